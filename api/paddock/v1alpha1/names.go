@@ -1,0 +1,55 @@
+package v1alpha1
+
+import corev1 "k8s.io/api/core/v1"
+
+const (
+	// RuntimeClassName sends a Pod to a Paddock node.
+	RuntimeClassName = "paddock"
+
+	// BaseImage is the image that every Paddock node has without a registry.
+	BaseImage = "paddock.local/base"
+
+	// NodeLabel is "true" on every Paddock node.
+	NodeLabel = "paddock.dev/node"
+
+	// ForkLimitAnnotation, on a Node, is the most children that one fork may make there.
+	ForkLimitAnnotation = "paddock.dev/fork-limit"
+
+	// ForkLeaseAnnotation, on a Node, is the default lease of a fork's child, as a Go duration.
+	ForkLeaseAnnotation = "paddock.dev/fork-lease"
+
+	// SnapshotAnnotation, on a Pod, names the SandboxSnapshot that it starts from.
+	SnapshotAnnotation = "paddock.dev/snapshot"
+
+	// PendingSnapshotAnnotation, on a Sandbox, names the SandboxSnapshot that its next Pod starts
+	// from. It is removed once a Pod has restored every page of it.
+	PendingSnapshotAnnotation = "paddock.dev/pending-snapshot"
+
+	// ForkedFromAnnotation, on a Sandbox, names the Sandbox that it is a fork of.
+	ForkedFromAnnotation = "paddock.dev/forked-from"
+)
+
+// Conditions that a Paddock node sets on its Pods.
+const (
+	// PodRestored is on Pods that start from a snapshot. It is True once every page is loaded, so
+	// that the Pod no longer needs the snapshot.
+	PodRestored corev1.PodConditionType = "paddock.dev/Restored"
+
+	// PodStateLost is True once a Pod's processes have been started again without their memory.
+	PodStateLost corev1.PodConditionType = "paddock.dev/StateLost"
+)
+
+// Reasons that a Paddock node gives in a Pod's status.reason, with phase Failed.
+const (
+	// PodReasonUnsupported means that the Pod asks for something that the node cannot honour.
+	PodReasonUnsupported = "Unsupported"
+
+	// PodReasonRestoreFailed means that the Pod's snapshot could not be restored. Nothing ran.
+	PodReasonRestoreFailed = "RestoreFailed"
+)
+
+// Reasons that a Paddock node gives for a waiting container, beside the kubelet's own.
+const (
+	// ContainerReasonPulling carries the progress of an image pull in its message.
+	ContainerReasonPulling = "Pulling"
+)

@@ -1,0 +1,141 @@
+package v1alpha1
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// SnapshotPurpose says why a snapshot was taken, which decides how long it is kept.
+//
+// +kubebuilder:validation:Enum=Named;Pause;Fork
+type SnapshotPurpose string
+
+const (
+	// PurposeNamed snapshots are kept until they are deleted. The source keeps running.
+	PurposeNamed SnapshotPurpose = "Named"
+	// PurposePause snapshots leave the source frozen, and go when nothing has them pending.
+	PurposePause SnapshotPurpose = "Pause"
+	// PurposeFork snapshots go when nothing has them pending. The source keeps running.
+	PurposeFork SnapshotPurpose = "Fork"
+)
+
+const (
+	// SnapshotConditionReady is absent until the capture ends. It is then True, or False for good.
+	SnapshotConditionReady = "Ready"
+
+	// SnapshotReasonCaptured means that the snapshot is complete and on disk.
+	SnapshotReasonCaptured = "Captured"
+	// SnapshotReasonSourceUnavailable means that there was nothing running to capture.
+	SnapshotReasonSourceUnavailable = "SourceUnavailable"
+	// SnapshotReasonCaptureFailed means that the node could not save the source, which runs on.
+	SnapshotReasonCaptureFailed = "CaptureFailed"
+
+	// SnapshotNodeField selects the snapshots that one node holds.
+	SnapshotNodeField = "spec.source.nodeName"
+)
+
+// SandboxSnapshot is the memory, root filesystems and emptyDirs of a Sandbox at one moment.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:subresource:status
+// +kubebuilder:resource:shortName=snap
+// +kubebuilder:selectablefield:JSONPath=".spec.source.nodeName"
+// +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=".status.conditions[?(@.type=='Ready')].status"
+// +kubebuilder:printcolumn:name="Sandbox",type=string,JSONPath=".spec.sandboxName"
+// +kubebuilder:printcolumn:name="Purpose",type=string,JSONPath=".spec.purpose"
+// +kubebuilder:printcolumn:name="Bytes",type=integer,JSONPath=".status.sizeBytes"
+// +kubebuilder:printcolumn:name="Node",type=string,JSONPath=".spec.source.nodeName",priority=1
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=".metadata.creationTimestamp"
+type SandboxSnapshot struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// spec says what to capture.
+	Spec SandboxSnapshotSpec `json:"spec"`
+
+	// status reports the capture.
+	// +optional
+	Status SandboxSnapshotStatus `json:"status,omitzero"`
+}
+
+// SandboxSnapshotSpec says what to capture.
+type SandboxSnapshotSpec struct {
+	// sandboxName names the Sandbox to capture, in this namespace.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=253
+	SandboxName string `json:"sandboxName"`
+
+	// purpose decides how long the snapshot is kept.
+	// +kubebuilder:default=Named
+	// +optional
+	Purpose SnapshotPurpose `json:"purpose,omitempty"`
+
+	// source pins the capture to what bore that name at the time. Paddock fills it in.
+	// +optional
+	Source *SnapshotSource `json:"source,omitempty"`
+}
+
+// SnapshotSource identifies what a node captures: a running Pod, or another snapshot.
+type SnapshotSource struct {
+	// sandboxUID is the UID of the Sandbox.
+	SandboxUID types.UID `json:"sandboxUID"`
+
+	// nodeName is the node that captures and holds the snapshot.
+	NodeName string `json:"nodeName"`
+
+	// podUID is the UID of the Sandbox's Pod, if it was running.
+	// +optional
+	PodUID types.UID `json:"podUID,omitempty"`
+
+	// snapshotUID is the UID of the snapshot that the Sandbox had pending, if it was paused.
+	// +optional
+	SnapshotUID types.UID `json:"snapshotUID,omitempty"`
+}
+
+// SandboxSnapshotStatus reports a capture.
+type SandboxSnapshotStatus struct {
+	// conditions holds Ready once the capture has ended.
+	// +listType=map
+	// +listMapKey=type
+	// +optional
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+
+	// capturedAt is when the node saved the source.
+	// +optional
+	CapturedAt *metav1.Time `json:"capturedAt,omitempty"`
+
+	// sizeBytes is what the snapshot takes on disk.
+	// +optional
+	SizeBytes int64 `json:"sizeBytes,omitempty"`
+
+	// runtime identifies the build of gVisor and the agent that can restore the snapshot.
+	// +optional
+	Runtime string `json:"runtime,omitempty"`
+
+	// containers lists the containers that the snapshot holds.
+	// +listType=atomic
+	// +optional
+	Containers []SnapshotContainer `json:"containers,omitempty"`
+}
+
+// SnapshotContainer is one container in a snapshot.
+type SnapshotContainer struct {
+	// name is the container's name in its Pod.
+	Name string `json:"name"`
+
+	// image is the image as the Pod named it.
+	Image string `json:"image"`
+
+	// imageID is the digest that the name stood for, which a restore uses whatever the name now means.
+	ImageID string `json:"imageID"`
+}
+
+// SandboxSnapshotList is a list of SandboxSnapshots.
+//
+// +kubebuilder:object:root=true
+type SandboxSnapshotList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+
+	Items []SandboxSnapshot `json:"items"`
+}
