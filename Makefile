@@ -1,0 +1,80 @@
+export GOTOOLCHAIN := go1.27.3
+export CGO_ENABLED := 0
+# Without debug information Kubernetes compiles faster and in less memory.
+BUILD_FLAGS := -trimpath -gcflags=all=-dwarf=false
+export GOFLAGS := $(filter-out $(BUILD_FLAGS),$(shell go env GOFLAGS)) $(BUILD_FLAGS)
+export PATH := $(CURDIR)/bin:$(CURDIR)/bin/tools:$(CURDIR)/.cache/conda/bin:$(PATH)
+
+LISTEN ?= 127.0.0.1:7070
+
+KUBE := bin/libexec/kube
+GVISOR := bin/libexec/runtime/runsc
+AGENT := bin/libexec/runtime/paddock-agent
+BASE_IMAGE := bin/libexec/base-image.tar
+CONDA := .cache/conda/installed
+GENERATORS := bin/tools/controller-gen bin/tools/protoc-gen-go bin/tools/protoc-gen-connect-go $(CONDA)
+
+.PHONY: help build run test unit e2e generate lint bench clean packages FORCE
+
+help: ## List the targets
+	@sed -n 's/^\([a-z0-9]*\):.*## /\1\t/p' Makefile | expand -t 10
+
+build: packages $(BASE_IMAGE) $(GVISOR) $(KUBE) $(AGENT) bin/paddock ## Build everything under bin/
+
+run: build ## Build, start Paddock, run the fork example and keep serving (as root)
+	@exec hack/run --listen '$(LISTEN)'
+
+test: build lint unit e2e ## Run every check and test (as root)
+
+unit: build ## Run the unit tests
+	hack/isolated go test $$(go list ./... | grep -v '^paddock.dev/paddock/test/')
+
+e2e: build ## Run the end-to-end tests
+	hack/isolated go test -count=1 -p=1 -timeout=20m ./test/...
+
+generate: $(GENERATORS) ## Write the CRDs, deep copies and protocol code
+	hack/generate
+
+lint: $(GENERATORS) bin/tools/golangci-lint ## Check generated files, go.mod files and style
+	hack/lint
+
+bench: build ## Measure Paddock beside bare runsc (as root)
+	hack/isolated go run ./bench
+
+clean: ## Remove what was built and installed here; data directories stay
+	rm -rf bin dist .cache
+
+packages:
+	@[ -e $(KUBE) ] || echo 'The first build compiles gVisor and Kubernetes, which takes about 10 minutes on two cores.'
+	@hack/install-packages
+
+$(BASE_IMAGE): hack/base-image $(wildcard runtime/base-image/*) | packages
+	hack/base-image $@
+
+$(GVISOR): hack/build-gvisor $(wildcard runtime/gvisor/go.*) | packages
+	hack/build-gvisor $(@D)
+
+$(KUBE): hack/build-kube $(wildcard runtime/kube/go.* runtime/kube/cmd/*/*.go)
+	hack/build-kube $(@D)
+
+# For this module's programs, Go itself knows best what has changed.
+bin/paddock $(AGENT): FORCE
+	@hack/go-build $@ ./cmd/$(@F)
+
+bin/tools/controller-gen: $(wildcard runtime/tools/go.*)
+	@hack/go-build $@ -C runtime/tools -ldflags '-s -w' sigs.k8s.io/controller-tools/cmd/controller-gen
+
+bin/tools/golangci-lint: $(wildcard runtime/tools/go.*)
+	@hack/go-build $@ -C runtime/tools -ldflags '-s -w' github.com/golangci/golangci-lint/v2/cmd/golangci-lint
+
+bin/tools/protoc-gen-go: go.mod
+	@hack/go-build $@ google.golang.org/protobuf/cmd/protoc-gen-go
+
+bin/tools/protoc-gen-connect-go: go.mod
+	@hack/go-build $@ connectrpc.com/connect/cmd/protoc-gen-connect-go
+
+$(CONDA): hack/conda-packages
+	@command -v micromamba >/dev/null || { echo 'Install micromamba, which fetches the tools in $<.' >&2; exit 1; }
+	rm -rf $(@D)
+	micromamba create --yes --quiet --prefix $(CURDIR)/$(@D) --override-channels --channel conda-forge --file $<
+	touch $@
