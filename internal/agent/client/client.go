@@ -1,0 +1,54 @@
+// Package agentclient talks to the agent in a container.
+package agentclient
+
+import (
+	"context"
+	"net"
+	"net/http"
+	"time"
+
+	"connectrpc.com/connect"
+
+	"paddock.dev/paddock/internal/agent/gen/agentv1"
+	"paddock.dev/paddock/internal/agent/gen/filesystempb"
+	"paddock.dev/paddock/internal/agent/gen/processpb"
+)
+
+// Port is where the agent of a Pod's first container listens.
+const Port = 49983
+
+// Client calls one agent. It is safe for concurrent use.
+type Client struct {
+	Container  agentv1.ContainerClient
+	Process    processpb.ProcessClient
+	Filesystem filesystempb.FilesystemClient
+
+	dial      func(context.Context) (net.Conn, error)
+	transport *http.Transport
+}
+
+// New returns a client that reaches its agent through dial, when it first needs to.
+func New(dial func(context.Context) (net.Conn, error)) *Client {
+	// HTTP/1.1 answers a first call with no handshake, and gives each stream its own flow control.
+	transport := &http.Transport{
+		DialContext:         func(ctx context.Context, _, _ string) (net.Conn, error) { return dial(ctx) },
+		DisableCompression:  true,
+		MaxIdleConnsPerHost: 4,
+		IdleConnTimeout:     30 * time.Second,
+	}
+	const base = "http://agent"
+	httpClient := &http.Client{Transport: transport}
+	plain := connect.WithAcceptCompression("gzip", nil, nil)
+	// What runs in a sandbox may have taken over its agent, so replies are bounded.
+	bounded := connect.WithReadMaxBytes(64 << 20)
+	return &Client{
+		Container:  agentv1.NewContainerClient(httpClient, base, plain, bounded),
+		Process:    processpb.NewProcessClient(httpClient, base, plain, bounded),
+		Filesystem: filesystempb.NewFilesystemClient(httpClient, base, plain, bounded),
+		dial:       dial,
+		transport:  transport,
+	}
+}
+
+// Close closes idle connections. Calls under way go on, and later ones dial afresh.
+func (c *Client) Close() { c.transport.CloseIdleConnections() }

@@ -1,0 +1,124 @@
+// Package container serves the Container service, by which a node runs a container's command.
+package container
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"sync"
+	"syscall"
+
+	"connectrpc.com/connect"
+
+	"paddock.dev/paddock/internal/agent/gen/agentv1"
+	"paddock.dev/paddock/internal/agent/session"
+	"paddock.dev/paddock/internal/agent/spawn"
+	"paddock.dev/paddock/internal/agent/wire"
+)
+
+// Service implements agentv1.ContainerHandler.
+type Service struct {
+	settings *session.Settings
+	spawner  *spawn.Spawner
+	log      *os.File
+
+	mu     sync.Mutex
+	latest *attempt // Nil before the first.
+}
+
+// attempt is one run of the command. It has a child or a start error, and never changes.
+type attempt struct {
+	number   uint32
+	child    *spawn.Child
+	startErr error
+}
+
+// New returns a Service whose command writes to log.
+func New(settings *session.Settings, spawner *spawn.Spawner, log *os.File) *Service {
+	return &Service{settings: settings, spawner: spawner, log: log}
+}
+
+// Configure sets what the command and every later process inherit.
+func (s *Service) Configure(_ context.Context, req *connect.Request[agentv1.ConfigureRequest]) (*connect.Response[agentv1.ConfigureResponse], error) {
+	if dir := req.Msg.GetWorkingDir(); dir != "" {
+		_ = os.MkdirAll(dir, 0o755) // If the user may not, each start reports the missing directory.
+	}
+	s.settings.Configure(req.Msg.GetEnv(), req.Msg.GetWorkingDir())
+	return connect.NewResponse(&agentv1.ConfigureResponse{Attempt: s.current().report()}), nil
+}
+
+// SetSession replaces the defaults of later processes and file calls.
+func (s *Service) SetSession(_ context.Context, req *connect.Request[agentv1.SetSessionRequest]) (*connect.Response[agentv1.SetSessionResponse], error) {
+	err := s.settings.SetSession(session.Defaults{Env: req.Msg.GetEnv(), User: req.Msg.GetUser(), Dir: req.Msg.GetWorkingDir()})
+	return connect.NewResponse(&agentv1.SetSessionResponse{}), err
+}
+
+// Run starts an attempt, unless it or a later one has been made.
+func (s *Service) Run(_ context.Context, req *connect.Request[agentv1.RunRequest]) (*connect.Response[agentv1.RunResponse], error) {
+	number := req.Msg.GetAttempt()
+	if number == 0 {
+		return nil, wire.Errorf(connect.CodeInvalidArgument, "attempts count from 1")
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.latest == nil || number > s.latest.number {
+		if s.latest != nil {
+			s.spawner.KillAll()
+		}
+		child, err := s.spawner.Start(spawn.Spec{
+			Profile: s.settings.Command(),
+			Argv:    req.Msg.GetArgv(),
+			Stdio:   [3]*os.File{nil, s.log, s.log},
+		})
+		s.latest = &attempt{number: number, child: child, startErr: err}
+	}
+	return connect.NewResponse(&agentv1.RunResponse{Attempt: s.latest.report()}), nil
+}
+
+// Wait returns once the latest attempt has ended.
+func (s *Service) Wait(ctx context.Context, _ *connect.Request[agentv1.WaitRequest]) (*connect.Response[agentv1.WaitResponse], error) {
+	a := s.current()
+	if a == nil {
+		return nil, wire.Errorf(connect.CodeFailedPrecondition, "the command has not been run")
+	}
+	if a.child != nil {
+		select {
+		case <-a.child.Done():
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+	return connect.NewResponse(&agentv1.WaitResponse{Attempt: a.report()}), nil
+}
+
+// Signal sends a signal to the command, if it is running.
+func (s *Service) Signal(_ context.Context, req *connect.Request[agentv1.SignalRequest]) (*connect.Response[agentv1.SignalResponse], error) {
+	if a := s.current(); a != nil && a.child != nil {
+		if err := a.child.Signal(syscall.Signal(req.Msg.GetSignal())); err != nil {
+			return nil, fmt.Errorf("sending signal %d to the command: %w", req.Msg.GetSignal(), err)
+		}
+	}
+	return connect.NewResponse(&agentv1.SignalResponse{}), nil
+}
+
+func (s *Service) current() *attempt {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.latest
+}
+
+func (a *attempt) report() *agentv1.Attempt {
+	switch {
+	case a == nil:
+		return nil
+	case a.startErr != nil:
+		// 128 is what a kubelet reports with the reason StartError.
+		return &agentv1.Attempt{Number: a.number, Ended: true, ExitCode: 128, StartError: wire.Message(a.startErr)}
+	}
+	select {
+	case <-a.child.Done():
+		return &agentv1.Attempt{Number: a.number, Ended: true, ExitCode: int32(a.child.ExitCode())}
+	default:
+		return &agentv1.Attempt{Number: a.number}
+	}
+}

@@ -1,0 +1,112 @@
+package spawn
+
+import (
+	"errors"
+	"syscall"
+	"time"
+)
+
+// killPatience bounds the wait for killed processes, since the agent may lack the right to kill some.
+const killPatience = 2 * time.Second
+
+// Child is a started process.
+type Child struct {
+	PID int
+
+	spawner *Spawner
+	done    chan struct{}
+	status  syscall.WaitStatus
+}
+
+// Done is closed once the process has ended.
+func (c *Child) Done() <-chan struct{} { return c.done }
+
+// Wait returns how the process ended.
+func (c *Child) Wait() syscall.WaitStatus {
+	<-c.done
+	return c.status
+}
+
+// ExitCode waits for the process and returns its code as a shell reports it.
+func (c *Child) ExitCode() int {
+	if status := c.Wait(); status.Signaled() {
+		return 128 + int(status.Signal())
+	}
+	return c.status.ExitStatus()
+}
+
+// Signal signals the process, unless it has ended.
+func (c *Child) Signal(sig syscall.Signal) error { return c.kill(c.PID, sig) }
+
+// SignalGroup signals the process and the rest of its group, unless the process has ended.
+func (c *Child) SignalGroup(sig syscall.Signal) error { return c.kill(-c.PID, sig) }
+
+func (c *Child) kill(target int, sig syscall.Signal) error {
+	c.spawner.mu.Lock()
+	defer c.spawner.mu.Unlock()
+	if c.spawner.children[c.PID] != c {
+		return nil
+	}
+	if err := syscall.Kill(target, sig); !errors.Is(err, syscall.ESRCH) {
+		return err
+	}
+	return nil
+}
+
+// KillAll kills every other process of the container, and waits until they have gone and their
+// ports and locks are free. Outside a container it kills only the groups of its children.
+func (s *Spawner) KillAll() {
+	s.mu.Lock()
+	if s.isInit {
+		_ = syscall.Kill(-1, syscall.SIGKILL) // It fails only if there is nothing it may kill.
+	} else {
+		for pid := range s.children {
+			_ = syscall.Kill(-pid, syscall.SIGKILL)
+		}
+	}
+	if s.childless == nil {
+		s.childless = make(chan struct{})
+	}
+	gone := s.childless
+	s.reap()
+	s.mu.Unlock()
+
+	select {
+	case <-gone:
+	case <-time.After(killPatience):
+	}
+}
+
+// reap collects every status that is ready. The caller holds s.mu.
+func (s *Spawner) reap() {
+	var childless bool
+	if s.isInit {
+		childless = errors.Is(s.collect(-1), syscall.ECHILD)
+	} else {
+		// Other children belong to whatever else shares this process.
+		for pid := range s.children {
+			_ = s.collect(pid)
+		}
+		childless = len(s.children) == 0
+	}
+	if childless && s.childless != nil {
+		close(s.childless)
+		s.childless = nil
+	}
+}
+
+// collect waits, without blocking, for the ended processes that target selects.
+func (s *Spawner) collect(target int) error {
+	for {
+		var status syscall.WaitStatus
+		pid, err := syscall.Wait4(target, &status, syscall.WNOHANG, nil)
+		if pid <= 0 {
+			return err
+		}
+		if child, ok := s.children[pid]; ok {
+			delete(s.children, pid)
+			child.status = status
+			close(child.done)
+		}
+	}
+}

@@ -1,0 +1,131 @@
+// Package spawn starts the agent's children and collects their exit statuses. It stands in for
+// os/exec, whose Wait would lose statuses to a first process that also reaps orphans.
+package spawn
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"sync"
+	"syscall"
+
+	"connectrpc.com/connect"
+
+	"paddock.dev/paddock/internal/agent/session"
+	"paddock.dev/paddock/internal/agent/wire"
+)
+
+// Spec describes a process to start. It always leads a session of its own.
+type Spec struct {
+	session.Profile
+	Argv []string
+	// Stdio is its standard input, output and error. Nil means /dev/null.
+	Stdio [3]*os.File
+	// Terminal makes standard input its controlling terminal.
+	Terminal bool
+}
+
+// Spawner starts children and reaps them. As a container's first process it reaps orphans too.
+type Spawner struct {
+	maxProcesses int
+	isInit       bool
+	exits        chan os.Signal
+	stop         func()
+
+	// mu is held from a fork until the child is in children, and around every wait, so that no
+	// status is collected before it has a place to go and no pid is signalled after it is free.
+	mu       sync.Mutex
+	children map[int]*Child
+	// childless, if not nil, is closed once no process is left to wait for.
+	childless chan struct{}
+}
+
+// New returns a Spawner whose children may each bring their user to maxProcesses processes and
+// threads. Zero leaves them the agent's own limit.
+func New(maxProcesses int) *Spawner {
+	s := &Spawner{
+		maxProcesses: maxProcesses,
+		isInit:       os.Getpid() == 1,
+		exits:        make(chan os.Signal, 1),
+		children:     map[int]*Child{},
+	}
+	signal.Notify(s.exits, syscall.SIGCHLD)
+	var reaper sync.WaitGroup
+	reaper.Go(func() {
+		for range s.exits {
+			s.mu.Lock()
+			s.reap()
+			s.mu.Unlock()
+		}
+	})
+	s.stop = sync.OnceFunc(func() {
+		s.KillAll()
+		signal.Stop(s.exits)
+		close(s.exits)
+		reaper.Wait()
+	})
+	return s
+}
+
+// Close kills every child and stops reaping.
+func (s *Spawner) Close() { s.stop() }
+
+// Start starts a process. Its error names the cause and carries the code for it.
+func (s *Spawner) Start(spec Spec) (*Child, error) {
+	path, err := executable(spec)
+	if err != nil {
+		return nil, connect.NewError(connect.CodeInvalidArgument, err)
+	}
+	attr := &syscall.ProcAttr{
+		Dir: spec.Dir,
+		Env: environ(spec.Env),
+		Sys: &syscall.SysProcAttr{Setsid: true, Setctty: spec.Terminal, Credential: spec.User.Credential},
+	}
+	for _, f := range spec.Stdio {
+		if f == nil {
+			if f, err = os.OpenFile(os.DevNull, os.O_RDWR, 0); err != nil {
+				return nil, err
+			}
+			defer f.Close()
+		}
+		attr.Files = append(attr.Files, f.Fd())
+	}
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	// The agent forks under its own higher limit, which it must not use up.
+	if s.maxProcesses > 0 && len(s.children) >= s.maxProcesses {
+		return nil, startError(spec, syscall.EAGAIN)
+	}
+	pid, err := syscall.ForkExec(path, spec.Argv, attr)
+	if err != nil {
+		return nil, startError(spec, err)
+	}
+	if s.maxProcesses > 0 {
+		limitProcesses(pid, spec.User.Credential, uint64(s.maxProcesses))
+	}
+	child := &Child{PID: pid, spawner: s, done: make(chan struct{})}
+	s.children[pid] = child
+	return child, nil
+}
+
+func startError(spec Spec, err error) error {
+	switch {
+	case errors.Is(err, syscall.EAGAIN):
+		return wire.Errorf(connect.CodeResourceExhausted, "cannot start %q: the sandbox has reached its limit of processes", spec.Argv[0])
+	case errors.Is(err, syscall.ENOENT):
+		return wire.Errorf(connect.CodeInvalidArgument, "cannot start %q: its interpreter or loader is missing", spec.Argv[0])
+	case errors.Is(err, syscall.ENOEXEC):
+		return wire.Errorf(connect.CodeInvalidArgument, "cannot start %q: %w", spec.Argv[0], err)
+	}
+	return fmt.Errorf("cannot start %q in %s: %w", spec.Argv[0], spec.Dir, err)
+}
+
+func environ(env map[string]string) []string {
+	list := make([]string, 0, len(env))
+	for name, value := range env {
+		list = append(list, name+"="+value)
+	}
+	return list
+}

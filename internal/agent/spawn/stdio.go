@@ -1,0 +1,122 @@
+package spawn
+
+import (
+	"fmt"
+	"os"
+	"strconv"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// Piped is a child whose standard streams lead to the agent.
+type Piped struct {
+	*Child
+	// Stdin is nil unless it was asked for. The caller closes it.
+	Stdin *os.File
+	// Stdout and Stderr are for Copy.
+	Stdout, Stderr *os.File
+}
+
+// StartPiped starts a process with pipes for its output and, if stdin is set, its input.
+func (s *Spawner) StartPiped(spec Spec, stdin bool) (_ *Piped, err error) {
+	var ours [3]*os.File
+	defer func() {
+		closeAll(spec.Stdio)
+		if err != nil {
+			closeAll(ours)
+		}
+	}()
+	for fd := range ours {
+		switch {
+		case fd > 0:
+			ours[fd], spec.Stdio[fd], err = os.Pipe()
+		case stdin:
+			spec.Stdio[fd], ours[fd], err = os.Pipe()
+		default:
+			continue
+		}
+		if err != nil {
+			return nil, err
+		}
+		spec.giveToUser(spec.Stdio[fd])
+	}
+	child, err := s.Start(spec)
+	if err != nil {
+		return nil, err
+	}
+	return &Piped{Child: child, Stdin: ours[0], Stdout: ours[1], Stderr: ours[2]}, nil
+}
+
+// StartTerminal starts a process on a new terminal, and returns the terminal's master for Copy.
+func (s *Spawner) StartTerminal(spec Spec, size unix.Winsize) (_ *Child, _ *os.File, err error) {
+	master, err := os.OpenFile("/dev/ptmx", os.O_RDWR|syscall.O_NOCTTY, 0)
+	if err != nil {
+		return nil, nil, err
+	}
+	defer func() {
+		if err != nil {
+			master.Close()
+		}
+	}()
+	terminal, err := openTerminal(master)
+	if err != nil {
+		return nil, nil, fmt.Errorf("opening a terminal: %w", err)
+	}
+	defer terminal.Close()
+	if err := Resize(master, size); err != nil {
+		return nil, nil, err
+	}
+	spec.giveToUser(terminal)
+	spec.Stdio, spec.Terminal = [3]*os.File{terminal, terminal, terminal}, true
+	child, err := s.Start(spec)
+	return child, master, err
+}
+
+// Resize sets the size of the terminal behind master.
+func Resize(master *os.File, size unix.Winsize) error {
+	return control(master, func(fd int) error { return unix.IoctlSetWinsize(fd, unix.TIOCSWINSZ, &size) })
+}
+
+func openTerminal(master *os.File) (*os.File, error) {
+	var number uint32
+	err := control(master, func(fd int) (err error) {
+		if number, err = unix.IoctlGetUint32(fd, unix.TIOCGPTN); err != nil {
+			return err
+		}
+		return unix.IoctlSetPointerInt(fd, unix.TIOCSPTLCK, 0)
+	})
+	if err != nil {
+		return nil, err
+	}
+	return os.OpenFile("/dev/pts/"+strconv.Itoa(int(number)), os.O_RDWR|syscall.O_NOCTTY, 0)
+}
+
+// control runs op on f's descriptor. Taking f.Fd instead would make f blocking and void its deadlines.
+func control(f *os.File, op func(fd int) error) error {
+	raw, err := f.SyscallConn()
+	if err != nil {
+		return err
+	}
+	var opErr error
+	if err := raw.Control(func(fd uintptr) { opErr = op(int(fd)) }); err != nil {
+		return err
+	}
+	return opErr
+}
+
+// giveToUser lets the child open its own stream by name, as /dev/stdout. If that cannot be
+// arranged, its descriptors work all the same.
+func (spec Spec) giveToUser(f *os.File) {
+	if cred := spec.User.Credential; cred != nil {
+		_ = f.Chown(int(cred.Uid), int(cred.Gid))
+	}
+}
+
+func closeAll(files [3]*os.File) {
+	for _, f := range files {
+		if f != nil {
+			f.Close()
+		}
+	}
+}
