@@ -1,8 +1,11 @@
 package v1alpha1
 
 import (
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+
+	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 )
 
 // SnapshotPurpose says why a snapshot was taken, which decides how long it is kept.
@@ -29,7 +32,11 @@ const (
 	SnapshotReasonSourceUnavailable = "SourceUnavailable"
 	// SnapshotReasonCaptureFailed means that the node could not save the source, which runs on.
 	SnapshotReasonCaptureFailed = "CaptureFailed"
+	// SnapshotReasonLimitExceeded means that a fork asked for more children than its node allows.
+	SnapshotReasonLimitExceeded = "LimitExceeded"
 
+	// SnapshotCopyOfField selects the copies of one snapshot, by its UID.
+	SnapshotCopyOfField = "spec.source.snapshotUID"
 	// SnapshotNodeField selects the snapshots that one node holds.
 	SnapshotNodeField = "spec.source.nodeName"
 )
@@ -40,6 +47,7 @@ const (
 // +kubebuilder:subresource:status
 // +kubebuilder:resource:shortName=snap
 // +kubebuilder:selectablefield:JSONPath=".spec.source.nodeName"
+// +kubebuilder:selectablefield:JSONPath=".spec.source.snapshotUID"
 // +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=".status.conditions[?(@.type=='Ready')].status"
 // +kubebuilder:printcolumn:name="Sandbox",type=string,JSONPath=".spec.sandboxName"
 // +kubebuilder:printcolumn:name="Purpose",type=string,JSONPath=".spec.purpose"
@@ -58,7 +66,26 @@ type SandboxSnapshot struct {
 	Status SandboxSnapshotStatus `json:"status,omitzero"`
 }
 
-// SandboxSnapshotSpec says what to capture.
+// Outcome returns the Ready condition, which is nil until the capture has ended.
+func (s *SandboxSnapshot) Outcome() *metav1.Condition {
+	return meta.FindStatusCondition(s.Status.Conditions, SnapshotConditionReady)
+}
+
+// Captured reports whether the snapshot is complete and on disk.
+func (s *SandboxSnapshot) Captured() bool {
+	return meta.IsStatusConditionTrue(s.Status.Conditions, SnapshotConditionReady)
+}
+
+// Failed reports whether the capture has failed, which is final.
+func (s *SandboxSnapshot) Failed() bool {
+	return meta.IsStatusConditionFalse(s.Status.Conditions, SnapshotConditionReady)
+}
+
+// SandboxSnapshotSpec says what to capture. It cannot change, except that Paddock fills in source once.
+//
+// +kubebuilder:validation:XValidation:rule="self.sandboxName == oldSelf.sandboxName && self.purpose == oldSelf.purpose && self.?fork == oldSelf.?fork",message="spec is immutable"
+// +kubebuilder:validation:XValidation:rule="!has(oldSelf.source) || has(self.source) && self.source == oldSelf.source",message="source is immutable once set"
+// +kubebuilder:validation:XValidation:rule="has(self.fork) == (self.purpose == 'Fork')",message="fork must be set if, and only if, purpose is Fork"
 type SandboxSnapshotSpec struct {
 	// sandboxName names the Sandbox to capture, in this namespace.
 	// +kubebuilder:validation:MinLength=1
@@ -69,6 +96,10 @@ type SandboxSnapshotSpec struct {
 	// +kubebuilder:default=Named
 	// +optional
 	Purpose SnapshotPurpose `json:"purpose,omitempty"`
+
+	// fork says what children to make of a Fork snapshot.
+	// +optional
+	Fork *ForkSpec `json:"fork,omitempty"`
 
 	// source pins the capture to what bore that name at the time. Paddock fills it in.
 	// +optional
@@ -90,6 +121,24 @@ type SnapshotSource struct {
 	// snapshotUID is the UID of the snapshot that the Sandbox had pending, if it was paused.
 	// +optional
 	SnapshotUID types.UID `json:"snapshotUID,omitempty"`
+
+	// origin is what a Sandbox needs to start from the snapshot. Pause snapshots have none.
+	// +optional
+	Origin *SnapshotOrigin `json:"origin,omitempty"`
+}
+
+// SnapshotOrigin is what a new Sandbox inherits from the one that was captured.
+type SnapshotOrigin struct {
+	// labels are the source's, without those that tied it to a pool or a claim.
+	// +optional
+	Labels map[string]string `json:"labels,omitempty"`
+
+	// templateName names the SandboxTemplate that the source was made from, if any.
+	// +optional
+	TemplateName string `json:"templateName,omitempty"`
+
+	// blueprint is the source's.
+	Blueprint agentsv1.SandboxBlueprint `json:"blueprint"`
 }
 
 // SandboxSnapshotStatus reports a capture.
@@ -116,6 +165,10 @@ type SandboxSnapshotStatus struct {
 	// +listType=atomic
 	// +optional
 	Containers []SnapshotContainer `json:"containers,omitempty"`
+
+	// fork is set once a Fork snapshot's children are all Ready, or have all been deleted again.
+	// +optional
+	Fork *ForkStatus `json:"fork,omitempty"`
 }
 
 // SnapshotContainer is one container in a snapshot.

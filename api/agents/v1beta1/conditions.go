@@ -1,0 +1,132 @@
+package v1beta1
+
+import (
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// ConditionType names one of a Sandbox's conditions.
+type ConditionType string
+
+// String returns the name as it appears in status.
+func (c ConditionType) String() string { return string(c) }
+
+// The Ready condition and its reasons.
+const (
+	// SandboxConditionReady is True while the Sandbox can be used.
+	SandboxConditionReady ConditionType = "Ready"
+	// SandboxReasonDependenciesReady means that the Pod is Ready, and the Service exists if wanted.
+	SandboxReasonDependenciesReady = "DependenciesReady"
+	// SandboxReasonDependenciesNotReady means that the Sandbox is on its way to running.
+	SandboxReasonDependenciesNotReady = "DependenciesNotReady"
+	// SandboxReasonSuspended means that the Sandbox has been told not to run.
+	SandboxReasonSuspended = "SandboxSuspended"
+	// SandboxReasonPodTerminating means that the Pod is being deleted.
+	SandboxReasonPodTerminating = "PodTerminating"
+	// SandboxReasonExpired means that shutdownTime has passed.
+	SandboxReasonExpired = "SandboxExpired"
+	// SandboxReasonReconcilerError means that a child could not be written. It is tried again.
+	SandboxReasonReconcilerError = "ReconcilerError"
+	// SandboxReasonInvalidConfiguration means that the API server finds a child invalid.
+	SandboxReasonInvalidConfiguration = "InvalidConfiguration"
+	// SandboxReasonMultiplePods means that more than one Pod has the Sandbox as its controller.
+	SandboxReasonMultiplePods = "MultiplePods"
+	// SandboxReasonSnapshotNotFound means that the snapshot to start from does not exist.
+	SandboxReasonSnapshotNotFound = "SnapshotNotFound"
+	// SandboxReasonSnapshotFailed means that the snapshot to start from was never captured.
+	SandboxReasonSnapshotFailed = "SnapshotFailed"
+	// SandboxReasonRestoreFailed means that the node could not restore the snapshot, which is kept.
+	SandboxReasonRestoreFailed = "RestoreFailed"
+)
+
+// The Suspended condition and its reasons.
+const (
+	// SandboxConditionSuspended is True once a suspended Sandbox's Pod is gone.
+	SandboxConditionSuspended ConditionType = "Suspended"
+	// SandboxReasonSuspendedPodTerminated means that the Pod is gone.
+	SandboxReasonSuspendedPodTerminated = "PodTerminated"
+	// SandboxReasonSuspendedPodNotTerminated means that the Pod is still there.
+	SandboxReasonSuspendedPodNotTerminated = "PodNotTerminated"
+	// SandboxReasonSuspendedPodNotOwned means that the Pod belongs to something else, and stays.
+	SandboxReasonSuspendedPodNotOwned = "PodNotOwned"
+	// SandboxReasonSuspendedPodStateUnknown means that the Pod could not be read.
+	SandboxReasonSuspendedPodStateUnknown = "PodStateUnknown"
+	// SandboxReasonNotSuspended means that operatingMode is Running.
+	SandboxReasonNotSuspended = "NotSuspended"
+)
+
+// The Finished condition and its reasons.
+const (
+	// SandboxConditionFinished is True while the Pod has ended. It is absent until one has.
+	SandboxConditionFinished ConditionType = "Finished"
+	// SandboxReasonPodSucceeded means that every container exited with 0.
+	SandboxReasonPodSucceeded = "PodSucceeded"
+	// SandboxReasonPodFailed means that the Pod ended in any other way.
+	SandboxReasonPodFailed = "PodFailed"
+	// SandboxReasonNotFinished means that another Pod has replaced the one that ended.
+	SandboxReasonNotFinished = "NotFinished"
+)
+
+// The PodScheduled condition and its reasons, beside the scheduler's own.
+const (
+	// SandboxConditionPodScheduled follows the Pod's condition of the same name.
+	SandboxConditionPodScheduled ConditionType = "PodScheduled"
+	// SandboxReasonPodScheduled means that the Pod has a node.
+	SandboxReasonPodScheduled = "PodScheduled"
+	// SandboxReasonPodSchedulingUnknown means that the scheduler has not reported yet.
+	SandboxReasonPodSchedulingUnknown = "PodSchedulingUnknown"
+	// SandboxReasonPodAbsent means that there is no Pod.
+	SandboxReasonPodAbsent = "PodAbsent"
+)
+
+// Conditions that Paddock adds. Each is absent until it is first True.
+const (
+	// SandboxConditionStalled is True when waiting is unlikely to make the Sandbox Ready. Its reason
+	// is the cause, such as ErrImagePull or Unschedulable.
+	SandboxConditionStalled ConditionType = "Stalled"
+	// SandboxReasonForbidden means that quota or admission refused a child.
+	SandboxReasonForbidden = "Forbidden"
+	// SandboxReasonNotStalled means that the cause has gone.
+	SandboxReasonNotStalled = "NotStalled"
+
+	// SandboxConditionPauseFailed is True when the latest pause was given up.
+	SandboxConditionPauseFailed ConditionType = "PauseFailed"
+	// SandboxReasonPauseStarted means that another pause has begun since.
+	SandboxReasonPauseStarted = "PauseStarted"
+
+	// SandboxConditionStateLost is True once the Sandbox has lost its memory without being told to.
+	SandboxConditionStateLost ConditionType = "StateLost"
+	// SandboxReasonPodLost means that the Pod was deleted or replaced.
+	SandboxReasonPodLost = "PodLost"
+	// SandboxReasonProcessesRestarted means that the node started the Pod's processes afresh.
+	SandboxReasonProcessesRestarted = "ProcessesRestarted"
+)
+
+// Condition returns the condition of that type, or nil if it is absent or describes an earlier spec.
+func (s *Sandbox) Condition(t ConditionType) *metav1.Condition {
+	c := meta.FindStatusCondition(s.Status.Conditions, t.String())
+	if c == nil || c.ObservedGeneration != s.Generation {
+		return nil
+	}
+	return c
+}
+
+// Is reports whether the condition of that type is True for the present spec.
+func (s *Sandbox) Is(t ConditionType) bool {
+	c := s.Condition(t)
+	return c != nil && c.Status == metav1.ConditionTrue
+}
+
+// Obstacle returns the condition that says why waiting will not make the Sandbox Ready, or nil.
+func (s *Sandbox) Obstacle() *metav1.Condition {
+	if s.Is(SandboxConditionStalled) {
+		return s.Condition(SandboxConditionStalled)
+	}
+	if ready := s.Condition(SandboxConditionReady); ready != nil {
+		switch ready.Reason {
+		case SandboxReasonSuspended, SandboxReasonExpired, SandboxReasonPodSucceeded, SandboxReasonPodFailed:
+			return ready
+		}
+	}
+	return nil
+}

@@ -1,0 +1,39 @@
+package v1alpha1
+
+import (
+	"fmt"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
+)
+
+// PendingSnapshot returns the name of the snapshot that the Sandbox's next Pod starts from, or "".
+func PendingSnapshot(sb *agentsv1.Sandbox) string {
+	return sb.Annotations[PendingSnapshotAnnotation]
+}
+
+// SetPendingSnapshot makes the Sandbox's next Pod start from the named snapshot.
+func SetPendingSnapshot(sb *agentsv1.Sandbox, name string) {
+	metav1.SetMetaDataAnnotation(&sb.ObjectMeta, PendingSnapshotAnnotation, name)
+}
+
+// NewSandbox returns a nameless Sandbox that starts from the snapshot, which must have an origin.
+func (s *SandboxSnapshot) NewSandbox() *agentsv1.Sandbox {
+	origin := s.Spec.Source.Origin.DeepCopy()
+	sb := &agentsv1.Sandbox{
+		ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Labels: origin.Labels},
+		Spec:       agentsv1.SandboxSpec{SandboxBlueprint: origin.Blueprint},
+	}
+	SetPendingSnapshot(sb, s.Name)
+	if origin.TemplateName != "" {
+		sb.Annotations[agentsv1.SandboxTemplateRefAnnotation] = origin.TemplateName
+	}
+	return sb
+}
+
+// NotOnPaddockNode explains why the memory of a Sandbox on an ordinary kubelet cannot be captured.
+func NotOnPaddockNode(node string) string {
+	return fmt.Sprintf("its Pod is on node %q, an ordinary kubelet, which cannot save memory; give it runtimeClassName: %s",
+		node, RuntimeClassName)
+}

@@ -1,0 +1,123 @@
+// Package deploy holds the manifests that a cluster needs before Paddock can run in it.
+package deploy
+
+import (
+	"context"
+	"embed"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/apimachinery/pkg/util/yaml"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"paddock.dev/paddock/internal/kube"
+)
+
+const (
+	// Namespace holds Paddock's own objects.
+	Namespace = "paddock-system"
+	// ServerAccount is the ServiceAccount, in Namespace, that the server runs as.
+	ServerAccount = "paddock-server"
+)
+
+// Manifests holds the CRDs under crds/, and everything else under base/.
+//
+//go:embed crds/*.yaml base/*.yaml
+var Manifests embed.FS
+
+// Apply applies every manifest on the server side, and returns once the CRDs are served.
+func Apply(ctx context.Context, cfg *rest.Config) error {
+	c, err := kube.NewClient(cfg)
+	if err != nil {
+		return err
+	}
+	objects, err := load()
+	if err != nil {
+		return err
+	}
+	// Namespaces and CRDs are among the cluster's objects, so those go first.
+	for _, clusterScoped := range []bool{true, false} {
+		group, ctx := errgroup.WithContext(ctx)
+		for _, obj := range objects {
+			if (obj.GetNamespace() == "") == clusterScoped {
+				group.Go(func() error { return apply(ctx, c, obj.DeepCopy()) })
+			}
+		}
+		if err := group.Wait(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func apply(ctx context.Context, c client.Client, obj *unstructured.Unstructured) error {
+	name := fmt.Sprintf("%s %q", obj.GetKind(), obj.GetName())
+	err := c.Apply(ctx, client.ApplyConfigurationFromUnstructured(obj), client.FieldOwner("paddock"), client.ForceOwnership)
+	if err != nil {
+		return fmt.Errorf("applying %s: %w", name, err)
+	}
+	if obj.GetKind() != "CustomResourceDefinition" {
+		return nil
+	}
+	if err := awaitDiscovery(ctx, c, obj); err != nil {
+		return fmt.Errorf("waiting for %s: %w", name, err)
+	}
+	return nil
+}
+
+// awaitDiscovery polls, since discovery lags a CRD's Established condition and cannot be watched.
+func awaitDiscovery(ctx context.Context, c client.Client, crd *unstructured.Unstructured) error {
+	resource := schema.ParseGroupResource(crd.GetName()).WithVersion("")
+	return wait.PollUntilContextTimeout(ctx, 25*time.Millisecond, time.Minute, true, func(context.Context) (bool, error) {
+		_, err := c.RESTMapper().KindFor(resource)
+		if meta.IsNoMatchError(err) {
+			return false, nil
+		}
+		return true, err
+	})
+}
+
+func load() ([]*unstructured.Unstructured, error) {
+	paths, err := fs.Glob(Manifests, "*/*.yaml")
+	if err != nil {
+		return nil, err
+	}
+	var objects []*unstructured.Unstructured
+	for _, path := range paths {
+		more, err := decode(path)
+		if err != nil {
+			return nil, fmt.Errorf("reading %s: %w", path, err)
+		}
+		objects = append(objects, more...)
+	}
+	return objects, nil
+}
+
+func decode(path string) ([]*unstructured.Unstructured, error) {
+	file, err := Manifests.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	var objects []*unstructured.Unstructured
+	for decoder := yaml.NewYAMLToJSONDecoder(file); ; {
+		var obj *unstructured.Unstructured
+		switch err := decoder.Decode(&obj); {
+		case errors.Is(err, io.EOF):
+			return objects, nil
+		case err != nil:
+			return nil, err
+		case obj != nil:
+			objects = append(objects, obj)
+		}
+	}
+}
