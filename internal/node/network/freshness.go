@@ -1,0 +1,132 @@
+package network
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"golang.org/x/sync/singleflight"
+	networkingv1 "k8s.io/api/networking/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/resourceversion"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+const (
+	listTimeout = 30 * time.Second
+
+	// catchUpTimeout is how long the cache gets to match a listing. It never will if a listed policy
+	// was deleted before the comparison, so a new listing is taken then.
+	catchUpTimeout = 50 * time.Millisecond
+)
+
+// awaitPolicies returns once the state holds every change to a namespace's policies that the API
+// server had accepted before the call.
+func (n *Network) awaitPolicies(ctx context.Context, namespace string) error {
+	for patience := catchUpTimeout; ; patience = min(2*patience, listTimeout) {
+		l, err := n.lister.list(ctx, namespace)
+		if err != nil {
+			return fmt.Errorf("listing the NetworkPolicies of namespace %s: %w", namespace, err)
+		}
+		if n.catchUp(ctx, namespace, l, patience) {
+			return nil
+		}
+	}
+}
+
+func (n *Network) catchUp(ctx context.Context, namespace string, l *listing, patience time.Duration) bool {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	for !l.reachedBy(n.versions[namespace]) {
+		if n.observed.wait(ctx, &n.mu) != nil {
+			return false
+		}
+	}
+	return true
+}
+
+// setVersion records the version of a policy in the state, or "" for none. The caller holds mu.
+func (n *Network) setVersion(namespace, name, version string) {
+	if n.versions[namespace] == nil {
+		n.versions[namespace] = map[string]string{}
+	}
+	n.versions[namespace][name] = version
+	if version == "" {
+		delete(n.versions[namespace], name)
+	}
+	if len(n.versions[namespace]) == 0 {
+		delete(n.versions, namespace)
+	}
+	n.observed.notify()
+}
+
+// listing is the versions of a namespace's policies at one moment.
+type listing struct {
+	asked    time.Time
+	version  string
+	policies map[string]string
+}
+
+// reachedBy reports whether known, a map of names to versions, is at that moment or past it.
+func (l *listing) reachedBy(known map[string]string) bool {
+	for name, listed := range l.policies {
+		if version, ok := known[name]; !ok || isAfter(listed, version) {
+			return false
+		}
+	}
+	for name, version := range known {
+		if _, listed := l.policies[name]; !listed && !isAfter(version, l.version) {
+			return false
+		}
+	}
+	return true
+}
+
+// isAfter compares two versions of one kind of object.
+func isAfter(a, b string) bool {
+	order, err := resourceversion.CompareResourceVersion(a, b)
+	return err == nil && order > 0
+}
+
+// policyLister reads from the API server. Concurrent callers share a request.
+type policyLister struct {
+	reader  client.Reader
+	flights singleflight.Group
+}
+
+// list returns a listing that was asked for after the call began.
+func (p *policyLister) list(ctx context.Context, namespace string) (*listing, error) {
+	began := time.Now()
+	for {
+		select {
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
+		case result := <-p.flights.DoChan(namespace, func() (any, error) { return p.fetch(ctx, namespace) }):
+			if result.Err != nil {
+				return nil, result.Err
+			}
+			if l := result.Val.(*listing); !l.asked.Before(began) {
+				return l, nil
+			}
+		}
+	}
+}
+
+func (p *policyLister) fetch(ctx context.Context, namespace string) (*listing, error) {
+	// Others may be waiting for the request of a caller that gives up.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), listTimeout)
+	defer cancel()
+	l := &listing{asked: time.Now(), policies: map[string]string{}}
+	var list metav1.PartialObjectMetadataList
+	list.SetGroupVersionKind(networkingv1.SchemeGroupVersion.WithKind("NetworkPolicyList"))
+	if err := p.reader.List(ctx, &list, client.InNamespace(namespace)); err != nil {
+		return nil, err
+	}
+	l.version = list.ResourceVersion
+	for i := range list.Items {
+		l.policies[list.Items[i].Name] = list.Items[i].ResourceVersion
+	}
+	return l, nil
+}

@@ -1,0 +1,112 @@
+package network
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os/exec"
+	"strings"
+
+	"github.com/vishvananda/netlink"
+	"github.com/vishvananda/netlink/nl"
+	"golang.org/x/sys/unix"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+)
+
+// fitHost brings up to date all that depends on the host's addresses. The caller holds the host lock.
+func (r *Router) fitHost(ctx context.Context) error {
+	addrs, err := consistent(func() ([]netlink.Addr, error) { return netlink.AddrList(nil, netlink.FAMILY_V4) })
+	if err != nil {
+		return fmt.Errorf("listing the host's addresses: %w", err)
+	}
+	var ips []net.IP
+	for _, addr := range addrs {
+		ips = append(ips, addr.IP)
+	}
+	// The router first: the host refuses Pods at a new address until the router guards it.
+	err = r.Do(func() error { return nft(ctx, "addresses.nft", map[string]any{"Table": routerTable, "Addrs": ips}) })
+	if err != nil {
+		return err
+	}
+	return errors.Join(
+		nft(ctx, "addresses.nft", map[string]any{"Table": r.cfg.hostName(), "Addrs": ips}),
+		borrowForwarding(ctx, addrs),
+		openIptables(ctx, r.cfg.hostName()),
+	)
+}
+
+// subscribeToHost returns a socket that has a message whenever the host's addresses change.
+func subscribeToHost() (*nl.NetlinkSocket, error) {
+	return nl.Subscribe(unix.NETLINK_ROUTE, unix.RTNLGRP_IPV4_IFADDR)
+}
+
+// followHost calls fitHost after each message on changes, which it closes when ctx ends.
+func (r *Router) followHost(ctx context.Context, changes *nl.NetlinkSocket) {
+	context.AfterFunc(ctx, changes.Close)
+	for {
+		// What a message says does not matter, nor does an error that some were lost.
+		_, _, _ = changes.Receive()
+		if ctx.Err() != nil {
+			return
+		}
+		if err := r.refitHost(ctx); err != nil && ctx.Err() == nil {
+			log.FromContext(ctx).Error(err, "Following the host's addresses")
+		}
+	}
+}
+
+func (r *Router) refitHost(ctx context.Context) error {
+	lock, err := lockHost()
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	if !isPinned(r.cfg.pin()) {
+		return nil // The change was Teardown's.
+	}
+	return r.fitHost(ctx)
+}
+
+// iptablesRules let Pods through the FORWARD chain of iptables, where Docker and ufw drop by
+// default. No rule in a table of our own can overrule that.
+func iptablesRules(uplink string) []string {
+	return []string{
+		"FORWARD -i " + uplink + " -j ACCEPT",
+		"FORWARD -o " + uplink + " -m conntrack --ctstate RELATED,ESTABLISHED -j ACCEPT",
+	}
+}
+
+func openIptables(ctx context.Context, uplink string) error {
+	chain, err := iptables(ctx, "-S FORWARD")
+	if err != nil || chain == "-P FORWARD ACCEPT" {
+		return ignore(err, exec.ErrNotFound)
+	}
+	for _, rule := range iptablesRules(uplink) {
+		if !strings.Contains(chain, rule) {
+			if _, err := iptables(ctx, "-I "+rule); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func closeIptables(ctx context.Context, uplink string) error {
+	chain, err := iptables(ctx, "-S FORWARD")
+	if err != nil {
+		return ignore(err, exec.ErrNotFound)
+	}
+	for _, rule := range iptablesRules(uplink) {
+		if strings.Contains(chain, rule) {
+			if _, err := iptables(ctx, "-D "+rule); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func iptables(ctx context.Context, args string) (string, error) {
+	return run(ctx, nil, "iptables", strings.Fields("--wait "+args)...)
+}
