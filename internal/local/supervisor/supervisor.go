@@ -1,0 +1,135 @@
+// Package supervisor keeps child processes running, and makes sure that none outlives its parent.
+package supervisor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"runtime"
+	"syscall"
+	"time"
+
+	"gopkg.in/natefinch/lumberjack.v2"
+)
+
+const (
+	firstDelay = 100 * time.Millisecond
+	maxDelay   = 10 * time.Second
+	// A process that ran this long is not failing again, but anew.
+	stableAfter = 30 * time.Second
+
+	logMegabytes = 10
+	logBackups   = 2
+	// How long to wait for output from a dead process's own children, which may live on.
+	outputGrace = 100 * time.Millisecond
+)
+
+// Spec describes a process to keep running.
+type Spec struct {
+	Path string
+	Args []string
+	Dir  string
+	// Env is added to this process's environment.
+	Env []string
+	// Log is the file that takes its output. It is rotated.
+	Log string
+	// Grace is the time it gets between SIGTERM and SIGKILL. With none, it is killed at once.
+	Grace time.Duration
+	// Within, if set, calls its argument on a thread whose namespaces the process should have.
+	Within func(func() error) error
+	// OnExit hears of each exit that Stop did not ask for, and how many have come in a row.
+	OnExit func(err error, streak int)
+}
+
+// Process is a supervised process.
+type Process struct {
+	cancel context.CancelFunc
+	done   chan struct{}
+}
+
+// Start runs a process, and runs it again with a growing delay whenever it exits.
+func Start(spec Spec) *Process {
+	ctx, cancel := context.WithCancel(context.Background())
+	p := &Process{cancel: cancel, done: make(chan struct{})}
+	go func() {
+		defer close(p.done)
+		supervise(ctx, spec)
+	}()
+	return p
+}
+
+// Stop ends the process and waits for it. It may be called twice, and on nil.
+func (p *Process) Stop() {
+	if p != nil {
+		p.cancel()
+		<-p.done
+	}
+}
+
+func supervise(ctx context.Context, spec Spec) {
+	log := &lumberjack.Logger{Filename: spec.Log, MaxSize: logMegabytes, MaxBackups: logBackups}
+	defer log.Close()
+
+	run := func() error { return runOnce(ctx, spec, lossyWriter{log}) }
+	for streak := 1; ; streak++ {
+		started := time.Now()
+		var err error
+		if spec.Within != nil {
+			err = spec.Within(run)
+		} else {
+			err = run()
+		}
+		if ctx.Err() != nil {
+			return
+		}
+		if time.Since(started) > stableAfter {
+			streak = 1
+		}
+		spec.OnExit(err, streak)
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(delay(streak)):
+		}
+	}
+}
+
+func delay(streak int) time.Duration {
+	const enoughDoublings = 16
+	return min(firstDelay<<min(streak-1, enoughDoublings), maxDelay)
+}
+
+// runOnce returns why the process ended, which is never nil.
+func runOnce(ctx context.Context, spec Spec, log lossyWriter) error {
+	// The kernel sends Pdeathsig when the thread that forked ends, so that thread is kept.
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+
+	cmd := exec.CommandContext(ctx, spec.Path, spec.Args...)
+	cmd.Dir = spec.Dir
+	cmd.Env = append(os.Environ(), spec.Env...)
+	cmd.Stdout, cmd.Stderr = log, log
+	// In a session of its own, it is out of reach of the terminal's Ctrl-C.
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGKILL}
+	cmd.WaitDelay = max(spec.Grace, outputGrace)
+	if spec.Grace > 0 {
+		cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
+	}
+	if err := cmd.Start(); err != nil {
+		return fmt.Errorf("starting: %w", err)
+	}
+	if err := cmd.Wait(); err != nil {
+		return err
+	}
+	return errors.New("exit status 0")
+}
+
+// lossyWriter drops what it cannot write. Otherwise a full disk would break the process's pipe.
+type lossyWriter struct{ log *lumberjack.Logger }
+
+func (w lossyWriter) Write(p []byte) (int, error) {
+	_, _ = w.log.Write(p)
+	return len(p), nil
+}
