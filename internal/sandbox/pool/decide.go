@@ -1,0 +1,119 @@
+package pool
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+
+	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
+	extv1 "paddock.dev/paddock/api/extensions/v1beta1"
+)
+
+const (
+	// batch bounds the writes of each kind in one pass, so that a long fill or drain notices claims.
+	batch = 16
+
+	defaultGraceSeconds = 300
+)
+
+// view is what one pass knows of a pool.
+type view struct {
+	pool     *extv1.SandboxWarmPool
+	template *extv1.SandboxTemplate // nil if it does not exist
+	members  []*agentsv1.Sandbox    // those that are not being deleted
+	leaving  int                    // members that are being deleted
+	retryAt  time.Time              // failed members stay until then
+	now      time.Time
+}
+
+// plan is what one pass does. Nothing is created in the place of a member until that one is gone.
+type plan struct {
+	create int
+	remove []*agentsv1.Sandbox
+	retry  bool // remove holds members that failed
+	wake   time.Duration
+}
+
+func decide(v view) plan {
+	want := desired(v.pool)
+	var p plan
+	keep := v.members
+	if v.template != nil {
+		p, keep = weed(v)
+		p.create = min(batch, max(0, want-len(v.members)-v.leaving))
+	}
+	if surplus := len(keep) - want; surplus > 0 {
+		p.remove = append(p.remove, slices.SortedFunc(slices.Values(keep), leastUsefulFirst)[:surplus]...)
+	}
+	p.remove = p.remove[:min(batch, len(p.remove))]
+	return p
+}
+
+// weed plans the removal of the members that need replacing, and returns the others.
+func weed(v view) (p plan, keep []*agentsv1.Sandbox) {
+	stale := staleFor(v.template)
+	for _, sb := range v.members {
+		failsAt, canFail := deadline(v.pool, sb)
+		failed := canFail && !failsAt.After(v.now)
+		switch {
+		case stale(sb) && (failed || recreates(v.pool)):
+			p.remove = append(p.remove, sb)
+		case failed && !v.retryAt.After(v.now):
+			p.remove, p.retry = append(p.remove, sb), true
+		case failed:
+			keep, p.wake = append(keep, sb), sooner(p.wake, v.retryAt.Sub(v.now))
+		case canFail:
+			keep, p.wake = append(keep, sb), sooner(p.wake, failsAt.Sub(v.now))
+		default:
+			keep = append(keep, sb)
+		}
+	}
+	return p, keep
+}
+
+// deadline returns when sb counts as failed. A Ready member never does, and neither does one that
+// waits for a node, since its replacement would wait too.
+func deadline(p *extv1.SandboxWarmPool, sb *agentsv1.Sandbox) (at time.Time, ok bool) {
+	since := sb.CreationTimestamp.Time
+	scheduled := meta.FindStatusCondition(sb.Status.Conditions, agentsv1.SandboxConditionPodScheduled.String())
+	switch {
+	case IsReady(sb):
+		return time.Time{}, false
+	case ended(sb):
+		return time.Time{}, true
+	case scheduled == nil:
+	case scheduled.Reason == corev1.PodReasonUnschedulable, scheduled.Reason == corev1.PodReasonSchedulingGated:
+		return time.Time{}, false
+	case scheduled.Status == metav1.ConditionTrue:
+		since = scheduled.LastTransitionTime.Time
+	}
+	return since.Add(time.Duration(ptr.Deref(p.Spec.ReadinessGracePeriodSeconds, defaultGraceSeconds)) * time.Second), true
+}
+
+// leastUsefulFirst orders members for a scale-down: the unready, then the newest.
+func leastUsefulFirst(a, b *agentsv1.Sandbox) int {
+	switch {
+	case IsReady(a) == IsReady(b):
+		return cmp.Or(b.CreationTimestamp.Compare(a.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
+	case IsReady(a):
+		return 1
+	}
+	return -1
+}
+
+func desired(p *extv1.SandboxWarmPool) int {
+	return int(ptr.Deref(p.Spec.Replicas, 1))
+}
+
+// sooner returns the shorter of two waits, where 0 is no wait at all.
+func sooner(a, b time.Duration) time.Duration {
+	if a == 0 || b == 0 {
+		return max(a, b)
+	}
+	return min(a, b)
+}

@@ -1,0 +1,124 @@
+package provision
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
+	extv1 "paddock.dev/paddock/api/extensions/v1beta1"
+	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
+	"paddock.dev/paddock/internal/kube"
+	"paddock.dev/paddock/internal/sandbox/verbs"
+)
+
+// TemplateFromImage creates a template whose Sandboxes are like those that verbs creates from an
+// image: the base image if it is empty, idle if there is no command.
+func TemplateFromImage(ctx context.Context, c client.Client, key client.ObjectKey, image string, command []string) (*extv1.SandboxTemplate, error) {
+	t := &extv1.SandboxTemplate{ObjectMeta: named(key)}
+	t.Spec.PodTemplate.Spec = imagePod(image, command)
+	return t, c.Create(ctx, t)
+}
+
+func imagePod(image string, command []string) corev1.PodSpec {
+	restart := corev1.RestartPolicyNever
+	if len(command) == 0 {
+		command, restart = []string{"sleep", "infinity"}, corev1.RestartPolicyAlways
+	}
+	return corev1.PodSpec{
+		RuntimeClassName:              new(paddockv1.RuntimeClassName),
+		AutomountServiceAccountToken:  new(false),
+		EnableServiceLinks:            new(false),
+		TerminationGracePeriodSeconds: new(int64(2)),
+		RestartPolicy:                 restart,
+		Containers: []corev1.Container{{
+			Name:            verbs.ContainerName,
+			Image:           cmp.Or(image, paddockv1.BaseImage),
+			ImagePullPolicy: corev1.PullIfNotPresent,
+			Command:         command,
+		}},
+	}
+}
+
+// TemplateFromSnapshot creates a template whose Sandboxes start from a Named snapshot, once that has
+// been captured. If the snapshot's source came from a template, the new one has the same network rules.
+func TemplateFromSnapshot(ctx context.Context, c client.WithWatch, key client.ObjectKey, snapshot string) (*extv1.SandboxTemplate, error) {
+	origin, err := originOf(ctx, c, client.ObjectKey{Namespace: key.Namespace, Name: snapshot})
+	if err != nil {
+		return nil, err
+	}
+	t := &extv1.SandboxTemplate{ObjectMeta: named(key), Spec: extv1.SandboxTemplateSpec{SandboxBlueprint: origin.Blueprint}}
+	pod := &t.Spec.PodTemplate.ObjectMeta
+	pod.Annotations = labels.Merge(pod.Annotations, map[string]string{paddockv1.SnapshotAnnotation: snapshot})
+	if origin.TemplateName != "" {
+		source := &extv1.SandboxTemplate{}
+		if err := c.Get(ctx, client.ObjectKey{Namespace: key.Namespace, Name: origin.TemplateName}, source); client.IgnoreNotFound(err) != nil {
+			return nil, err
+		}
+		t.Spec.NetworkPolicy, t.Spec.NetworkPolicyManagement = source.Spec.NetworkPolicy, source.Spec.NetworkPolicyManagement
+	}
+	return t, c.Create(ctx, t)
+}
+
+func originOf(ctx context.Context, c client.WithWatch, key client.ObjectKey) (*paddockv1.SnapshotOrigin, error) {
+	snap := &paddockv1.SandboxSnapshot{}
+	if err := c.Get(ctx, key, snap); err != nil {
+		return nil, err
+	}
+	if snap.Spec.Purpose != paddockv1.PurposeNamed {
+		return nil, apierrors.NewBadRequest(fmt.Sprintf("snapshot %q has purpose %s, and a template needs a Named one, which is kept", key.Name, snap.Spec.Purpose))
+	}
+	snap, err := kube.Wait(ctx, c, snap, func(snap *paddockv1.SandboxSnapshot) (bool, error) { return snap.Outcome() != nil, nil })
+	switch {
+	case err != nil:
+		return nil, err
+	case !snap.Captured() || snap.Spec.Source == nil || snap.Spec.Source.Origin == nil:
+		return nil, apierrors.NewBadRequest(fmt.Sprintf("nothing can start from snapshot %q: %s", key.Name, snap.Outcome().Message))
+	}
+	return snap.Spec.Source.Origin, nil
+}
+
+// DeleteTemplate deletes a template, unless a pool names it or a Sandbox would lose its NetworkPolicy.
+func DeleteTemplate(ctx context.Context, c client.Client, key client.ObjectKey) error {
+	t := &extv1.SandboxTemplate{}
+	if err := c.Get(ctx, key, t); err != nil {
+		return err
+	}
+	inUse := func(format, name string) error {
+		return apierrors.NewBadRequest(fmt.Sprintf("cannot delete template %q: "+format, key.Name, name))
+	}
+	var pools extv1.SandboxWarmPoolList
+	if err := c.List(ctx, &pools, client.InNamespace(key.Namespace)); err != nil {
+		return err
+	}
+	livePools := sets.New[types.UID]()
+	for _, pool := range pools.Items {
+		if pool.Spec.TemplateRef.Name == key.Name {
+			return inUse("pool %q uses it", pool.Name)
+		}
+		livePools.Insert(pool.UID)
+	}
+	if t.Spec.NetworkPolicyManagement != extv1.NetworkPolicyManagementUnmanaged {
+		sandboxes := &metav1.PartialObjectMetadataList{}
+		sandboxes.SetGroupVersionKind(agentsv1.GroupVersion.WithKind("SandboxList"))
+		err := c.List(ctx, sandboxes, client.InNamespace(key.Namespace), client.MatchingLabels{agentsv1.SandboxTemplateRefHashLabel: kube.NameHash(key.Name)})
+		if err != nil {
+			return err
+		}
+		for _, sb := range sandboxes.Items {
+			// The members of a deleted pool are on their way out.
+			if owner := metav1.GetControllerOf(&sb); owner == nil || owner.Kind != "SandboxWarmPool" || livePools.Has(owner.UID) {
+				return inUse("sandbox %q would lose its network policy", sb.Name)
+			}
+		}
+	}
+	return c.Delete(ctx, t, client.Preconditions{UID: &t.UID})
+}

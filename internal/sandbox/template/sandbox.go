@@ -1,0 +1,74 @@
+// Package template makes Sandboxes from SandboxTemplates, and keeps each template's NetworkPolicy.
+package template
+
+import (
+	"encoding/json"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
+	extv1 "paddock.dev/paddock/api/extensions/v1beta1"
+	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
+	"paddock.dev/paddock/internal/kube"
+)
+
+// NewSandbox returns a nameless cold-start Sandbox made from t. Call EnsurePolicy before creating it.
+func NewSandbox(t *extv1.SandboxTemplate) *agentsv1.Sandbox {
+	return &agentsv1.Sandbox{
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace: t.Namespace,
+			Labels: map[string]string{
+				agentsv1.SandboxTemplateRefHashLabel: kube.NameHash(t.Name),
+				agentsv1.SandboxLaunchTypeLabel:      agentsv1.SandboxLaunchTypeCold,
+			},
+			Annotations: map[string]string{agentsv1.SandboxTemplateRefAnnotation: t.Name},
+		},
+		Spec: agentsv1.SandboxSpec{SandboxBlueprint: blueprint(t)},
+	}
+}
+
+// NameOf returns the name of the template that sb was made from, or "".
+func NameOf(sb *agentsv1.Sandbox) string {
+	return sb.Annotations[agentsv1.SandboxTemplateRefAnnotation]
+}
+
+// Snapshot returns the name of the SandboxSnapshot that t's Sandboxes start from, or "".
+func Snapshot(t *extv1.SandboxTemplate) string {
+	return t.Spec.PodTemplate.ObjectMeta.Annotations[paddockv1.SnapshotAnnotation]
+}
+
+// Revision is a hash of all that a running Sandbox cannot take from t later: everything but metadata.
+func Revision(t *extv1.SandboxTemplate) string {
+	b := blueprint(t)
+	b.PodTemplate.ObjectMeta = agentsv1.PodMetadata{}
+	for i := range b.VolumeClaimTemplates {
+		volume := &b.VolumeClaimTemplates[i]
+		volume.Labels, volume.Annotations = nil, nil
+	}
+	encoded, err := json.Marshal([]any{t.Name, Snapshot(t), b})
+	if err != nil {
+		panic(fmt.Errorf("encoding a template that was decoded from JSON: %w", err))
+	}
+	return kube.NameHash(string(encoded))
+}
+
+// blueprint returns a copy of t's blueprint with the safe defaults filled in.
+func blueprint(t *extv1.SandboxTemplate) agentsv1.SandboxBlueprint {
+	b := *t.Spec.SandboxBlueprint.DeepCopy()
+	pod := &b.PodTemplate.Spec
+	if pod.AutomountServiceAccountToken == nil {
+		pod.AutomountServiceAccountToken = new(false)
+	}
+	// The default policy puts the cluster's DNS out of reach.
+	if managed(t) && t.Spec.NetworkPolicy == nil && pod.DNSPolicy == "" {
+		pod.DNSPolicy = corev1.DNSNone
+		pod.DNSConfig = &corev1.PodDNSConfig{Nameservers: []string{"8.8.8.8", "1.1.1.1"}}
+	}
+	return b
+}
+
+func managed(t *extv1.SandboxTemplate) bool {
+	return t.Spec.NetworkPolicyManagement != extv1.NetworkPolicyManagementUnmanaged
+}
