@@ -37,6 +37,8 @@ type program struct {
 	kubeconfig  string
 	kubeContext string
 	namespace   string
+
+	cluster *cluster // nil until connect
 }
 
 // exitCode is an error that ends the program with that code and no message.
@@ -67,8 +69,17 @@ func (p *program) run(ctx context.Context, args []string) int {
 	case ctx.Err() != nil && errors.Is(err, context.Canceled):
 		return exitInterrupted
 	}
-	fmt.Fprintln(p.ErrOut, "paddock:", err)
+	p.report(err)
 	return 1
+}
+
+// report prints an error.
+func (p *program) report(err error) {
+	message := err.Error()
+	if p.cluster != nil {
+		message = oneLine(explain(err, p.cluster.config.Host, p.cluster.namespace))
+	}
+	fmt.Fprintln(p.ErrOut, "paddock:", message)
 }
 
 func newRootCommand(p *program) *cobra.Command {
@@ -92,6 +103,19 @@ func newRootCommand(p *program) *cobra.Command {
 		&cobra.Group{ID: groupOperate, Title: "Run Paddock:"},
 	)
 	root.AddCommand(
+		newCreateCommand(p),
+		newExecCommand(p),
+		newPauseCommand(p),
+		newResumeCommand(p),
+		newForkCommand(p),
+		newSnapshotCommand(p),
+		newRmCommand(p),
+		newLsCommand(p),
+		newCpCommand(p),
+		newLogsCommand(p),
+		newTemplateCommand(p),
+		newPoolCommand(p),
+		newClaimCommand(p),
 		newVersionCommand(p),
 	)
 	return root

@@ -1,0 +1,71 @@
+package cli
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/spf13/cobra"
+)
+
+func newCpCommand(p *program) *cobra.Command {
+	var t target
+	cmd := &cobra.Command{
+		Use:   "cp SOURCE DEST",
+		Short: "Copy a file or directory into or out of a sandbox",
+		Long: `Copy a file or directory into or out of a sandbox. One side is NAME:PATH.
+
+As with "cp -r", the copy goes inside DEST if that is a directory, and otherwise becomes DEST.`,
+		Example: `  paddock cp ./src dev:/home/user
+  paddock cp dev:/tmp/report.pdf .`,
+		GroupID:           groupSandboxes,
+		ValidArgsFunction: p.completeLocation,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) != 2 {
+				return usageError(cmd, "give a source and a destination")
+			}
+			from, to := parseLocation(args[0]), parseLocation(args[1])
+			if (from.sandbox == "") == (to.sandbox == "") {
+				return usageError(cmd, "exactly one of the source and the destination must be NAME:PATH")
+			}
+			c, err := p.connect()
+			if err != nil {
+				return err
+			}
+			if to.sandbox != "" {
+				t.sandbox = to.sandbox
+				return c.upload(cmd.Context(), t, from.path, to.path)
+			}
+			t.sandbox = from.sandbox
+			return c.download(cmd.Context(), t, from.path, to.path)
+		},
+	}
+	addContainerFlag(cmd, &t)
+	return cmd
+}
+
+// location is a path in a sandbox, or on this machine if sandbox is empty.
+type location struct {
+	sandbox, path string
+}
+
+// parseLocation reads NAME:PATH. Anything else is local, so "./a:b" is a file.
+func parseLocation(arg string) location {
+	before, path, found := strings.Cut(arg, ":")
+	name, err := sandboxKind.parseName(before)
+	if !found || err != nil {
+		return location{path: arg}
+	}
+	return location{name, cmp.Or(path, ".")}
+}
+
+// completeLocation offers "NAME:", and leaves files to the shell when no sandbox matches.
+func (p *program) completeLocation(cmd *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
+	names, _ := p.completeSandbox(cmd, nil, typed)
+	if len(names) == 0 {
+		return nil, cobra.ShellCompDirectiveDefault
+	}
+	for i := range names {
+		names[i] += ":"
+	}
+	return names, cobra.ShellCompDirectiveNoSpace
+}

@@ -1,0 +1,55 @@
+package cli
+
+import (
+	"github.com/spf13/cobra"
+)
+
+func newPauseCommand(p *program) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:               "pause NAME",
+		Short:             "Save a sandbox's memory and files to disk, and stop it",
+		GroupID:           groupSandboxes,
+		Args:              oneName,
+		ValidArgsFunction: p.completeSandbox,
+	}
+	out := addOutputFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		c, key, err := p.connectTo(args[0])
+		if err != nil {
+			return err
+		}
+		if err := c.verbs.Pause(cmd.Context(), key); err != nil {
+			return err
+		}
+		paused := ref{sandboxKind, key.Name}
+		sb, err := c.result(cmd.Context(), out, paused)
+		if err != nil {
+			return err
+		}
+		return out.print(p.Out, sb, paused.did("paused"))
+	}
+	return cmd
+}
+
+func newResumeCommand(p *program) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:               "resume NAME",
+		Short:             "Start a paused sandbox where it stopped",
+		GroupID:           groupSandboxes,
+		Args:              oneName,
+		ValidArgsFunction: p.completeSandbox,
+	}
+	out := addOutputFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		c, key, err := p.connectTo(args[0])
+		if err != nil {
+			return err
+		}
+		sb, err := c.verbs.Resume(cmd.Context(), key)
+		if err != nil {
+			return err
+		}
+		return out.print(p.Out, sb, ref{sandboxKind, key.Name}.did("resumed"))
+	}
+	return cmd
+}

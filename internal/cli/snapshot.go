@@ -1,0 +1,40 @@
+package cli
+
+import (
+	"github.com/spf13/cobra"
+
+	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
+)
+
+func newSnapshotCommand(p *program) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "snapshot NAME",
+		Short: "Save a sandbox's memory and files, to start others from",
+		Long:  "Save a sandbox's memory and files. The sandbox carries on, and the snapshot is kept until it is deleted.",
+		Example: `  paddock snapshot dev --name prepared
+  paddock create copy --from-snapshot prepared`,
+		GroupID:           groupSandboxes,
+		Args:              oneName,
+		ValidArgsFunction: p.completeSandbox,
+	}
+	var opts agentsv1.SandboxSnapshotOptions
+	cmd.Flags().Var(&nameValue{snapshotKind, &opts.Name}, "name", "name of the snapshot (default: one made from the sandbox's)")
+	out := addOutputFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		c, key, err := p.connectTo(args[0])
+		if err != nil {
+			return err
+		}
+		result, err := c.verbs.Snapshot(cmd.Context(), key, opts)
+		if err != nil {
+			return err
+		}
+		taken := ref{snapshotKind, result.SnapshotID}
+		snap, err := c.result(cmd.Context(), out, taken)
+		if err != nil {
+			return err
+		}
+		return out.print(p.Out, snap, taken.did("created"))
+	}
+	return cmd
+}

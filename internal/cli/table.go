@@ -1,0 +1,125 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/docker/go-units"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/duration"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
+	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
+)
+
+// cell is a value and the heading of its column.
+type cell struct {
+	heading, value string
+}
+
+// table prints objects of one kind, a row each.
+type table struct {
+	now                          time.Time
+	wide, namespaces, noHeadings bool
+
+	rows [][]cell
+}
+
+func (t *table) add(obj client.Object) {
+	var row, usual, wide []cell
+	switch obj := obj.(type) {
+	case *agentsv1.Sandbox:
+		usual, wide = sandboxCells(obj, t.now)
+	case *paddockv1.SandboxSnapshot:
+		usual, wide = snapshotCells(obj)
+	}
+	if t.namespaces {
+		row = append(row, cell{"NAMESPACE", obj.GetNamespace()})
+	}
+	row = append(row, cell{"NAME", obj.GetName()})
+	row = append(row, usual...)
+	row = append(row, cell{"AGE", duration.HumanDuration(t.now.Sub(obj.GetCreationTimestamp().Time))})
+	if t.wide {
+		row = append(row, wide...)
+	}
+	t.rows = append(t.rows, row)
+}
+
+func (t *table) print(w io.Writer) error {
+	var text strings.Builder
+	columns := tabwriter.NewWriter(&text, 0, 0, 3, ' ', 0)
+	for i, row := range t.rows {
+		var headings, values []string
+		for _, c := range row {
+			headings, values = append(headings, c.heading), append(values, cmp.Or(oneLine(c.value), "-"))
+		}
+		if i == 0 && !t.noHeadings {
+			fmt.Fprintln(columns, strings.Join(headings, "\t"))
+		}
+		fmt.Fprintln(columns, strings.Join(values, "\t"))
+	}
+	if err := columns.Flush(); err != nil {
+		return err
+	}
+	_, err := io.WriteString(w, text.String())
+	return err
+}
+
+func sandboxCells(sb *agentsv1.Sandbox, now time.Time) (usual, wide []cell) {
+	s, reason := sandboxState(sb)
+	var owner string
+	if ref := metav1.GetControllerOf(sb); ref != nil {
+		owner = strings.ToLower(ref.Kind) + "/" + ref.Name
+	}
+	var images []string
+	for _, container := range sb.Spec.PodTemplate.Spec.Containers {
+		images = append(images, container.Image)
+	}
+	usual = []cell{
+		{"STATE", string(s)},
+		{"LEASE", leaseLeft(sb.Spec.ShutdownTime, now)},
+		{"PARENT", sb.Annotations[paddockv1.ForkedFromAnnotation]},
+	}
+	wide = []cell{
+		{"IP", strings.Join(sb.Status.PodIPs, ",")},
+		{"NODE", sb.Status.NodeName},
+		{"IMAGE", strings.Join(images, ",")},
+		{"OWNER", owner},
+		{"REASON", reason},
+	}
+	return usual, wide
+}
+
+func snapshotCells(snap *paddockv1.SandboxSnapshot) (usual, wide []cell) {
+	s, reason := snapshotState(snap)
+	var node, size string
+	if snap.Spec.Source != nil {
+		node = snap.Spec.Source.NodeName
+	}
+	if snap.Status.SizeBytes > 0 {
+		size = units.BytesSize(float64(snap.Status.SizeBytes))
+	}
+	usual = []cell{
+		{"STATE", string(s)},
+		{"SANDBOX", snap.Spec.SandboxName},
+		{"PURPOSE", string(snap.Spec.Purpose)},
+		{"SIZE", size},
+	}
+	return usual, []cell{{"NODE", node}, {"REASON", reason}}
+}
+
+// leaseLeft says how long a sandbox has to live. It is empty if there is no limit.
+func leaseLeft(end *metav1.Time, now time.Time) string {
+	switch {
+	case end == nil:
+		return ""
+	case !end.After(now):
+		return "ended"
+	}
+	return duration.HumanDuration(end.Sub(now))
+}
