@@ -11,8 +11,11 @@ import (
 
 	"connectrpc.com/connect"
 
+	"paddock.dev/paddock/internal/agent/appdir"
 	"paddock.dev/paddock/internal/agent/container"
+	"paddock.dev/paddock/internal/agent/files"
 	"paddock.dev/paddock/internal/agent/gen/agentv1"
+	"paddock.dev/paddock/internal/agent/gen/filesystempb"
 	"paddock.dev/paddock/internal/agent/gen/processpb"
 	"paddock.dev/paddock/internal/agent/process"
 	"paddock.dev/paddock/internal/agent/session"
@@ -39,12 +42,14 @@ type Config struct {
 type Agent struct {
 	server  *http.Server
 	spawner *spawn.Spawner
+	files   *files.Service
 }
 
 // New returns an agent that is ready to Serve.
 func New(config Config) *Agent {
 	settings := &session.Settings{Accounts: session.Accounts(config.EtcDir)}
 	spawner := spawn.New(config.MaxProcesses)
+	filesystem := files.New(settings)
 	options := connect.WithHandlerOptions(
 		connect.WithInterceptors(wire.Codes{}),
 		connect.WithReadMaxBytes(maxMessageBytes),
@@ -55,12 +60,16 @@ func New(config Config) *Agent {
 	mux := http.NewServeMux()
 	mux.Handle(agentv1.NewContainerHandler(container.New(settings, spawner, config.Log), options))
 	mux.Handle(processpb.NewProcessHandler(process.New(settings, spawner), options))
+	mux.Handle(filesystempb.NewFilesystemHandler(filesystem, options))
+	mux.HandleFunc("GET /files", filesystem.Download)
+	mux.HandleFunc("POST /files", filesystem.Upload)
+	appdir.New(settings, spawner, config.AppDir).Register(mux)
 	mux.HandleFunc("GET /health", func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusNoContent) })
 
 	var protocols http.Protocols
 	protocols.SetHTTP1(true)
 	protocols.SetUnencryptedHTTP2(true)
-	return &Agent{spawner: spawner, server: &http.Server{
+	return &Agent{spawner: spawner, files: filesystem, server: &http.Server{
 		Protocols: &protocols,
 		ErrorLog:  log.New(io.Discard, "", 0), // Standard error is the container's log.
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -79,5 +88,6 @@ func (a *Agent) Serve(l net.Listener) error { return a.server.Serve(l) }
 // Close stops serving and kills what the agent started.
 func (a *Agent) Close() {
 	a.server.Close()
+	a.files.Close()
 	a.spawner.Close()
 }

@@ -8,6 +8,18 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// threadReserve is how much of the agent's own RLIMIT_NPROC is kept for its threads.
+const threadReserve = 64
+
+// nearOwnLimit reports whether one more child would eat into the reserve. The agent forks under
+// its own limit, so nothing else would stop it. The count is of all users' tasks, and errs high.
+func nearOwnLimit() bool {
+	var own unix.Rlimit
+	var system unix.Sysinfo_t
+	return unix.Getrlimit(unix.RLIMIT_NPROC, &own) == nil && unix.Sysinfo(&system) == nil &&
+		uint64(system.Procs)+threadReserve >= own.Cur
+}
+
 // limitProcesses lowers RLIMIT_NPROC of a child that has just started as cred. The agent cannot
 // hand the limit down by lowering its own: Go aborts when it is refused a thread.
 //

@@ -94,8 +94,7 @@ func (s *Spawner) Start(spec Spec) (*Child, error) {
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	// The agent forks under its own higher limit, which it must not use up.
-	if s.maxProcesses > 0 && len(s.children) >= s.maxProcesses {
+	if s.maxProcesses > 0 && nearOwnLimit() {
 		return nil, startError(spec, syscall.EAGAIN)
 	}
 	pid, err := syscall.ForkExec(path, spec.Argv, attr)

@@ -91,7 +91,9 @@ func Status(err error) int {
 func WriteJSON(w http.ResponseWriter, status int, body any) {
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
-	_ = json.NewEncoder(w).Encode(body) // Only a caller that has left can fail this.
+	encoder := json.NewEncoder(w)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(body) // Only a caller that has left can fail this.
 }
 
 // Codes is a handler interceptor that lets services return the operating system's errors as
