@@ -47,13 +47,13 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	t := r.ledger.open(c, r.now())
 	v, err := r.observe(ctx, c, t)
 	if err != nil {
-		return reconcile.Result{}, err
+		return reconcile.Result{}, ignoreOutdated(err)
 	}
 	p := decide(v)
 	if p.adopt == nil && !p.awaitMember && t.tried == nil {
 		r.ledger.release(t)
 	}
-	if err := r.apply(ctx, v, p, t); err != nil && !errors.Is(err, errOutdated) {
+	if err := ignoreOutdated(r.apply(ctx, v, p, t)); err != nil {
 		return reconcile.Result{}, err
 	}
 	return reconcile.Result{RequeueAfter: p.wake}, nil
@@ -67,10 +67,7 @@ func (r *reconciler) apply(ctx context.Context, v view, p plan, t *ticket) error
 		if errors.Is(err, errNameLingers) {
 			why.reason = extv1.ReasonSandboxCreatePending
 		}
-		if reportErr := r.report(ctx, v.claim, statusOf(v, v.sandbox, why)); !errors.Is(reportErr, errOutdated) {
-			return errors.Join(err, reportErr)
-		}
-		return err
+		return errors.Join(err, ignoreOutdated(r.report(ctx, v.claim, statusOf(v, v.sandbox, why))))
 	}
 	// Before any deletion: this write fails if the claim's life has been extended meanwhile.
 	if err := r.report(ctx, v.claim, p.status); err != nil {
@@ -169,6 +166,13 @@ func (r *reconciler) patch(ctx context.Context, from, to client.Object) error {
 func outdated(err error) error {
 	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
 		return errOutdated
+	}
+	return err
+}
+
+func ignoreOutdated(err error) error {
+	if errors.Is(err, errOutdated) {
+		return nil
 	}
 	return err
 }

@@ -35,6 +35,9 @@ func (r *reconciler) observe(ctx context.Context, c *extv1.SandboxClaim, t *tick
 
 	subject := v.sandbox
 	if subject == nil {
+		if err := r.confirmReplacement(ctx, c); err != nil {
+			return v, err
+		}
 		if err := r.observePool(ctx, &v, t); err != nil || v.member == nil {
 			return v, err
 		}
@@ -60,6 +63,19 @@ func (r *reconciler) owned(ctx context.Context, c *extv1.SandboxClaim) ([]*agent
 		owned = append(owned, sb)
 	}
 	return owned, err
+}
+
+// confirmReplacement asks the API server whether a claim that has lost its Sandbox still stands.
+// Mostly it does not: the two were deleted together, and the news of the Sandbox came first.
+func (r *reconciler) confirmReplacement(ctx context.Context, c *extv1.SandboxClaim) error {
+	if c.Status.SandboxStatus.Name == "" {
+		return nil
+	}
+	stored, err := pool.Find[extv1.SandboxClaim](ctx, c.Namespace, c.Name, r.live)
+	if err == nil && (stored == nil || stored.ResourceVersion != c.ResourceVersion) {
+		return errOutdated
+	}
+	return err
 }
 
 // observePool fills in the pool, its template, and a member if the claim can use one.

@@ -47,3 +47,8 @@ func WaitFull(ctx context.Context, c client.WithWatch, pool *extv1.SandboxWarmPo
 		}
 	})
 }
+
+// DeletePool deletes a pool. Its members follow, and the Sandboxes that were claimed from it stay.
+func DeletePool(ctx context.Context, c client.Client, key client.ObjectKey) error {
+	return c.Delete(ctx, &extv1.SandboxWarmPool{ObjectMeta: named(key)})
+}

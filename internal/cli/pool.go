@@ -1,0 +1,146 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/api/meta"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"k8s.io/utils/ptr"
+
+	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
+	extv1 "paddock.dev/paddock/api/extensions/v1beta1"
+	"paddock.dev/paddock/internal/sandbox/provision"
+)
+
+var poolKind = &kind{
+	gvk:      extv1.GroupVersion.WithKind("SandboxWarmPool"),
+	singular: "pool", plural: "pools", resource: "sandboxwarmpools",
+	empty: &extv1.SandboxWarmPool{}, emptyList: &extv1.SandboxWarmPoolList{},
+}
+
+func newPoolCommand(p *program) *cobra.Command {
+	return newKindCommand(poolKind, "Manage pools of sandboxes that are started ahead of need",
+		newPoolCreateCommand(p),
+		newPoolScaleCommand(p),
+		newKindLsCommand(p, poolKind, poolCells),
+		newKindRmCommand(p, poolKind, provision.DeletePool),
+	)
+}
+
+func newPoolCreateCommand(p *program) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:               "create NAME --template T [--size N]",
+		Short:             "Make a pool, and wait until it is full",
+		Example:           "  paddock pool create python --template python --size 10",
+		Args:              oneOf(poolKind),
+		ValidArgsFunction: cobra.NoFileCompletions,
+	}
+	var templateName string
+	cmd.Flags().Var(&nameValue{templateKind, &templateName}, "template", "template of the sandboxes")
+	utilruntime.Must(cmd.MarkFlagRequired("template"))
+	completeFlag(cmd, "template", p.completeNames(templateKind.gvk))
+	size := cmd.Flags().Int32("size", 1, "number of sandboxes to keep ready")
+	out := addOutputFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		c, key, err := p.connectToKind(poolKind, args[0])
+		if err != nil {
+			return err
+		}
+		pool, err := provision.CreatePool(cmd.Context(), c, key, templateName, *size)
+		if err != nil {
+			return err
+		}
+		return p.showFull(cmd.Context(), c, pool, out, "created")
+	}
+	return cmd
+}
+
+func newPoolScaleCommand(p *program) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:               "scale NAME --size N",
+		Short:             "Change the size of a pool, and wait until it has that size",
+		Example:           "  paddock pool scale python --size 50",
+		Args:              oneOf(poolKind),
+		ValidArgsFunction: p.completeNames(poolKind.gvk),
+	}
+	size := cmd.Flags().Int32("size", 0, "number of sandboxes to keep ready")
+	utilruntime.Must(cmd.MarkFlagRequired("size"))
+	out := addOutputFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		c, key, err := p.connectToKind(poolKind, args[0])
+		if err != nil {
+			return err
+		}
+		pool, err := provision.ScalePool(cmd.Context(), c, key, *size)
+		if err != nil {
+			return err
+		}
+		return p.showFull(cmd.Context(), c, pool, out, "scaled")
+	}
+	return cmd
+}
+
+// showFull waits until a pool is full, and then says what was done to it.
+func (p *program) showFull(ctx context.Context, c *cluster, pool *extv1.SandboxWarmPool, out *output, done string) error {
+	progress := newProgress(p.ErrOut)
+	pool, err := provision.WaitFull(ctx, c, pool, func(pool *extv1.SandboxWarmPool) { progress.show("Ready: " + readyOfSize(pool)) })
+	progress.clear()
+	if err != nil {
+		return err
+	}
+	return out.print(p.Out, pool, ref{poolKind, pool.Name}.did(fmt.Sprintf("%s, %d ready", done, pool.Status.ReadyReplicas)))
+}
+
+func poolCells(pool *extv1.SandboxWarmPool) []cell {
+	var reason string
+	if ready := meta.FindStatusCondition(pool.Status.Conditions, extv1.PoolConditionReady); ready != nil {
+		reason = ready.Reason
+	}
+	return []cell{{"READY", readyOfSize(pool)}, {"STATE", reason}, {"TEMPLATE", pool.Spec.TemplateRef.Name}}
+}
+
+func readyOfSize(pool *extv1.SandboxWarmPool) string {
+	return fmt.Sprintf("%d/%d", pool.Status.ReadyReplicas, ptr.Deref(pool.Spec.Replicas, 1))
+}
+
+func newClaimCommand(p *program) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "claim POOL",
+		Short: "Take a sandbox from a pool, and print its name",
+		Long: `Take a sandbox from a pool, and print its name once commands can run in it.
+
+An empty pool starts one cold. The sandbox never returns to the pool: "paddock rm" deletes it.`,
+		Example: `  name=$(paddock claim python --ttl 10m)
+  paddock exec "$name" -- python3 --version`,
+		GroupID:           groupSandboxes,
+		Args:              oneOf(poolKind),
+		ValidArgsFunction: p.completeNames(poolKind.gvk),
+	}
+	var ttl time.Duration
+	cmd.Flags().Var((*ttlValue)(&ttl), "ttl", "delete the sandbox after this long, such as 10m or 2h (default: never)")
+	out := addOutputFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		c, key, err := p.connectToKind(poolKind, args[0])
+		if err != nil {
+			return err
+		}
+		request := provision.NewClaim(key)
+		if ttl > 0 {
+			end := agentsv1.DeleteAt(time.Now().Add(ttl)).ShutdownTime
+			request.Spec.Lifecycle = &extv1.Lifecycle{ShutdownTime: end, ShutdownPolicy: extv1.ShutdownPolicyDelete}
+		}
+		claim, err := provision.Claim(cmd.Context(), c, request)
+		if err != nil {
+			return err
+		}
+		sb, err := c.result(cmd.Context(), out, ref{sandboxKind, claim.Status.SandboxStatus.Name})
+		if err != nil {
+			return err
+		}
+		return out.print(p.Out, sb, sb.GetName())
+	}
+	return cmd
+}
