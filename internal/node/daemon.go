@@ -1,0 +1,147 @@
+package node
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"net"
+	"net/http"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	toolscache "k8s.io/client-go/tools/cache"
+	certutil "k8s.io/client-go/util/cert"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	paddock "paddock.dev/paddock/api/paddock/v1alpha1"
+	"paddock.dev/paddock/internal/node/pods"
+	"paddock.dev/paddock/internal/node/server"
+)
+
+const (
+	collectInterval = time.Hour
+	// imageRetention is how long an image that nothing needs is kept, in case it is wanted again.
+	imageRetention = 7 * 24 * time.Hour
+)
+
+// daemon feeds the node's parts from the API server, in the order that adoption needs.
+type daemon struct {
+	cfg      Config
+	self     *corev1.Node
+	listener net.Listener
+	cache    cache.Cache
+	parts    *pods.Node
+	pods     *pods.Manager
+}
+
+// Start implements manager.Runnable.
+func (d *daemon) Start(ctx context.Context) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer d.parts.Snapshots.Wait()
+	defer d.pods.Wait()
+	defer cancel()
+
+	if _, err := d.cache.GetInformer(ctx, &corev1.Service{}); err != nil {
+		return err
+	}
+	// Pods first: a capture that was cut short must find its source.
+	if err := follow(ctx, d.cache, &corev1.Pod{}, d.pods); err != nil {
+		return err
+	}
+	if err := follow(ctx, d.cache, &paddock.SandboxSnapshot{}, d.parts.Snapshots); err != nil {
+		return err
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return d.serve(ctx) })
+	group.Go(func() error { return keepRegistered(ctx, d.parts.API, d.self) })
+	group.Go(func() error { return d.collect(ctx) })
+	return group.Wait()
+}
+
+// follower keeps something on this machine for each object of a kind, by UID.
+type follower[T client.Object] interface {
+	Observe(context.Context, T)
+	Forget(context.Context, T)
+	// Sweep removes what belongs to no object that has been observed.
+	Sweep() error
+}
+
+// follow returns once f has seen every object that exists, and goes on telling it of changes.
+func follow[T client.Object](ctx context.Context, c cache.Cache, kind T, f follower[T]) error {
+	informer, err := c.GetInformer(ctx, kind)
+	if err != nil {
+		return err
+	}
+	handler, err := informer.AddEventHandler(toolscache.ResourceEventHandlerFuncs{
+		AddFunc: func(object any) { f.Observe(ctx, object.(T)) },
+		UpdateFunc: func(before, after any) {
+			if before.(T).GetUID() != after.(T).GetUID() { // The watch missed a deletion.
+				f.Forget(ctx, before.(T))
+			}
+			f.Observe(ctx, after.(T))
+		},
+		DeleteFunc: func(object any) {
+			if missed, ok := object.(toolscache.DeletedFinalStateUnknown); ok {
+				object = missed.Obj
+			}
+			f.Forget(ctx, object.(T))
+		},
+	})
+	if err != nil || !toolscache.WaitFor(ctx, "", handler.HasSyncedChecker()) {
+		return err
+	}
+	if err := f.Sweep(); err != nil {
+		log.FromContext(ctx).Error(err, "Removing what was deleted while the node was down")
+	}
+	return nil
+}
+
+func (d *daemon) serve(ctx context.Context) error {
+	clients, err := certutil.NewPool(d.cfg.ClientCAFile)
+	if err != nil {
+		return err
+	}
+	api := &http.Server{
+		Handler:           server.Handler(d.cfg.Name, d.pods),
+		TLSConfig:         &tls.Config{ClientAuth: tls.RequireAndVerifyClientCert, ClientCAs: clients, MinVersion: tls.VersionTLS13},
+		ReadHeaderTimeout: 30 * time.Second,
+		BaseContext:       func(net.Listener) context.Context { return context.WithoutCancel(ctx) },
+	}
+	defer context.AfterFunc(ctx, func() { _ = api.Close() })()
+	if err := api.ServeTLS(d.listener, d.cfg.CertFile, d.cfg.KeyFile); !errors.Is(err, http.ErrServerClosed) {
+		return err
+	}
+	return nil
+}
+
+// collect removes the images and builds of gVisor that no sandbox or snapshot needs.
+func (d *daemon) collect(ctx context.Context) error {
+	for {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(collectInterval):
+		}
+		// Sandboxes on both sides, since state moves between them and snapshots in both directions.
+		before := d.pods.Contents()
+		saved, err := d.parts.Snapshots.Contents(ctx)
+		if err != nil {
+			continue
+		}
+		needed := sets.New[string]()
+		for _, contents := range slices.Concat(before, saved, d.pods.Contents()) {
+			needed.Insert(contents.Build)
+			for _, c := range contents.Containers {
+				needed.Insert(c.ImageID)
+			}
+		}
+		if err := errors.Join(d.parts.Images.Collect(needed.Has, imageRetention), d.parts.Host.Collect(needed.Has)); err != nil {
+			log.FromContext(ctx).Error(err, "Collecting unused images")
+		}
+	}
+}

@@ -1,0 +1,105 @@
+package gvisor
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"golang.org/x/sys/unix"
+
+	"paddock.dev/paddock/internal/durable"
+)
+
+const (
+	runscProgram = "runsc"
+	agentProgram = "paddock-agent"
+)
+
+// Builds keeps a copy of each build of gVisor and the agent, named by its contents. Only the build
+// that took a snapshot can restore it, so an upgrade adds a build and replaces none.
+type Builds struct {
+	dir string
+
+	// Current is the build that new sandboxes run on.
+	Current string
+}
+
+func openBuilds(dir, source string) (*Builds, error) {
+	for _, program := range []string{runscProgram, agentProgram} {
+		if _, err := os.Stat(filepath.Join(source, program)); err != nil {
+			return nil, fmt.Errorf("finding %s: %w", program, err)
+		}
+	}
+	id, err := digestTree(os.DirFS(source))
+	if err != nil {
+		return nil, fmt.Errorf("reading %s: %w", source, err)
+	}
+	b := &Builds{dir: dir, Current: id}
+	if !b.Has(id) {
+		if err := copyTree(source, b.path(id)); err != nil {
+			return nil, fmt.Errorf("keeping a copy of %s: %w", source, err)
+		}
+	}
+	return b, nil
+}
+
+// Has reports whether the build is on this machine.
+func (b *Builds) Has(id string) bool {
+	_, err := os.Stat(filepath.Join(b.path(id), runscProgram))
+	return err == nil
+}
+
+// Collect removes the earlier builds that keep does not ask for.
+func (b *Builds) Collect(keep func(id string) bool) error {
+	entries, err := os.ReadDir(b.dir)
+	for _, entry := range entries {
+		if id := entry.Name(); id != b.Current && !keep(id) {
+			err = errors.Join(err, os.RemoveAll(b.path(id)))
+		}
+	}
+	return err
+}
+
+func (b *Builds) path(id string) string { return filepath.Join(b.dir, id) }
+
+func digestTree(tree fs.FS) (string, error) {
+	hash := sha256.New()
+	err := fs.WalkDir(tree, ".", func(name string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return err
+		}
+		file, err := tree.Open(name)
+		if err != nil {
+			return err
+		}
+		defer file.Close()
+		_, _ = io.WriteString(hash, name+"\x00")
+		_, err = io.Copy(hash, file)
+		return err
+	})
+	return hex.EncodeToString(hash.Sum(nil)[:8]), err
+}
+
+// copyTree makes target appear whole and durable, or not at all.
+func copyTree(source, target string) error {
+	partial := target + ".partial"
+	if err := os.RemoveAll(partial); err != nil {
+		return err
+	}
+	if err := os.CopyFS(partial, os.DirFS(source)); err != nil {
+		return err
+	}
+	err := filepath.WalkDir(partial, func(path string, _ fs.DirEntry, err error) error {
+		// Whatever the umask, any user in a sandbox must be able to run the agent.
+		return errors.Join(err, unix.Chmod(path, 0o755), durable.Sync(path))
+	})
+	if err != nil {
+		return err
+	}
+	return durable.Rename(partial, target)
+}

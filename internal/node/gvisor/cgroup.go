@@ -1,0 +1,136 @@
+package gvisor
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/opencontainers/cgroups"
+	cgroupv1 "github.com/opencontainers/cgroups/fs"
+	cgroupv2 "github.com/opencontainers/cgroups/fs2"
+)
+
+// runsc makes each sandbox's cgroup and sets its limits, on either version of cgroups. This file
+// reads it, and ends the sandbox through it, which `runsc delete` does ten times slower.
+
+const (
+	cgroupRoot   = "/sys/fs/cgroup"
+	cgroupParent = "/paddock"
+
+	// exitTimeout bounds the wait for killed processes, which may be stuck on a failing disk.
+	exitTimeout = 30 * time.Second
+)
+
+func cgroupPath(id string) string { return path.Join(cgroupParent, id) }
+
+// hierarchies lists where cgroups are mounted: once for version 2, by controller for version 1.
+var hierarchies = sync.OnceValue(func() []string {
+	if cgroups.IsCgroup2UnifiedMode() {
+		return []string{cgroupRoot}
+	}
+	mounts, _ := filepath.Glob(cgroupRoot + "/*")
+	return mounts
+})
+
+func cgroupDirs(cgroup string) []string {
+	dirs := make([]string, 0, len(hierarchies()))
+	for _, mount := range hierarchies() {
+		dirs = append(dirs, filepath.Join(mount, cgroup))
+	}
+	return dirs
+}
+
+func cgroupOf(id string) (cgroups.Manager, error) {
+	config := &cgroups.Cgroup{Resources: &cgroups.Resources{}}
+	if cgroups.IsCgroup2UnifiedMode() {
+		return cgroupv2.NewManager(config, filepath.Join(cgroupRoot, cgroupPath(id)))
+	}
+	dirs := map[string]string{}
+	for _, controller := range []string{"cpuacct", "memory", "pids"} {
+		dirs[controller] = filepath.Join(cgroupRoot, controller, cgroupPath(id))
+	}
+	return cgroupv1.NewManager(config, dirs)
+}
+
+// Usage is what a sandbox takes from the host.
+type Usage struct {
+	CPU time.Duration
+	// MemoryBytes leaves out the file cache that the host can drop.
+	MemoryBytes uint64
+}
+
+// Usage measures the sandbox, gVisor's own use included.
+func (s *Sandbox) Usage() (Usage, error) {
+	cgroup, err := cgroupOf(s.id)
+	if err != nil {
+		return Usage{}, err
+	}
+	stats, err := cgroup.GetStats()
+	if err != nil {
+		return Usage{}, fmt.Errorf("measuring sandbox %s: %w", s.id, err)
+	}
+	memory := stats.MemoryStats
+	return Usage{
+		CPU:         time.Duration(stats.CpuStats.CpuUsage.TotalUsage),
+		MemoryBytes: memory.Usage.Usage - min(memory.Stats["inactive_file"], memory.Usage.Usage),
+	}, nil
+}
+
+// OOMKills counts the processes of a sandbox that the host has killed for exceeding its memory.
+func OOMKills(id string) uint64 {
+	cgroup, err := cgroupOf(id)
+	if err != nil {
+		return 0
+	}
+	kills, _ := cgroup.OOMKillCount() // A cgroup that is gone has nothing to report.
+	return kills
+}
+
+func removeCgroup(id string) error {
+	cgroup, err := cgroupOf(id)
+	if err != nil {
+		return err
+	}
+	for deadline := time.Now().Add(exitTimeout); ; {
+		pids, err := cgroup.GetAllPids()
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		if len(pids) == 0 {
+			break
+		}
+		if err := killAll(id, pids, deadline); err != nil {
+			return err
+		}
+	}
+	dirs := map[string]string{}
+	for _, dir := range cgroupDirs(cgroupPath(id)) {
+		dirs[dir] = dir
+	}
+	return cgroups.RemovePaths(dirs)
+}
+
+func killAll(id string, pids []int, deadline time.Time) error {
+	if time.Now().After(deadline) {
+		return fmt.Errorf("processes %v outlive SIGKILL", pids)
+	}
+	var killed []*os.File
+	for _, pid := range pids {
+		if process, err := openMember(id, pid); err == nil {
+			defer process.Close()
+			kill(process)
+			killed = append(killed, process)
+		}
+	}
+	for _, process := range killed {
+		if err := errors.Join(process.SetReadDeadline(deadline), awaitExit(process)); err != nil {
+			return err
+		}
+	}
+	return nil
+}

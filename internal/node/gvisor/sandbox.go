@@ -1,0 +1,104 @@
+package gvisor
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+
+	"golang.org/x/sys/unix"
+)
+
+// ErrGone means that a sandbox has no process any more.
+var ErrGone = errors.New("the sandbox is not running")
+
+// Sandbox is a running sandbox. It outlives this handle, and the daemon.
+type Sandbox struct {
+	id     string
+	sentry *os.File // a pidfd
+	exited chan struct{}
+}
+
+// Attach returns a handle on a running sandbox, or ErrGone.
+func Attach(id string) (*Sandbox, error) {
+	text, err := os.ReadFile(pidFile(id))
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrGone, err)
+	}
+	pid, err := strconv.Atoi(string(bytes.TrimSpace(text)))
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrGone, err)
+	}
+	sentry, err := openMember(id, pid)
+	if err != nil {
+		return nil, err
+	}
+	s := &Sandbox{id: id, sentry: sentry, exited: make(chan struct{})}
+	go func() {
+		if awaitExit(sentry) == nil {
+			close(s.exited)
+		}
+	}()
+	return s, nil
+}
+
+// Exited is closed when the sandbox's kernel has ended, for whatever reason.
+func (s *Sandbox) Exited() <-chan struct{} { return s.exited }
+
+// Close releases the handle and leaves the sandbox running.
+func (s *Sandbox) Close() error { return s.sentry.Close() }
+
+// Remove kills a sandbox and removes all that Start made for it in dir and on the host. It is safe
+// to repeat, and after a Start that failed or was cut short.
+func Remove(id, dir string) error {
+	if err := removeCgroup(id); err != nil {
+		return fmt.Errorf("ending sandbox %s: %w", id, err)
+	}
+	bundles, _ := os.ReadDir(bundlesDir(dir))
+	for _, bundle := range bundles {
+		unmountPrivateRoot(filepath.Join(bundlesDir(dir), bundle.Name()))
+	}
+	return errors.Join(os.RemoveAll(bundlesDir(dir)), os.RemoveAll(stateDir(id)))
+}
+
+// openMember returns a pidfd for pid if that process is the sandbox's. A saved pid may have been
+// given to another process since.
+func openMember(id string, pid int) (*os.File, error) {
+	fd, err := unix.PidfdOpen(pid, unix.PIDFD_NONBLOCK)
+	if errors.Is(err, unix.ESRCH) || errors.Is(err, unix.EINVAL) || errors.Is(err, unix.ENOENT) {
+		return nil, ErrGone
+	} else if err != nil {
+		return nil, fmt.Errorf("opening process %d: %w", pid, err)
+	}
+	process := os.NewFile(uintptr(fd), "pidfd")
+	groups, err := os.ReadFile(fmt.Sprintf("/proc/%d/cgroup", pid))
+	if err != nil || !bytes.Contains(groups, []byte(cgroupPath(id))) {
+		_ = process.Close()
+		return nil, ErrGone
+	}
+	return process, nil
+}
+
+// awaitExit blocks, without holding a thread, until the process ends or its pidfd is closed.
+func awaitExit(process *os.File) error {
+	raw, err := process.SyscallConn()
+	if err != nil {
+		return err
+	}
+	return raw.Read(func(fd uintptr) bool {
+		for {
+			ready, err := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, 0)
+			if !errors.Is(err, unix.EINTR) {
+				return ready > 0
+			}
+		}
+	})
+}
+
+func kill(process *os.File) {
+	if raw, err := process.SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) { _ = unix.PidfdSendSignal(int(fd), unix.SIGKILL, nil, 0) })
+	}
+}

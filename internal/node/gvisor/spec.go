@@ -1,0 +1,212 @@
+package gvisor
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+
+	"github.com/opencontainers/runtime-spec/specs-go"
+
+	agentclient "paddock.dev/paddock/internal/agent/client"
+)
+
+const (
+	// AgentPath is where every container has the agent.
+	AgentPath = "/.paddock/agent"
+
+	// MaxContainers is how many containers a sandbox may have: each agent takes one of the ports
+	// that the network keeps for the node.
+	MaxContainers = 16
+
+	// MaxProcesses is how many processes and threads one user may have in a sandbox.
+	MaxProcesses = 1024
+
+	// agentThreads is what the agent may have beyond MaxProcesses, so a fork bomb cannot starve it.
+	agentThreads = 128
+
+	// hostTasks backs the limit inside the sandbox, which each user there has anew. gVisor takes
+	// about three host tasks for each process, and dies if it is refused one.
+	hostTasks = 8 * MaxProcesses
+
+	maxOpenFiles = 1 << 16
+	cpuPeriod    = 100_000 // microseconds
+)
+
+// Spec describes a sandbox.
+type Spec struct {
+	// ID is unique on this machine.
+	ID string
+	// Dir is a directory on disk for this sandbox alone.
+	Dir string
+	// Build is the build of gVisor to run on.
+	Build string
+
+	Hostname         string
+	NetworkNamespace string
+	Limits           Limits
+	Scratch          []Scratch
+
+	// Containers start in this order, which a restore must repeat.
+	Containers []Container
+}
+
+// Limits bound a sandbox as a whole, gVisor's own use included.
+type Limits struct {
+	MemoryBytes int64
+	// MilliCPU is 0 for no limit.
+	MilliCPU int64
+	// CPUShares weighs the sandbox against others when CPUs are busy.
+	CPUShares uint64
+}
+
+// Scratch is a filesystem that lives inside the sandbox, and so is part of its snapshots.
+type Scratch struct {
+	Name string
+	// Source is an empty host directory, which names the filesystem in a Mount.
+	Source    string
+	InMemory  bool
+	SizeBytes int64
+	// Mode and GID are those of its root directory.
+	Mode, GID uint32
+}
+
+// Container is one root filesystem and process tree in a sandbox. Its first process is the agent.
+type Container struct {
+	Name string
+	// Rootfs is never written to.
+	Rootfs       string
+	ReadOnlyRoot bool
+	// DiskBytes limits what the container may write to its root filesystem.
+	DiskBytes int64
+
+	User            specs.User
+	Capabilities    []string
+	NoNewPrivileges bool
+	Mounts          []Mount
+
+	// Log is a pipe that takes the container's output.
+	Log *os.File
+}
+
+// Mount puts a host path, or the Scratch with that source, into a container.
+type Mount struct {
+	Source, Destination string
+	ReadOnly            bool
+}
+
+// AgentPort is where the agent of the container at this index listens.
+func AgentPort(container int) uint16 { return uint16(agentclient.Port + container) }
+
+// IsAgentPort reports whether a port is one of those kept for agents.
+func IsAgentPort(port uint16) bool { return AgentPort(0) <= port && port < AgentPort(MaxContainers) }
+
+// containerID has one length for all but the first, since runsc reads an id as a prefix.
+func (s *Spec) containerID(i int) string {
+	if i == 0 {
+		return s.ID
+	}
+	return "c" + strconv.FormatInt(int64(i), MaxContainers) + "." + s.ID
+}
+
+// oci translates one container. runsc refuses a restore whose spec differs from the snapshot's in
+// anything but paths on the host, the hostname and the limits.
+func (s *Spec) oci(i int, rootfs, buildDir string) *specs.Spec {
+	c := &s.Containers[i]
+	spec := &specs.Spec{
+		Version:  specs.Version,
+		Hostname: s.Hostname,
+		Root:     &specs.Root{Path: rootfs, Readonly: c.ReadOnlyRoot},
+		Process:  c.process(i),
+		Mounts:   s.mounts(c, buildDir),
+		Linux: &specs.Linux{Namespaces: []specs.LinuxNamespace{
+			{Type: specs.PIDNamespace},
+			{Type: specs.MountNamespace},
+			{Type: specs.IPCNamespace},
+			{Type: specs.UTSNamespace},
+			{Type: specs.NetworkNamespace, Path: s.NetworkNamespace},
+		}},
+		Annotations: map[string]string{"io.kubernetes.cri.container-name": c.Name},
+	}
+	if i > 0 {
+		spec.Annotations["io.kubernetes.cri.container-type"] = "container"
+		spec.Annotations["io.kubernetes.cri.sandbox-id"] = s.ID
+		return spec
+	}
+	spec.Linux.CgroupsPath = cgroupPath(s.ID)
+	spec.Linux.Resources = s.Limits.oci()
+	for _, scratch := range s.Scratch {
+		hint := "dev.gvisor.spec.mount." + scratch.Name
+		spec.Annotations[hint+".source"] = scratch.Source
+		spec.Annotations[hint+".type"] = "tmpfs"
+		spec.Annotations[hint+".share"] = "pod"
+		spec.Annotations[hint+".options"] = fmt.Sprintf("rw,mode=%o,gid=%d,size=%d", scratch.Mode, scratch.GID, scratch.SizeBytes)
+	}
+	return spec
+}
+
+func (c *Container) process(i int) *specs.Process {
+	capabilities := &specs.LinuxCapabilities{Bounding: c.Capabilities}
+	if c.User.UID == 0 {
+		capabilities.Permitted, capabilities.Effective = c.Capabilities, c.Capabilities
+	}
+	return &specs.Process{
+		Args: []string{
+			AgentPath, "serve",
+			"--port", strconv.Itoa(int(AgentPort(i))),
+			"--max-processes", strconv.Itoa(MaxProcesses),
+		},
+		Cwd:             "/",
+		User:            c.User,
+		Capabilities:    capabilities,
+		NoNewPrivileges: c.NoNewPrivileges,
+		Rlimits: []specs.POSIXRlimit{
+			{Type: "RLIMIT_NOFILE", Soft: maxOpenFiles, Hard: maxOpenFiles},
+			{Type: "RLIMIT_NPROC", Soft: MaxProcesses + agentThreads, Hard: MaxProcesses + agentThreads},
+		},
+	}
+}
+
+func (s *Spec) mounts(c *Container, buildDir string) []specs.Mount {
+	mounts := []specs.Mount{
+		{Destination: "/proc", Type: "proc", Source: "proc"},
+		{Destination: "/sys", Type: "sysfs", Source: "sysfs", Options: []string{"ro"}},
+		{Destination: AgentPath, Type: "bind", Source: filepath.Join(buildDir, agentProgram), Options: []string{"bind", "ro"}},
+	}
+	for _, m := range c.Mounts {
+		mount := specs.Mount{Destination: m.Destination, Source: m.Source, Type: "bind", Options: []string{"bind", "rw"}}
+		if m.ReadOnly {
+			mount.Options[1] = "ro"
+		}
+		// With its hint, a bind mount is kept in a file on disk and a tmpfs mount in memory.
+		if scratch := s.scratchAt(m.Source); scratch != nil && scratch.InMemory {
+			mount.Type, mount.Options = "tmpfs", mount.Options[1:]
+		}
+		mounts = append(mounts, mount)
+	}
+	return mounts
+}
+
+func (s *Spec) scratchAt(source string) *Scratch {
+	for i := range s.Scratch {
+		if s.Scratch[i].Source == source {
+			return &s.Scratch[i]
+		}
+	}
+	return nil
+}
+
+func (l Limits) oci() *specs.LinuxResources {
+	resources := &specs.LinuxResources{
+		Memory: &specs.LinuxMemory{Limit: &l.MemoryBytes},
+		CPU:    &specs.LinuxCPU{Shares: new(cmp.Or(l.CPUShares, 2))},
+		Pids:   &specs.LinuxPids{Limit: new(int64(hostTasks))},
+	}
+	if l.MilliCPU > 0 {
+		const minQuota = 1000 // The kernel's least.
+		resources.CPU.Period = new(uint64(cpuPeriod))
+		resources.CPU.Quota = new(max(l.MilliCPU*cpuPeriod/1000, minQuota))
+	}
+	return resources
+}

@@ -1,0 +1,178 @@
+// Package node is the Paddock node: a daemon that registers a Node and runs its Pods straight on
+// gVisor, where a kubelet and containerd would take a second to start one and could not restore it.
+package node
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes"
+	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/record"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+
+	paddock "paddock.dev/paddock/api/paddock/v1alpha1"
+	"paddock.dev/paddock/internal/kube"
+	"paddock.dev/paddock/internal/node/gvisor"
+	"paddock.dev/paddock/internal/node/image"
+	"paddock.dev/paddock/internal/node/network"
+	"paddock.dev/paddock/internal/node/pods"
+	"paddock.dev/paddock/internal/node/snapshot"
+	"paddock.dev/paddock/internal/node/volume"
+	"paddock.dev/paddock/internal/storage"
+)
+
+// Config describes a node.
+type Config struct {
+	Name string
+	Kube *rest.Config
+	// DataDir holds images, snapshots, volumes and the state of Pods.
+	DataDir string
+	// RuntimeDir holds runsc, its helpers and the agent.
+	RuntimeDir string
+	// Imports are image archives to load at start.
+	Imports []string
+
+	// Listen is the address of the node's API, which only clients of ClientCAFile may call.
+	Listen                          string
+	CertFile, KeyFile, ClientCAFile string
+
+	PodCIDR, ServiceCIDR netip.Prefix
+	APIPort              uint16
+	DNS                  pods.DNS
+
+	Defaults  pods.Defaults
+	ForkLimit int
+	ForkLease time.Duration
+}
+
+// Directories under Config.DataDir.
+const (
+	buildsDir    = "runtimes"
+	imagesDir    = "images"
+	networkDir   = "network"
+	podsDir      = "pods"
+	snapshotsDir = "snapshots"
+	storageDir   = "volumes"
+)
+
+// Run serves until ctx ends. Sandboxes keep running after that, and the next Run adopts them.
+func Run(ctx context.Context, cfg Config) (err error) {
+	if strings.ContainsAny(cfg.DataDir, `,:\`) { // They cannot be written in mount options.
+		return fmt.Errorf(`the path of the data directory, %q, must not contain , : or \`, cfg.DataDir)
+	}
+	if cfg.DataDir, err = filepath.Abs(cfg.DataDir); err != nil {
+		return err
+	}
+	if err := os.MkdirAll(cfg.path(podsDir), 0o700); err != nil {
+		return err
+	}
+	listener, err := net.Listen("tcp", cfg.Listen)
+	if err != nil {
+		return err
+	}
+	defer listener.Close()
+	self, err := describe(cfg, listener.Addr().(*net.TCPAddr).AddrPort())
+	if err != nil {
+		return err
+	}
+
+	mgr, err := kube.NewManager(cfg.Kube, manager.Options{Cache: cache.Options{ByObject: map[client.Object]cache.ByObject{
+		&corev1.Pod{}:              {Field: fields.OneTermEqualSelector("spec.nodeName", cfg.Name)},
+		&paddock.SandboxSnapshot{}: {Field: fields.OneTermEqualSelector(paddock.SnapshotNodeField, cfg.Name)},
+	}}})
+	if err != nil {
+		return err
+	}
+	parts, err := open(ctx, cfg, mgr, self)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, parts.Network.Close(), parts.Host.Close()) }()
+
+	podManager := pods.NewManager(parts)
+	live, err := kube.NewClient(cfg.Kube)
+	if err != nil {
+		return err
+	}
+	if parts.Snapshots, err = snapshot.NewKeeper(cfg.path(snapshotsDir), cfg.Name, live, podManager); err != nil {
+		return err
+	}
+	d := &daemon{cfg: cfg, self: self, listener: listener, cache: mgr.GetCache(), parts: parts, pods: podManager}
+	if err := errors.Join(parts.Network.Watch(mgr), storage.Setup(mgr, cfg.Name, cfg.path(storageDir)), mgr.Add(d)); err != nil {
+		return err
+	}
+	return mgr.Start(ctx)
+}
+
+// open makes the parts that Pods are built from.
+func open(ctx context.Context, cfg Config, mgr manager.Manager, self *corev1.Node) (*pods.Node, error) {
+	protobuf := rest.CopyConfig(mgr.GetConfig())
+	protobuf.ContentType = runtime.ContentTypeProtobuf
+	api, err := kubernetes.NewForConfigAndClient(protobuf, mgr.GetHTTPClient())
+	if err != nil {
+		return nil, err
+	}
+	events := record.NewBroadcaster(record.WithContext(ctx))
+	events.StartRecordingToSink(&typedcorev1.EventSinkImpl{Interface: api.CoreV1().Events("")})
+	parts := &pods.Node{
+		Dir: cfg.path(podsDir), HostIP: self.Status.Addresses[0].Address, Allocatable: self.Status.Allocatable,
+		DNS: cfg.DNS, Defaults: cfg.Defaults,
+		API: api, Live: mgr.GetAPIReader(), Cache: mgr.GetCache(),
+		Events:  events.NewRecorder(kube.Scheme, corev1.EventSource{Component: "paddock-node", Host: cfg.Name}),
+		Volumes: volume.NewManager(api, self.Status.Allocatable, cfg.path(storageDir)),
+	}
+	var opening errgroup.Group
+	opening.Go(func() (err error) {
+		parts.Host, err = gvisor.NewHost(cfg.path(buildsDir), cfg.RuntimeDir)
+		return err
+	})
+	opening.Go(func() (err error) {
+		parts.Images, err = openImages(ctx, cfg)
+		return err
+	})
+	opening.Go(func() (err error) {
+		parts.Network, err = network.Open(ctx, network.Config{Dir: cfg.path(networkDir), PodCIDR: cfg.PodCIDR, ServiceCIDR: cfg.ServiceCIDR, APIPort: cfg.APIPort})
+		return err
+	})
+	return parts, opening.Wait()
+}
+
+func openImages(ctx context.Context, cfg Config) (*image.Store, error) {
+	store, err := image.Open(cfg.path(imagesDir))
+	if err != nil {
+		return nil, err
+	}
+	for _, archive := range cfg.Imports {
+		if _, err := store.Import(ctx, archive); err != nil {
+			return nil, err
+		}
+	}
+	return store, nil
+}
+
+// Stop ends every sandbox of a node whose daemon is not running, and undoes their mounts.
+func Stop(_ context.Context, dataDir string) error {
+	cfg := Config{DataDir: dataDir}
+	if err := pods.StopAll(cfg.path(podsDir)); err != nil {
+		return err
+	}
+	return volume.NewManager(nil, nil, cfg.path(storageDir)).Collect(func(types.UID) bool { return false })
+}
+
+func (cfg Config) path(dir string) string { return filepath.Join(cfg.DataDir, dir) }

@@ -1,0 +1,157 @@
+package pods
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+
+	"connectrpc.com/connect"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	paddock "paddock.dev/paddock/api/paddock/v1alpha1"
+	"paddock.dev/paddock/internal/agent/gen/processpb"
+	"paddock.dev/paddock/internal/node/snapshot"
+)
+
+// Capture implements snapshot.Sources. It waits for a sandbox that is starting.
+func (m *Manager) Capture(ctx context.Context, object *paddock.SandboxSnapshot, dir string) (snapshot.Contents, error) {
+	w := m.worker(object.Spec.Source.PodUID)
+	if w == nil || !isSource(w.current(), object) {
+		return snapshot.Contents{}, snapshot.ErrSourceUnavailable
+	}
+	r, err := w.awaitRunning(ctx)
+	if err != nil {
+		return snapshot.Contents{}, err
+	}
+	r.capture.Lock()
+	defer r.capture.Unlock()
+	if object.Spec.Purpose == paddock.PurposePause {
+		if err := r.freezeFor(object.UID); err != nil {
+			return snapshot.Contents{}, err
+		}
+	} else if r.frozenBy == "" {
+		r.stillness.Add(1)
+		defer r.stillness.Add(1)
+	}
+	if err := r.sandbox.Checkpoint(ctx, dir); err != nil {
+		return snapshot.Contents{}, fmt.Errorf("saving the sandbox: %w", err)
+	}
+	return r.record.Contents, nil
+}
+
+// Release implements snapshot.Sources.
+func (m *Manager) Release(pod, snapshot types.UID) {
+	if w := m.worker(pod); w != nil {
+		w.mu.Lock()
+		r := w.run
+		w.mu.Unlock()
+		if r != nil {
+			r.thaw(snapshot)
+		}
+	}
+}
+
+// isSource keeps a snapshot from reaching any Pod but that of the Sandbox which it names, since
+// permission to take it was checked against that name.
+func isSource(pod *corev1.Pod, object *paddock.SandboxSnapshot) bool {
+	owner := metav1.GetControllerOfNoCopy(pod)
+	return pod.Namespace == object.Namespace && owner != nil &&
+		owner.Name == object.Spec.SandboxName && owner.UID == object.Spec.Source.SandboxUID
+}
+
+func (w *worker) awaitRunning(ctx context.Context) (*run, error) {
+	for {
+		w.mu.Lock()
+		r, phase, obstacle, starting, changed := w.run, w.state.phase(w.pod), w.state.obstacle(), w.state.isStarting(), w.changed
+		w.mu.Unlock()
+		switch {
+		case isFinal(phase) || w.deleted.Err() != nil:
+			return nil, snapshot.ErrSourceUnavailable
+		case r != nil && phase == corev1.PodRunning && !starting:
+			return r, nil
+		case obstacle != nil:
+			return nil, fmt.Errorf("%w: %s", snapshot.ErrSourceUnavailable, obstacle.Message)
+		}
+		select {
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case <-changed:
+		}
+	}
+}
+
+// freezePath names the snapshot that holds the sandbox frozen, for the next daemon.
+func freezePath(dir string) string { return filepath.Join(dir, "frozen") }
+
+// freezeFor needs r.capture. If another pause holds the sandbox, this one takes over from it.
+func (r *run) freezeFor(snapshot types.UID) error {
+	if err := os.WriteFile(freezePath(r.w.dir), []byte(snapshot), 0o600); err != nil {
+		return err
+	}
+	r.w.mu.Lock()
+	wasFrozen, deleted := r.frozenBy != "", r.w.deleted.Err() != nil
+	if !deleted {
+		r.frozenBy = snapshot
+	}
+	r.w.mu.Unlock()
+	switch {
+	case deleted:
+		return errors.New("the Pod is being deleted")
+	case wasFrozen:
+		return nil
+	}
+	r.stillness.Add(1)
+	return r.sandbox.Freeze()
+}
+
+func (r *run) thaw(snapshot types.UID) {
+	r.capture.Lock()
+	defer r.capture.Unlock()
+	r.w.mu.Lock()
+	held := r.frozenBy == snapshot && r.w.deleted.Err() == nil
+	if held {
+		r.frozenBy = ""
+	}
+	r.w.mu.Unlock()
+	if !held {
+		return
+	}
+	if err := errors.Join(r.sandbox.Thaw(), os.Remove(freezePath(r.w.dir))); err != nil && r.alive.Err() == nil {
+		log.FromContext(r.alive).Error(err, "Thawing a sandbox")
+	}
+	r.stillness.Add(1)
+}
+
+// recallFreeze finds out whether an earlier daemon left the sandbox frozen. It may have died between
+// noting a freeze and making it, and thawing what is not frozen would crash it; so the agent is asked.
+func (r *run) recallFreeze() {
+	const patience = 2 * time.Second
+	holder, err := os.ReadFile(freezePath(r.w.dir))
+	if err != nil {
+		return
+	}
+	ctx, cancel := context.WithTimeout(r.alive, patience)
+	defer cancel()
+	if _, err := r.containers[0].agent.Process.List(ctx, connect.NewRequest(&processpb.ListRequest{})); err == nil {
+		_ = os.Remove(freezePath(r.w.dir))
+		return
+	}
+	r.frozenBy = types.UID(holder)
+	r.stillness.Add(1)
+}
+
+// thawIfOrphaned releases an adopted sandbox whose pause failed or was called off meanwhile.
+func (r *run) thawIfOrphaned() {
+	r.w.mu.Lock()
+	holder := r.frozenBy
+	r.w.mu.Unlock()
+	if holder != "" && !r.w.node.Snapshots.IsWanted(r.alive, holder) {
+		r.thaw(holder)
+	}
+}

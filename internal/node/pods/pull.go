@@ -1,0 +1,69 @@
+package pods
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	paddock "paddock.dev/paddock/api/paddock/v1alpha1"
+	"paddock.dev/paddock/internal/node/image"
+	"paddock.dev/paddock/internal/node/podenv"
+	"paddock.dev/paddock/internal/node/snapshot"
+)
+
+// progressInterval spaces the status writes that show a pull's progress.
+const progressInterval = 500 * time.Millisecond
+
+// pull gets the images for a cold start.
+func (w *worker) pull(ctx context.Context, pod *corev1.Pod) (snapshot.Contents, error) {
+	contents := snapshot.Contents{Build: w.node.Host.Current}
+	for _, c := range startOrder(pod) {
+		var shown time.Time
+		img, err := w.node.Images.Ensure(ctx, image.Request{
+			Name: c.Image, Policy: c.ImagePullPolicy, Namespace: pod.Namespace,
+			Secrets: func(ctx context.Context) ([]corev1.Secret, error) { return w.pullSecrets(ctx, pod) },
+			Progress: func(done, total int64) {
+				if time.Since(shown) >= progressInterval {
+					shown = time.Now()
+					w.update(func(s *state) { s.waitFor(c.Name, paddock.ContainerReasonPulling, progress(c.Image, done, total)) })
+				}
+			},
+		})
+		if err != nil {
+			return contents, &waitingError{c.Name, reasonPullFailed, err}
+		}
+		if !shown.IsZero() {
+			w.note("Pulled", "Pulled image "+c.Image)
+			w.update(func(s *state) { s.waitFor(c.Name, startingReason(pod), "") })
+		}
+		contents.Containers = append(contents.Containers, paddock.SnapshotContainer{Name: c.Name, Image: c.Image, ImageID: img.ID})
+	}
+	return contents, nil
+}
+
+func progress(name string, done, total int64) string {
+	const mebibyte = 1 << 20
+	return fmt.Sprintf("Pulling %s: %.1f of %.1f MiB", name, float64(done)/mebibyte, float64(total)/mebibyte)
+}
+
+// pullSecrets skips a Secret that does not exist, as the kubelet does: the image may be public.
+func (w *worker) pullSecrets(ctx context.Context, pod *corev1.Pod) (secrets []corev1.Secret, _ error) {
+	for _, ref := range pod.Spec.ImagePullSecrets {
+		secret, err := podenv.OnceAllowed(ctx, apierrors.IsForbidden, func() (*corev1.Secret, error) {
+			return w.node.API.CoreV1().Secrets(pod.Namespace).Get(ctx, ref.Name, metav1.GetOptions{})
+		})
+		switch {
+		case apierrors.IsNotFound(err):
+			w.warn("FailedToRetrieveImagePullSecret", fmt.Sprintf("Secret %q does not exist", ref.Name))
+		case err != nil:
+			return nil, fmt.Errorf("reading pull secret %q: %w", ref.Name, err)
+		default:
+			secrets = append(secrets, *secret)
+		}
+	}
+	return secrets, nil
+}

@@ -1,0 +1,237 @@
+package pods
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	paddock "paddock.dev/paddock/api/paddock/v1alpha1"
+	"paddock.dev/paddock/internal/node/gvisor"
+	"paddock.dev/paddock/internal/node/image"
+)
+
+// run is one sandbox of a Pod. A Pod has another only if it loses this one.
+type run struct {
+	w          *worker
+	sandbox    *gvisor.Sandbox
+	record     record
+	ip         netip.Addr
+	containers []*container
+	work       sync.WaitGroup
+
+	// alive ends when the sandbox does, or the daemon.
+	alive context.Context
+	end   context.CancelCauseFunc
+
+	// stillness is odd while a capture holds the sandbox still, and grows with each change, so that
+	// a probe can tell whether one overlapped it.
+	stillness atomic.Uint64
+
+	capture sync.Mutex // one capture or thaw at a time
+	// frozenBy is the snapshot that holds the sandbox frozen, if one does. Changing it needs both
+	// capture and the worker's mu.
+	frozenBy types.UID
+}
+
+var errOutOfMemory = errors.New("the sandbox ran out of memory")
+
+func (w *worker) newRun(ctx context.Context, sandbox *gvisor.Sandbox, record record, images []*image.Image, ip netip.Addr) *run {
+	r := &run{w: w, sandbox: sandbox, record: record, ip: ip}
+	r.alive, r.end = context.WithCancelCause(ctx)
+	pod := w.current()
+	for i, spec := range startOrder(pod) {
+		r.containers = append(r.containers, newContainer(r, spec, roleOf(pod, spec), images[i], gvisor.AgentPort(i)))
+	}
+	r.work.Go(func() {
+		select {
+		case <-sandbox.Exited():
+			r.end(cmp.Or(w.outOfMemory(), errors.New("the sandbox's kernel ended")))
+		case <-r.alive.Done():
+		}
+	})
+	r.recallFreeze()
+
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for i, c := range r.containers {
+		w.state.edit(c.spec.Name, func(status *corev1.ContainerStatus) {
+			status.ImageID, status.ContainerID = images[i].ID, fmt.Sprintf("paddock://%s/%s", w.uid, c.spec.Name)
+		})
+	}
+	w.state.waitFor("", startingReason(pod), "")
+	w.run = r
+	w.notify()
+	return r
+}
+
+// supervise runs the Pod's containers in r until they are done, the Pod is no longer wanted, the
+// sandbox is lost or the daemon stops. It leaves the killing of the sandbox to its caller.
+func (w *worker) supervise(ctx, wanted context.Context, r *run) {
+	wanted, stopRestarts := context.WithCancel(wanted)
+	defer stopRestarts()
+	defer context.AfterFunc(r.alive, stopRestarts)()
+	if r.record.Restored {
+		r.work.Go(r.awaitRestore)
+	}
+	done := make(chan struct{})
+	r.work.Go(func() {
+		defer close(done)
+		r.runContainers(wanted)
+	})
+	select {
+	case <-done:
+	case <-wanted.Done():
+	}
+	stopRestarts()
+	if r.alive.Err() == nil {
+		r.stopGracefully()
+	}
+
+	lost := context.Cause(r.alive)
+	w.mu.Lock()
+	w.run = nil
+	w.notify()
+	w.mu.Unlock()
+	r.end(nil)
+	r.work.Wait()
+	r.close()
+	if lost == nil || ctx.Err() != nil || w.deleted.Err() != nil || w.finished() {
+		return
+	}
+
+	end := corev1.ContainerStateTerminated{ExitCode: exitKilled, Reason: reasonError, Message: lost.Error(), FinishedAt: seconds(time.Now())}
+	if errors.Is(lost, errOutOfMemory) {
+		end.Reason = reasonOutOfMemory
+	}
+	w.lose(end)
+}
+
+// lose records that the sandbox is gone, and its memory with it.
+func (w *worker) lose(end corev1.ContainerStateTerminated) {
+	pod, before, _ := w.watch()
+	if pod.Annotations[paddock.SnapshotAnnotation] != "" && !before.restored {
+		w.fail(paddock.PodReasonRestoreFailed, restoreFailed(pod, errors.New(end.Message)).Error())
+		return
+	}
+	w.warn("SandboxLost", end.Message)
+	w.update(func(s *state) { s.loseSandbox(pod, end) })
+}
+
+// outOfMemory returns an error if the host has killed part of the sandbox for exceeding its limit.
+func (w *worker) outOfMemory() error {
+	if gvisor.OOMKills(string(w.uid)) == 0 {
+		return nil
+	}
+	limit := limitsOf(w.current(), w.node.Defaults).MemoryBytes - kernelBytes
+	return fmt.Errorf("%w: its limit is %d MiB", errOutOfMemory, limit>>20)
+}
+
+func (r *run) awaitRestore() {
+	err := r.sandbox.AwaitRestore(r.alive)
+	if err == nil {
+		r.w.update(func(s *state) { s.restored = true })
+	} else if !errors.Is(err, gvisor.ErrGone) {
+		r.end(err)
+	}
+}
+
+// runContainers starts each container in its turn, and returns when the Pod's work is over.
+func (r *run) runContainers(wanted context.Context) {
+	for _, c := range r.containers {
+		if c.role == app {
+			continue
+		}
+		r.work.Go(func() { c.keep(wanted) })
+		select {
+		case <-c.done:
+		case <-c.outOfTheWay.Done():
+		}
+		if c.outOfTheWay.Err() == nil {
+			return
+		}
+	}
+	var apps sync.WaitGroup
+	for _, c := range r.containers {
+		if c.role == app {
+			apps.Go(func() { c.keep(wanted) })
+		}
+	}
+	apps.Wait()
+}
+
+// stopGracefully asks the containers to stop, sidecars last and in reverse, and waits for the grace
+// period at most. A frozen sandbox has been saved, and must not run another instruction.
+func (r *run) stopGracefully() {
+	r.w.mu.Lock()
+	pod, frozen := r.w.pod, r.frozenBy != ""
+	r.w.mu.Unlock()
+	grace := cmp.Or(pod.DeletionGracePeriodSeconds, pod.Spec.TerminationGracePeriodSeconds, new(int64))
+	if frozen || *grace == 0 || r.w.overdue.Err() != nil {
+		return
+	}
+	ctx, cancel := context.WithTimeout(r.alive, time.Duration(*grace)*time.Second)
+	defer cancel()
+	defer context.AfterFunc(r.w.overdue, cancel)()
+
+	var stopping sync.WaitGroup
+	for _, c := range r.containers {
+		if c.role != sidecar {
+			stopping.Go(func() { c.stop(ctx) })
+		}
+	}
+	stopping.Wait()
+	for _, c := range slices.Backward(r.containers) {
+		if c.role == sidecar {
+			c.stop(ctx)
+		}
+	}
+}
+
+// dial connects to a port of the sandbox. A sandbox that is killed says no goodbye, so its
+// connections are closed from here.
+func (r *run) dial(ctx context.Context, port uint16) (net.Conn, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(r.alive, cancel)()
+	conn, err := r.w.node.Network.Dial(ctx, netip.AddrPortFrom(r.ip, port))
+	if err != nil {
+		return nil, err
+	}
+	tcp := conn.(*net.TCPConn)
+	return &sandboxConn{tcp, context.AfterFunc(r.alive, func() { _ = tcp.Close() })}, nil
+}
+
+// dialServer is dial for a port that a user chose, which must not lead to an agent.
+func (r *run) dialServer(ctx context.Context, port uint16) (net.Conn, error) {
+	if gvisor.IsAgentPort(port) {
+		return nil, fmt.Errorf("port %d is reserved", port)
+	}
+	return r.dial(ctx, port)
+}
+
+type sandboxConn struct {
+	*net.TCPConn
+	unwatch func() bool
+}
+
+func (c *sandboxConn) Close() error {
+	c.unwatch()
+	return c.TCPConn.Close()
+}
+
+func (r *run) close() {
+	for _, c := range r.containers {
+		c.agent.Close()
+	}
+	_ = r.sandbox.Close()
+}

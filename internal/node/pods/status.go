@@ -1,0 +1,139 @@
+package pods
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	paddock "paddock.dev/paddock/api/paddock/v1alpha1"
+)
+
+func isFinal(phase corev1.PodPhase) bool {
+	return phase == corev1.PodSucceeded || phase == corev1.PodFailed
+}
+
+func (s *state) phase(pod *corev1.Pod) corev1.PodPhase {
+	if isFinal(pod.Status.Phase) {
+		return pod.Status.Phase
+	}
+	failed, ended, begun := false, 0, false
+	for _, c := range startOrder(pod) {
+		status := s.containers[c.Name]
+		end := status.State.Terminated
+		switch roleOf(pod, c) {
+		case setup:
+			if end != nil && end.ExitCode != 0 {
+				return corev1.PodFailed
+			}
+		case app:
+			begun = begun || status.State.Waiting == nil || status.LastTerminationState.Terminated != nil
+			if end != nil {
+				ended, failed = ended+1, failed || end.ExitCode != 0
+			}
+		}
+	}
+	switch all := ended == len(pod.Spec.Containers); {
+	case s.reason != "", all && failed:
+		return corev1.PodFailed
+	case all:
+		return corev1.PodSucceeded
+	case begun:
+		return corev1.PodRunning
+	}
+	return corev1.PodPending
+}
+
+// status is the Pod's status with the node's part of it brought up to date.
+func (s *state) status(pod *corev1.Pod, hostIP string, now time.Time) corev1.PodStatus {
+	status := *pod.Status.DeepCopy()
+	status.Phase, status.Reason, status.Message = s.phase(pod), s.reason, s.message
+	status.ObservedGeneration, status.StartTime = pod.Generation, new(seconds(s.startTime))
+	status.HostIP, status.HostIPs = hostIP, []corev1.HostIP{{IP: hostIP}}
+	if s.ip != "" {
+		status.PodIP, status.PodIPs = s.ip, []corev1.PodIP{{IP: s.ip}}
+	}
+
+	var uninitialized, unready []string
+	status.InitContainerStatuses, status.ContainerStatuses, status.EphemeralContainerStatuses = nil, nil, nil
+	for _, c := range startOrder(pod) {
+		cs, role := s.containers[c.Name], roleOf(pod, c)
+		if role == setup {
+			cs.Ready = cs.State.Terminated != nil && cs.State.Terminated.ExitCode == 0
+		}
+		if role == app {
+			status.ContainerStatuses = append(status.ContainerStatuses, cs)
+		} else {
+			status.InitContainerStatuses = append(status.InitContainerStatuses, cs)
+		}
+		if role != app && status.Phase == corev1.PodPending && !cs.Ready && (cs.Started == nil || !*cs.Started) {
+			uninitialized = append(uninitialized, c.Name)
+		}
+		if role != setup && (!cs.Ready || isFinal(status.Phase)) {
+			unready = append(unready, c.Name)
+		}
+	}
+	for _, c := range pod.Spec.EphemeralContainers {
+		status.EphemeralContainerStatuses = append(status.EphemeralContainerStatuses, corev1.ContainerStatus{
+			Name: c.Name, Image: c.Image, State: waiting(paddock.PodReasonUnsupported, "A Paddock node cannot honour spec.ephemeralContainers"),
+		})
+	}
+
+	set := func(kind corev1.PodConditionType, holds bool, reason, message string) {
+		setCondition(&status, corev1.PodCondition{Type: kind, Reason: reason, Message: message}, holds, now)
+	}
+	unless := func(kind corev1.PodConditionType, pending []string, reason, what string) {
+		if len(pending) == 0 {
+			set(kind, true, "", "")
+		} else {
+			set(kind, false, reason, fmt.Sprintf("%s: %v", what, pending))
+		}
+	}
+	set(corev1.PodReadyToStartContainers, s.ip != "" && !isFinal(status.Phase), "", "")
+	unless(corev1.PodInitialized, uninitialized, "ContainersNotInitialized", "init containers still to finish")
+	unless(corev1.ContainersReady, unready, "ContainersNotReady", "containers that are not ready")
+	if len(unready) > 0 {
+		unless(corev1.PodReady, unready, "ContainersNotReady", "containers that are not ready")
+	} else {
+		unless(corev1.PodReady, closedGates(pod), "ReadinessGatesNotReady", "readiness gates that are not True")
+	}
+	if pod.Annotations[paddock.SnapshotAnnotation] != "" {
+		set(paddock.PodRestored, s.restored, "", "")
+	}
+	if s.lost != "" {
+		set(paddock.PodStateLost, true, "Restarted", s.lost)
+	}
+	return status
+}
+
+func closedGates(pod *corev1.Pod) (closed []string) {
+	for _, gate := range pod.Spec.ReadinessGates {
+		if !holds(&pod.Status, gate.ConditionType) {
+			closed = append(closed, string(gate.ConditionType))
+		}
+	}
+	return closed
+}
+
+func holds(status *corev1.PodStatus, kind corev1.PodConditionType) bool {
+	return slices.ContainsFunc(status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == kind && c.Status == corev1.ConditionTrue
+	})
+}
+
+func setCondition(status *corev1.PodStatus, c corev1.PodCondition, holds bool, now time.Time) {
+	c.Status, c.LastTransitionTime = corev1.ConditionFalse, seconds(now)
+	if holds {
+		c.Status = corev1.ConditionTrue
+	}
+	i := slices.IndexFunc(status.Conditions, func(old corev1.PodCondition) bool { return old.Type == c.Type })
+	if i < 0 {
+		status.Conditions = append(status.Conditions, c)
+		return
+	}
+	if old := status.Conditions[i]; old.Status == c.Status {
+		c.LastTransitionTime = old.LastTransitionTime
+	}
+	status.Conditions[i] = c
+}

@@ -1,0 +1,145 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"net/netip"
+	"runtime"
+	"slices"
+	"strconv"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sys/unix"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/util/retry"
+	"k8s.io/component-helpers/apimachinery/lease"
+	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	paddock "paddock.dev/paddock/api/paddock/v1alpha1"
+	"paddock.dev/paddock/internal/version"
+)
+
+const (
+	leaseSeconds = 40
+	heartbeat    = 10 * time.Second
+	maxPods      = 1000
+)
+
+// describe returns the Node object for this machine.
+func describe(cfg Config, api netip.AddrPort) (*corev1.Node, error) {
+	var (
+		system unix.Sysinfo_t
+		kernel unix.Utsname
+		disk   unix.Statfs_t
+	)
+	if err := errors.Join(unix.Sysinfo(&system), unix.Uname(&kernel), unix.Statfs(cfg.DataDir, &disk)); err != nil {
+		return nil, fmt.Errorf("measuring this machine: %w", err)
+	}
+	if api.Addr().IsUnspecified() {
+		return nil, fmt.Errorf("the node must listen on the address that the API server reaches it at, not %s", api.Addr())
+	}
+	// Half the addresses are spare, since those of ended Pods are freed in the background.
+	addresses := int64(1) << (32 - cfg.PodCIDR.Bits())
+	capacity := corev1.ResourceList{
+		corev1.ResourceCPU:              *resource.NewQuantity(int64(runtime.NumCPU()), resource.DecimalSI),
+		corev1.ResourceMemory:           *resource.NewQuantity(int64(system.Totalram)*int64(system.Unit), resource.BinarySI),
+		corev1.ResourceEphemeralStorage: *resource.NewQuantity(int64(disk.Blocks)*disk.Bsize, resource.BinarySI),
+		corev1.ResourcePods:             *resource.NewQuantity(min(addresses/2, maxPods), resource.DecimalSI),
+	}
+	return &corev1.Node{
+		ObjectMeta: metav1.ObjectMeta{
+			Name: cfg.Name,
+			Labels: map[string]string{
+				paddock.NodeLabel: "true", corev1.LabelHostname: cfg.Name,
+				corev1.LabelOSStable: runtime.GOOS, corev1.LabelArchStable: runtime.GOARCH,
+			},
+			Annotations: map[string]string{
+				paddock.ForkLimitAnnotation: strconv.Itoa(cfg.ForkLimit),
+				paddock.ForkLeaseAnnotation: cfg.ForkLease.String(),
+			},
+		},
+		Spec: corev1.NodeSpec{PodCIDR: cfg.PodCIDR.String(), PodCIDRs: []string{cfg.PodCIDR.String()}},
+		Status: corev1.NodeStatus{
+			Capacity: capacity, Allocatable: capacity,
+			Addresses:       []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: api.Addr().Unmap().String()}},
+			DaemonEndpoints: corev1.NodeDaemonEndpoints{KubeletEndpoint: corev1.DaemonEndpoint{Port: int32(api.Port())}},
+			NodeInfo: corev1.NodeSystemInfo{
+				OperatingSystem: runtime.GOOS, Architecture: runtime.GOARCH,
+				KernelVersion:  unix.ByteSliceToString(kernel.Release[:]),
+				KubeletVersion: version.String(), ContainerRuntimeVersion: "paddock://" + version.String(),
+			},
+		},
+	}, nil
+}
+
+// keepRegistered keeps the Node in existence and Ready until ctx ends.
+func keepRegistered(ctx context.Context, api kubernetes.Interface, self *corev1.Node) error {
+	var owner atomic.Pointer[metav1.OwnerReference]
+	go lease.NewController(clock.RealClock{}, api, self.Name, leaseSeconds, nil, heartbeat, self.Name, corev1.NamespaceNodeLease,
+		func(l *coordinationv1.Lease) error {
+			if ref := owner.Load(); ref != nil {
+				l.OwnerReferences = []metav1.OwnerReference{*ref}
+			}
+			return nil
+		}).Run(ctx)
+
+	for announced := false; ; {
+		wait := heartbeat
+		err := retry.RetryOnConflict(retry.DefaultRetry, func() error {
+			node, err := register(ctx, api, self, announced)
+			if err == nil {
+				owner.Store(&metav1.OwnerReference{APIVersion: "v1", Kind: "Node", Name: node.Name, UID: node.UID})
+			}
+			return err
+		})
+		if announced = err == nil; !announced && ctx.Err() == nil {
+			log.FromContext(ctx).Error(err, "Registering the node")
+			wait = time.Second
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(wait):
+		}
+	}
+}
+
+// register writes the Node, unless it has been announced and is still Ready.
+func register(ctx context.Context, api kubernetes.Interface, self *corev1.Node, announced bool) (*corev1.Node, error) {
+	nodes := api.CoreV1().Nodes()
+	now := metav1.Now()
+	status := *self.Status.DeepCopy()
+	status.Conditions = []corev1.NodeCondition{{
+		Type: corev1.NodeReady, Status: corev1.ConditionTrue, Reason: "PaddockReady", Message: "The node runs Pods on gVisor",
+		LastHeartbeatTime: now, LastTransitionTime: now,
+	}}
+
+	node, err := nodes.Get(ctx, self.Name, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		node = self.DeepCopy()
+		node.Status = status
+		return nodes.Create(ctx, node, metav1.CreateOptions{})
+	}
+	if err != nil || announced && isReady(node) {
+		return node, err
+	}
+	node.Labels, node.Annotations = labels.Merge(node.Labels, self.Labels), labels.Merge(node.Annotations, self.Annotations)
+	node.Status = status
+	return nodes.UpdateStatus(ctx, node, metav1.UpdateOptions{}) // A Node's status write takes its metadata too.
+}
+
+func isReady(node *corev1.Node) bool {
+	return slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
+		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
+	})
+}

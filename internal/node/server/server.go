@@ -1,0 +1,60 @@
+// Package server is a node's HTTPS API: the kubelet's routes, for the API server, and tunnels into
+// sandboxes, for Paddock's server. Only holders of a client certificate get this far.
+package server
+
+import (
+	"errors"
+	"net/http"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"paddock.dev/paddock/internal/node/pods"
+	"paddock.dev/paddock/internal/nodeapi"
+)
+
+type server struct {
+	node string
+	pods *pods.Manager
+}
+
+// Handler serves the Pods of a node.
+func Handler(node string, manager *pods.Manager) http.Handler {
+	s := &server{node: node, pods: manager}
+	mux := http.NewServeMux()
+	for route, handle := range map[string]func(http.ResponseWriter, *http.Request) error{
+		"GET /containerLogs/{namespace}/{pod}/{container}": s.logs,
+		"/exec/{namespace}/{pod}/{container}":              s.exec,
+		"/attach/{namespace}/{pod}/{container}":            attach,
+		"/portForward/{namespace}/{pod}":                   s.portForward,
+		"GET /stats/summary":                               s.summary,
+		"GET /metrics/resource":                            s.resourceMetrics,
+		nodeapi.TunnelRoute:                                s.tunnel,
+	} {
+		mux.HandleFunc(route, func(w http.ResponseWriter, r *http.Request) {
+			if err := handle(w, r); err != nil {
+				http.Error(w, err.Error(), statusOf(err))
+			}
+		})
+	}
+	return mux
+}
+
+func attach(http.ResponseWriter, *http.Request) error {
+	return errors.New("a Paddock node cannot attach to a container: use exec or logs")
+}
+
+func statusOf(err error) int {
+	switch {
+	case errors.Is(err, pods.ErrNotFound):
+		return http.StatusNotFound
+	case errors.Is(err, nodeapi.ErrNotRunning):
+		return http.StatusConflict
+	case errors.Is(err, nodeapi.ErrRefused):
+		return http.StatusBadGateway
+	}
+	return http.StatusBadRequest // The API server shows the text of this status alone.
+}
+
+func podName(r *http.Request) types.NamespacedName {
+	return types.NamespacedName{Namespace: r.PathValue("namespace"), Name: r.PathValue("pod")}
+}

@@ -1,0 +1,123 @@
+package snapshot
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	paddock "paddock.dev/paddock/api/paddock/v1alpha1"
+	"paddock.dev/paddock/internal/durable"
+)
+
+const (
+	// format is the version of a snapshot's directory that this release writes and reads.
+	format = 1
+
+	// manifestFile appears last, so a directory without it is a capture that never finished.
+	manifestFile = "manifest.json"
+)
+
+// Contents is what a restore needs besides the checkpoint.
+type Contents struct {
+	// Build is the build of gVisor and the agent that took the snapshot.
+	Build string `json:"build"`
+	// Containers are in the order that they were started.
+	Containers []paddock.SnapshotContainer `json:"containers"`
+}
+
+type manifest struct {
+	Format int `json:"format"`
+	Contents
+	CapturedAt time.Time `json:"capturedAt"`
+	// Files holds the size of each file of the checkpoint.
+	Files map[string]int64 `json:"files"`
+}
+
+func (m *manifest) sizeBytes() (total int64) {
+	for _, size := range m.Files {
+		total += size
+	}
+	return total
+}
+
+// describe makes the manifest of the checkpoint that has just been written to dir.
+func describe(dir string, contents Contents, capturedAt time.Time) (*manifest, error) {
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return nil, err
+	}
+	m := &manifest{Format: format, Contents: contents, CapturedAt: capturedAt, Files: map[string]int64{}}
+	for _, entry := range entries {
+		info, err := entry.Info()
+		if err != nil {
+			return nil, err
+		}
+		m.Files[entry.Name()] = info.Size()
+	}
+	return m, nil
+}
+
+// commit makes the snapshot in dir durable.
+func (m *manifest) commit(dir string) error {
+	text, err := json.Marshal(m)
+	if err != nil {
+		return err
+	}
+	partial := filepath.Join(dir, manifestFile+".partial")
+	if err := os.WriteFile(partial, text, 0o600); err != nil {
+		return err
+	}
+	// Together, the syncs share a commit of the filesystem's journal.
+	var syncs errgroup.Group
+	for name := range m.Files {
+		syncs.Go(func() error { return durable.Sync(filepath.Join(dir, name)) })
+	}
+	syncs.Go(func() error { return durable.Sync(partial) })
+	syncs.Go(func() error { return durable.Sync(filepath.Dir(dir)) })
+	if err := syncs.Wait(); err != nil {
+		return err
+	}
+	return durable.Rename(partial, filepath.Join(dir, manifestFile))
+}
+
+func readManifest(dir string) (*manifest, error) {
+	text, err := os.ReadFile(filepath.Join(dir, manifestFile))
+	if err != nil {
+		return nil, fmt.Errorf("its files are missing from this node: %w", err)
+	}
+	var m manifest
+	if err := json.Unmarshal(text, &m); err != nil {
+		return nil, fmt.Errorf("its manifest is damaged: %w", err)
+	}
+	if m.Format != format {
+		return nil, fmt.Errorf("it has format %d, and this release of Paddock reads format %d", m.Format, format)
+	}
+	return &m, nil
+}
+
+// verify checks that the files in dir are all there, and whole.
+func (m *manifest) verify(dir string) error {
+	for name, want := range m.Files {
+		info, err := os.Stat(filepath.Join(dir, name))
+		if err != nil {
+			return fmt.Errorf("a file is missing: %w", err)
+		}
+		if info.Size() != want {
+			return fmt.Errorf("its file %s has %d bytes and should have %d", name, info.Size(), want)
+		}
+	}
+	return nil
+}
+
+// link copies a snapshot at no cost in space: its files never change.
+func (m *manifest) link(from, to string) (err error) {
+	for name := range m.Files {
+		err = errors.Join(err, os.Link(filepath.Join(from, name), filepath.Join(to, name)))
+	}
+	return err
+}

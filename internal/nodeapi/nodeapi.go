@@ -1,0 +1,117 @@
+// Package nodeapi is how the server reaches into sandboxes: a tunnel through the Pod's node, over
+// mutual TLS. The node trusts whoever holds a client certificate, so callers check rights first.
+package nodeapi
+
+import (
+	"bufio"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+const (
+	// TunnelRoute is the node's route. The port is a number, or Agent.
+	TunnelRoute = "GET /tunnel/{namespace}/{pod}/{uid}/{port}"
+
+	// Agent stands for the port of the agent in a Pod's first container, which no number reaches.
+	Agent = "agent"
+
+	// TunnelProtocol is the value of the Upgrade header.
+	TunnelProtocol = "paddock-tunnel"
+)
+
+var (
+	// ErrNotRunning means that the Pod is gone, or is not running at the moment.
+	ErrNotRunning = errors.New("the sandbox is not running")
+	// ErrRefused means that nothing in the sandbox listens on the port.
+	ErrRefused = errors.New("nothing listens there")
+)
+
+// Dialer opens tunnels.
+type Dialer struct {
+	// Nodes reads Node objects, best from a cache.
+	Nodes client.Reader
+	// TLS holds the client certificate, and the authority that signs the nodes'.
+	TLS *tls.Config
+}
+
+// DialAgent connects to the agent of a Pod's first container. Its caller can run any command there.
+func (d *Dialer) DialAgent(ctx context.Context, pod *corev1.Pod) (net.Conn, error) {
+	return d.dial(ctx, pod, Agent)
+}
+
+// Dial connects to a server in a Pod, on the Pod's address or its loopback.
+func (d *Dialer) Dial(ctx context.Context, pod *corev1.Pod, port uint16) (net.Conn, error) {
+	return d.dial(ctx, pod, strconv.Itoa(int(port)))
+}
+
+func (d *Dialer) dial(ctx context.Context, pod *corev1.Pod, port string) (_ net.Conn, err error) {
+	address, err := d.address(ctx, pod.Spec.NodeName)
+	if err != nil {
+		return nil, err
+	}
+	raw, err := (&tls.Dialer{Config: d.TLS}).DialContext(ctx, "tcp", address)
+	if err != nil {
+		return nil, fmt.Errorf("reaching node %s: %w", pod.Spec.NodeName, err)
+	}
+	defer func() {
+		if err != nil {
+			_ = raw.Close()
+		}
+	}()
+	defer context.AfterFunc(ctx, func() { _ = raw.Close() })()
+
+	request := &http.Request{
+		URL:    (&url.URL{Scheme: "https", Host: address, Path: "/tunnel"}).JoinPath(pod.Namespace, pod.Name, string(pod.UID), port),
+		Header: http.Header{"Connection": {"Upgrade"}, "Upgrade": {TunnelProtocol}},
+	}
+	if err := request.Write(raw); err != nil {
+		return nil, err
+	}
+	reader := bufio.NewReader(raw)
+	response, err := http.ReadResponse(reader, request) //nolint:bodyclose // Closing raw closes it.
+	if err != nil {
+		return nil, fmt.Errorf("reaching node %s: %w", pod.Spec.NodeName, err)
+	}
+	switch response.StatusCode {
+	case http.StatusSwitchingProtocols:
+		return &tunnel{raw.(*tls.Conn), reader}, nil
+	case http.StatusNotFound, http.StatusConflict:
+		return nil, ErrNotRunning
+	case http.StatusBadGateway:
+		return nil, fmt.Errorf("port %s: %w", port, ErrRefused)
+	}
+	cause, _ := io.ReadAll(io.LimitReader(response.Body, 1024))
+	return nil, errors.New(strings.TrimSpace(string(cause)))
+}
+
+func (d *Dialer) address(ctx context.Context, name string) (string, error) {
+	var node corev1.Node
+	if err := d.Nodes.Get(ctx, client.ObjectKey{Name: name}, &node); err != nil {
+		return "", err
+	}
+	for _, address := range node.Status.Addresses {
+		if address.Type == corev1.NodeInternalIP {
+			return net.JoinHostPort(address.Address, strconv.Itoa(int(node.Status.DaemonEndpoints.KubeletEndpoint.Port))), nil
+		}
+	}
+	return "", fmt.Errorf("node %s has no address", name)
+}
+
+// tunnel reads through the buffer that read the node's reply.
+type tunnel struct {
+	*tls.Conn
+	reader *bufio.Reader
+}
+
+func (t *tunnel) Read(p []byte) (int, error) { return t.reader.Read(p) }
