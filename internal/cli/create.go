@@ -13,7 +13,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
-	extv1 "paddock.dev/paddock/api/extensions/v1beta1"
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
 	"paddock.dev/paddock/internal/sandbox/provision"
 	"paddock.dev/paddock/internal/sandbox/verbs"
@@ -39,14 +38,15 @@ With CMD, the sandbox runs that command and ends with it. Without, it idles unti
 	cmd.Flags().Var((*ttlValue)(&opts.TTL), "ttl", "delete the sandbox after this long, such as 10m or 2h (default: never)")
 	cmd.Flags().StringToStringVarP(&opts.Labels, "labels", "l", nil, "labels of the sandbox, such as team=ml,tier=test")
 	completeFlag(cmd, "from-snapshot", p.completeNames(snapshotKind.gvk))
-	template := cmd.Flags().String("template", "", "SandboxTemplate to start from")
-	completeFlag(cmd, "template", p.completeNames(extv1.GroupVersion.WithKind("SandboxTemplate")))
+	var template string
+	cmd.Flags().Var(&nameValue{templateKind, &template}, "template", "template to start from")
+	completeFlag(cmd, "template", p.completeNames(templateKind.gvk))
 	out := addOutputFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		for _, word := range args[1:] {
 			opts.Command = append(opts.Command, literal(word))
 		}
-		if *template != "" && (opts.Snapshot != "" || opts.Image != "" || len(opts.Command)+len(opts.Env)+len(opts.Resources.Limits) > 0) {
+		if template != "" && (opts.Snapshot != "" || opts.Image != "" || len(opts.Command)+len(opts.Env)+len(opts.Resources.Limits) > 0) {
 			return errors.New("a sandbox that starts from a template takes its image, snapshot, command, environment and resources from it")
 		}
 		c, key, err := p.connectTo(args[0])
@@ -55,7 +55,7 @@ With CMD, the sandbox runs that command and ends with it. Without, it idles unti
 		}
 		progress := newProgress(p.ErrOut)
 		opts.Progress = progress.show
-		sb, err := c.create(cmd.Context(), key, *template, opts)
+		sb, err := c.create(cmd.Context(), key, template, opts)
 		progress.clear()
 		if err != nil {
 			return err

@@ -32,17 +32,22 @@ var (
 	snapshotKind = &kind{
 		gvk:      paddockv1.GroupVersion.WithKind("SandboxSnapshot"),
 		singular: "snapshot", plural: "snapshots", resource: "sandboxsnapshots",
-		aliases: []string{"sandboxsnapshot", "snap"},
+		aliases: []string{"snap"},
 		empty:   &paddockv1.SandboxSnapshot{}, emptyList: &paddockv1.SandboxSnapshotList{},
 	}
 	kinds = []*kind{sandboxKind, snapshotKind}
 )
 
-// kindCalled finds a kind by any of its names, with or without its API group. It is nil if unknown.
+// isCalled reports whether a word is one of the kind's names, with or without its API group.
+func (k *kind) isCalled(word string) bool {
+	word = strings.TrimSuffix(strings.ToLower(word), "."+k.gvk.Group)
+	return slices.Contains([]string{k.singular, k.plural, k.resource, strings.ToLower(k.gvk.Kind)}, word) || slices.Contains(k.aliases, word)
+}
+
+// kindCalled finds one of kinds by any of its names. It is nil if there is none.
 func kindCalled(word string) *kind {
 	for _, k := range kinds {
-		short := strings.TrimSuffix(strings.ToLower(word), "."+k.gvk.Group)
-		if short == k.singular || short == k.plural || short == k.resource || slices.Contains(k.aliases, short) {
+		if k.isCalled(word) {
 			return k
 		}
 	}
@@ -64,8 +69,11 @@ func (r ref) did(what string) string { return r.String() + " " + what }
 func parseRef(arg string, assumed *kind) (ref, error) {
 	r := ref{assumed, arg}
 	if word, name, ok := strings.Cut(arg, "/"); ok {
-		if r = (ref{kindCalled(word), name}); r.kind == nil {
-			return ref{}, fmt.Errorf("unknown kind %q in %q: use sandbox/NAME or snapshot/NAME", word, arg)
+		if r.name = name; !assumed.isCalled(word) {
+			r.kind = kindCalled(word)
+		}
+		if r.kind == nil {
+			return ref{}, fmt.Errorf("unknown kind %q in %q: use NAME or %s/NAME", word, arg, assumed.singular)
 		}
 	}
 	if len(validation.IsDNS1123Subdomain(r.name)) > 0 {

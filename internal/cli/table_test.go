@@ -1,0 +1,70 @@
+package cli
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
+	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
+)
+
+func TestTable(t *testing.T) {
+	now := time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC)
+	born := metav1.NewTime(now.Add(-90 * time.Second))
+	child := sandboxWith(withCondition(agentsv1.SandboxConditionStalled, "True", "StartError", "two\nlines\t\x1b[2J"))
+	child.CreationTimestamp = born
+	child.Annotations = map[string]string{paddockv1.ForkedFromAnnotation: "base"}
+	child.Spec.Lifecycle = agentsv1.DeleteAt(now.Add(45 * time.Minute))
+	child.Spec.PodTemplate.Spec.Containers = []corev1.Container{{Image: "a"}, {Image: "b"}}
+	snapshot := func(name string, status paddockv1.SandboxSnapshotStatus) client.Object {
+		return &paddockv1.SandboxSnapshot{
+			ObjectMeta: metav1.ObjectMeta{Name: name, CreationTimestamp: born},
+			Spec:       paddockv1.SandboxSnapshotSpec{SandboxName: "dev", Purpose: paddockv1.PurposeNamed},
+			Status:     status,
+		}
+	}
+
+	for _, test := range []struct {
+		name  string
+		table table
+		objs  []client.Object
+		want  string
+	}{
+		{"empty", table{}, nil, "\n"},
+		{"usual", table{}, []client.Object{child}, `
+NAME   STATE    LEASE   PARENT   AGE
+dev    Failed   45m     base     90s
+`},
+		{"wide", table{wide: true, namespaces: true, noHeadings: true}, []client.Object{child}, `
+team   dev   Failed   45m   base   90s   -   -   a,b   -   two lines ^[[2J
+`},
+		{"snapshots", table{}, []client.Object{
+			snapshot("a", paddockv1.SandboxSnapshotStatus{}),
+			snapshot("b", paddockv1.SandboxSnapshotStatus{SizeBytes: 64 << 20, Conditions: []metav1.Condition{{Type: "Ready", Status: "True"}}}),
+			snapshot("c", paddockv1.SandboxSnapshotStatus{Conditions: []metav1.Condition{{Type: "Ready", Status: "False"}}}),
+		}, `
+NAME   STATE       SANDBOX   PURPOSE   SIZE    AGE
+a      Capturing   dev       Named     -       90s
+b      Ready       dev       Named     64MiB   90s
+c      Failed      dev       Named     -       90s
+`},
+	} {
+		test.table.now = now
+		for _, obj := range test.objs {
+			test.table.add(obj)
+		}
+		var got strings.Builder
+		if err := test.table.print(&got); err != nil {
+			t.Fatal(err)
+		}
+		if diff := cmp.Diff(test.want[1:], got.String()); diff != "" {
+			t.Errorf("%s (-want +got):\n%s", test.name, diff)
+		}
+	}
+}
