@@ -123,9 +123,9 @@ func byPID(pid uint32) *processpb.ProcessSelector {
 
 // eventStream is the stream of a Start or a Connect call.
 type eventStream struct {
-	pid   uint32
-	next  func() (*processpb.ProcessEvent, error)
-	close func() error
+	pid  uint32
+	next func() (*processpb.ProcessEvent, error)
+	io.Closer
 }
 
 // follow reads a stream's first event, which must be its start.
@@ -133,7 +133,7 @@ func follow[T any](stream *connect.ServerStreamForClient[T], err error) (*eventS
 	if err != nil {
 		return nil, err
 	}
-	events := &eventStream{close: stream.Close, next: func() (*processpb.ProcessEvent, error) {
+	events := &eventStream{Closer: stream, next: func() (*processpb.ProcessEvent, error) {
 		if !stream.Receive() {
 			return nil, stream.Err()
 		}
@@ -161,7 +161,7 @@ func (s *sandbox) start(req *connect.Request[processpb.StartRequest]) *eventStre
 // finish returns the rest of the output and the end event.
 func (e *eventStream) finish(t *testing.T) (string, *processpb.ProcessEvent_EndEvent) {
 	t.Helper()
-	defer e.close()
+	defer e.Close()
 	var out strings.Builder
 	for {
 		event, err := e.next()

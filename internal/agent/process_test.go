@@ -101,7 +101,7 @@ func TestProcessOutlivesItsStream(t *testing.T) {
 	first, err := follow(s.Process.Start(ctx, as("", req)))
 	check(t, err)
 	leave()
-	first.close()
+	first.Close()
 	s.await("[ -e " + s.dir + "/root/flooded ]")
 
 	list, err := s.Process.List(t.Context(), as("", &processpb.ListRequest{}))

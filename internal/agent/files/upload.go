@@ -106,9 +106,9 @@ func EachPart(r *http.Request, store func(name string, content io.Reader) error)
 	for found := false; ; {
 		part, err := parts.NextRawPart()
 		switch {
-		case err == io.EOF && found: //nolint:errorlint // A wrapped EOF is a body that is cut short.
+		case err == io.EOF && found: // A wrapped EOF is a body that is cut short.
 			return nil
-		case err == io.EOF: //nolint:errorlint // As above.
+		case err == io.EOF:
 			return wire.Errorf(connect.CodeInvalidArgument, `the form has no part named "file"`)
 		case err != nil:
 			return errBadBody(err)
