@@ -1,0 +1,153 @@
+package image
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/google/go-containerregistry/pkg/name"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+)
+
+const parallelDownloads = 3
+
+// pull asks the registry what ref is, fetches that if need be, and records that who may use it.
+func (s *Store) pull(ctx context.Context, ref name.Reference, who identity, p *progress) (_ *Image, err error) {
+	repo := ref.Context()
+	defer func() { err = explain(err, repo.RegistryStr()) }()
+	desc, err := resolve(ctx, ref, who)
+	if err != nil {
+		return nil, err
+	}
+	remote, err := desc.Image()
+	if err != nil {
+		return nil, err
+	}
+	manifest, err := remote.Manifest()
+	if err != nil {
+		return nil, err
+	}
+	id := manifest.Config.Digest.String()
+	unlock, err := s.unpacking.lock(ctx, repo.Name()+" "+id)
+	if err != nil {
+		return nil, err
+	}
+	defer unlock()
+	if !s.pulledFrom(repo, id) {
+		if err := s.fetch(ctx, remote, manifest, p); err != nil {
+			return nil, err
+		}
+	}
+	r := record{ID: id, Reference: repo.Digest(desc.Digest.String()).Name(), Public: who.anonymous()}
+	if !r.Public {
+		r.Namespaces = []string{who.namespace}
+	}
+	return s.remember(r, ref.Name(), r.Reference)
+}
+
+// pulledFrom reports whether repo has already served the layers of an image. Having them from
+// elsewhere is not enough: anyone can publish a manifest that names a private image's digests.
+func (s *Store) pulledFrom(repo name.Repository, id string) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, r := range s.names {
+		if r.ID == id && strings.HasPrefix(r.Reference, repo.Name()+"@") {
+			s.use(r)
+			return true
+		}
+	}
+	return false
+}
+
+// fetch downloads an image's layers a few at a time, and unpacks each as its turn comes.
+func (s *Store) fetch(ctx context.Context, remote v1.Image, manifest *v1.Manifest, p *progress) error {
+	total, err := downloadSize(manifest, s.limits.bytes)
+	if err != nil {
+		return err
+	}
+	raw, err := remote.RawConfigFile()
+	if err != nil {
+		return err
+	}
+	cfg, err := parseConfig(raw)
+	if err != nil {
+		return err
+	}
+	if cfg.id != manifest.Config.Digest {
+		return fmt.Errorf("configuration is %w: its digest is not %s", ErrCorrupt, manifest.Config.Digest)
+	}
+	layers, err := remote.Layers()
+	if err != nil {
+		return err
+	}
+	spool, err := s.scratch()
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(spool)
+	p.total.Store(total)
+
+	var downloads sync.WaitGroup
+	defer downloads.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	queue := make(chan func(), len(layers))
+	blobs := make([]blob, len(layers))
+	for i, layer := range layers {
+		path, done := filepath.Join(spool, strconv.Itoa(i)), make(chan error, 1)
+		queue <- func() { done <- download(ctx, layer, path, p) }
+		blobs[i] = func() (io.ReadCloser, error) {
+			if err := <-done; err != nil {
+				return nil, err
+			}
+			defer os.Remove(path)
+			return os.Open(path)
+		}
+	}
+	close(queue)
+	for range parallelDownloads {
+		downloads.Go(func() {
+			for next := range queue {
+				next()
+			}
+		})
+	}
+	return s.install(ctx, cfg, blobs)
+}
+
+// downloadSize adds up the layers. The registry client holds each blob to its declared size.
+func downloadSize(manifest *v1.Manifest, limit int64) (total int64, err error) {
+	if size := manifest.Config.Size; size < 0 || size > maxDocument {
+		return 0, fmt.Errorf("%w: its configuration is over %d MiB", ErrTooLarge, maxDocument>>20)
+	}
+	for _, layer := range manifest.Layers {
+		if layer.Size < 0 || layer.Size > limit-total {
+			return 0, errOverLimits
+		}
+		total += layer.Size
+	}
+	return total, nil
+}
+
+func download(ctx context.Context, layer v1.Layer, path string, p *progress) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	body, err := layer.Compressed()
+	if err != nil {
+		return err
+	}
+	defer body.Close()
+	file, err := os.Create(path)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(file, io.TeeReader(contextReader{ctx, body}, p))
+	return errors.Join(err, file.Close())
+}

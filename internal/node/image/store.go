@@ -1,0 +1,145 @@
+package image
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"time"
+)
+
+const (
+	imagesDir  = "images" // one directory for each image, named by its ID, complete or absent
+	scratchDir = "tmp"    // whatever is half-made or half-removed
+	rootfsDir  = "rootfs"
+	configFile = "config.json"
+)
+
+// Store holds images on disk. One process at a time may use its directory.
+type Store struct {
+	dir       string
+	limits    budget
+	pulls     flights
+	unpacking keyedLock
+
+	saveMu sync.Mutex // taken before mu, so that lookups never wait for the disk
+	saved  []byte
+
+	mu     sync.Mutex
+	images map[string]*entry // by ID
+	names  map[string]record // by normalised name; each has its image in images
+}
+
+type entry struct {
+	Image
+	used time.Time
+}
+
+// Open returns the store in dir, making it if need be and discarding what a crash left unfinished.
+func Open(dir string) (*Store, error) {
+	s := &Store{dir: dir, limits: defaultLimits, images: map[string]*entry{}}
+	if err := s.load(); err != nil {
+		return nil, fmt.Errorf("opening image store %s: %w", dir, err)
+	}
+	return s, nil
+}
+
+func (s *Store) load() (err error) {
+	if s.names, err = readNames(s.path(namesFile)); err != nil {
+		return err
+	}
+	err = errors.Join(
+		os.MkdirAll(s.path(imagesDir), 0o700),
+		os.Chmod(s.dir, 0o700), // images hold setuid programs that host users must not reach
+		os.RemoveAll(s.path(scratchDir)),
+		os.Mkdir(s.path(scratchDir), 0o700),
+	)
+	if err != nil {
+		return err
+	}
+	dirs, err := os.ReadDir(s.path(imagesDir))
+	if err != nil {
+		return err
+	}
+	for _, dir := range dirs {
+		raw, err := os.ReadFile(s.path(imagesDir, dir.Name(), configFile))
+		if err != nil {
+			return err
+		}
+		cfg, err := parseConfig(raw)
+		if err != nil {
+			return fmt.Errorf("image %s: %w", dir.Name(), err)
+		}
+		s.add(cfg)
+	}
+	s.forgetDanglingNames()
+	return nil
+}
+
+// Get returns the image with an ID, whoever pulled it, and counts as a use of it.
+func (s *Store) Get(id string) (*Image, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.images[id] == nil {
+		return nil, fmt.Errorf("image %s: %w on this node", id, ErrNotFound)
+	}
+	return s.use(record{ID: id}), nil
+}
+
+// use returns the image of r and notes the time. The caller holds mu.
+func (s *Store) use(r record) *Image {
+	e := s.images[r.ID]
+	e.used = time.Now()
+	img := e.Image
+	img.Reference = r.Reference
+	return &img
+}
+
+// add makes a published image known. The caller holds mu.
+func (s *Store) add(cfg *config) {
+	id := cfg.id.String()
+	img := Image{ID: id, Rootfs: filepath.Join(s.imageDir(id), rootfsDir), Config: cfg.Config}
+	s.images[id] = &entry{Image: img, used: time.Now()}
+}
+
+// publish moves a finished image into place, unless an equal one got there first.
+func (s *Store) publish(cfg *config, staged string) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	id := cfg.id.String()
+	if s.images[id] == nil {
+		if err := os.Rename(staged, s.imageDir(id)); err != nil {
+			return err
+		}
+	}
+	s.add(cfg)
+	return nil
+}
+
+func (s *Store) path(parts ...string) string {
+	return filepath.Join(s.dir, filepath.Join(parts...))
+}
+
+func (s *Store) imageDir(id string) string {
+	return s.path(imagesDir, strings.TrimPrefix(id, "sha256:"))
+}
+
+// scratch returns a new directory that the caller removes, or else the next Open does.
+func (s *Store) scratch() (string, error) {
+	return os.MkdirTemp(s.path(scratchDir), "")
+}
+
+// flush opens path and makes it durable with sync, which is fsync or syncfs.
+func flush(path string, sync func(fd int) error) error {
+	f, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	if err := sync(int(f.Fd())); err != nil {
+		return fmt.Errorf("syncing %s: %w", path, err)
+	}
+	return nil
+}

@@ -1,0 +1,158 @@
+package image
+
+import (
+	"archive/tar"
+	"bufio"
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path"
+	"path/filepath"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/klauspost/compress/zstd"
+	"github.com/klauspost/pgzip"
+	"github.com/opencontainers/umoci/oci/layer"
+	"golang.org/x/sys/unix"
+)
+
+// A budget is what an image may still unpack to, over all its layers.
+type budget struct{ bytes, files int64 }
+
+var (
+	defaultLimits = budget{bytes: 64 << 30, files: 4_000_000}
+	errOverLimits = fmt.Errorf("%w: the limit is %d GiB and %d files, unpacked", ErrTooLarge, defaultLimits.bytes>>30, defaultLimits.files)
+)
+
+func (b *budget) spend(size int64) error {
+	if size > b.bytes || b.files == 0 {
+		return errOverLimits
+	}
+	b.bytes -= max(size, 0)
+	b.files--
+	return nil
+}
+
+// install unpacks an image, makes it durable and only then publishes it.
+func (s *Store) install(ctx context.Context, cfg *config, layers []blob) error {
+	diffIDs := cfg.RootFS.DiffIDs
+	if len(layers) != len(diffIDs) {
+		return fmt.Errorf("manifest is %w: it has %d layers and the configuration %d", ErrCorrupt, len(layers), len(diffIDs))
+	}
+	scratch, err := s.scratch()
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(scratch)
+	staged := filepath.Join(scratch, "image")
+	root := filepath.Join(staged, rootfsDir)
+	if err := errors.Join(os.MkdirAll(root, 0o700), os.Chmod(root, 0o755)); err != nil {
+		return err
+	}
+	left := s.limits
+	for i, open := range layers {
+		if err := applyLayer(ctx, root, open, diffIDs[i], &left); err != nil {
+			return fmt.Errorf("layer %d of %d: %w", i+1, len(layers), err)
+		}
+	}
+	if err := os.WriteFile(filepath.Join(staged, configFile), cfg.raw, 0o600); err != nil {
+		return err
+	}
+	// One syncfs costs far less than an fsync for each of thousands of files.
+	if err := flush(staged, unix.Syncfs); err != nil {
+		return err
+	}
+	if err := s.publish(cfg, staged); err != nil {
+		return err
+	}
+	return flush(s.path(imagesDir), unix.Fsync)
+}
+
+// maxPadding bounds what may follow the end of a layer's archive. It counts towards the digest.
+const maxPadding = 16 << 20
+
+func applyLayer(ctx context.Context, root string, open blob, diffID v1.Hash, left *budget) error {
+	packed, err := open()
+	if err != nil {
+		return err
+	}
+	defer packed.Close()
+	plain, err := decompress(packed)
+	if err != nil {
+		return err
+	}
+	defer plain.Close()
+	hash := sha256.New()
+	stream := io.TeeReader(contextReader{ctx, plain}, hash)
+	if err := extract(root, tar.NewReader(stream), left); err != nil {
+		return err
+	}
+	if _, err := io.Copy(io.Discard, io.LimitReader(stream, maxPadding)); err != nil {
+		return err
+	}
+	if fmt.Sprintf("sha256:%x", hash.Sum(nil)) != diffID.String() {
+		return fmt.Errorf("%w: its digest is not %s", ErrCorrupt, diffID)
+	}
+	return nil
+}
+
+func extract(root string, archive *tar.Reader, left *budget) error {
+	extractor := layer.NewTarExtractor(nil)
+	for {
+		header, err := archive.Next()
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		if err := left.spend(header.Size); err != nil {
+			return err
+		}
+		switch path.Base(layer.CleanPath(header.Name)) {
+		case ".wh.", ".wh..", ".wh...":
+			// The extractor would remove the directory itself or its parent, even above the root.
+			return fmt.Errorf("%w: whiteout %q names no file", ErrCorrupt, header.Name)
+		}
+		switch header.Typeflag {
+		case tar.TypeChar, tar.TypeBlock, tar.TypeXGlobalHeader:
+			continue // A sandbox has its own /dev, and a global header is not a file.
+		}
+		if err := extractor.UnpackEntry(root, header, archive); err != nil {
+			return fmt.Errorf("unpacking %q: %w", header.Name, err)
+		}
+	}
+}
+
+// decompress goes by the first bytes, since a `docker save` archive states no media types.
+func decompress(r io.Reader) (io.ReadCloser, error) {
+	buffered := bufio.NewReaderSize(r, 256<<10)
+	magic, _ := buffered.Peek(4)
+	switch {
+	case bytes.HasPrefix(magic, []byte("\x1f\x8b")):
+		return pgzip.NewReader(buffered)
+	case bytes.HasPrefix(magic, []byte("\x28\xb5\x2f\xfd")):
+		decoder, err := zstd.NewReader(buffered)
+		if err != nil {
+			return nil, err
+		}
+		return decoder.IOReadCloser(), nil
+	}
+	return io.NopCloser(buffered), nil
+}
+
+type contextReader struct {
+	ctx context.Context
+	r   io.Reader
+}
+
+func (c contextReader) Read(b []byte) (int, error) {
+	if err := c.ctx.Err(); err != nil {
+		return 0, err
+	}
+	return c.r.Read(b)
+}
