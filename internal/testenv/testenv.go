@@ -12,11 +12,10 @@ package testenv
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
-	"runtime"
 	"sync"
 	"testing"
 	"time"
@@ -85,11 +84,11 @@ func (e *Env) Meta(name string) metav1.ObjectMeta {
 }
 
 func startServer() (*rest.Config, error) {
-	_, file, _, ok := runtime.Caller(0)
-	if !ok {
-		return nil, errors.New("cannot locate the source tree")
+	gomod, err := exec.Command("go", "env", "GOMOD").Output()
+	if err != nil {
+		return nil, fmt.Errorf("locating the module: %w", err)
 	}
-	libexec := filepath.Join(filepath.Dir(file), "..", "..", "bin", "libexec")
+	libexec := filepath.Join(filepath.Dir(string(gomod)), "bin", "libexec")
 	env := &envtest.Environment{UseExistingCluster: new(false), ControlPlaneStartTimeout: 2 * time.Minute}
 	env.ControlPlane.Etcd = &envtest.Etcd{Path: filepath.Join(libexec, "etcd")}
 	apiServer := env.ControlPlane.GetAPIServer()

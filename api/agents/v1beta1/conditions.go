@@ -86,6 +86,8 @@ const (
 	SandboxConditionStalled ConditionType = "Stalled"
 	// SandboxReasonForbidden means that quota or admission refused a child.
 	SandboxReasonForbidden = "Forbidden"
+	// SandboxReasonNameTaken means that something else has the name that a child needs.
+	SandboxReasonNameTaken = "NameTaken"
 	// SandboxReasonNotStalled means that the cause has gone.
 	SandboxReasonNotStalled = "NotStalled"
 

@@ -1,5 +1,12 @@
 package v1beta1
 
+import "strings"
+
+// IsReservedKey reports whether a label or annotation belongs to the controllers, not to users.
+func IsReservedKey(key string) bool {
+	return strings.HasPrefix(strings.TrimPrefix(key, "extensions."), "agents.x-k8s.io/")
+}
+
 // Labels on Sandboxes and their children. A hash is FNV-1a 32 of a name, as 8 hex digits.
 const (
 	// SandboxNameHashLabel, on every child, is the hash of its Sandbox's name.

@@ -15,6 +15,9 @@ const (
 	MaxForkLease = 24 * time.Hour
 )
 
+// ForkReasonChildMissing means that a child was deleted, or never made, before all were Ready.
+const ForkReasonChildMissing = "ChildMissing"
+
 // ForkSpec says what children to make of a snapshot.
 type ForkSpec struct {
 	// count is the number of children, up to the node's limit.

@@ -27,6 +27,9 @@ const (
 
 	// ForkedFromAnnotation, on a Sandbox, names the Sandbox that it is a fork of.
 	ForkedFromAnnotation = "paddock.dev/forked-from"
+
+	// ForkAnnotation, on a Sandbox, names the Fork snapshot that made it, which may be long gone.
+	ForkAnnotation = "paddock.dev/fork"
 )
 
 // Conditions that a Paddock node sets on its Pods.
