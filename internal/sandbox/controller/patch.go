@@ -1,0 +1,48 @@
+package controller
+
+import (
+	"encoding/json"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
+	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
+)
+
+// jsonPatch tests just what a write depends on. A resourceVersion would make it conflict with
+// every claim and verb that touches the Sandbox meanwhile.
+type jsonPatch []operation
+
+type operation struct {
+	Op    string `json:"op"`
+	Path  string `json:"path"`
+	Value any    `json:"value,omitempty"`
+}
+
+func (jsonPatch) Type() types.PatchType                { return types.JSONPatchType }
+func (p jsonPatch) Data(client.Object) ([]byte, error) { return json.Marshal(p) }
+
+func statusPatch(sb *agentsv1.Sandbox, status agentsv1.SandboxStatus) jsonPatch {
+	return jsonPatch{{"test", "/metadata/uid", sb.UID}, {"add", "/status", status}}
+}
+
+func settlePatch(sb *agentsv1.Sandbox, s step) jsonPatch {
+	annotation := "/metadata/annotations/" + strings.ReplaceAll(paddockv1.PendingSnapshotAnnotation, "/", "~1")
+	patch := jsonPatch{
+		{"test", "/metadata/uid", sb.UID},
+		{"test", annotation, paddockv1.PendingSnapshot(sb)},
+		{"remove", annotation, nil},
+	}
+	if s == abort {
+		patch = append(patch, operation{"add", "/spec/operatingMode", agentsv1.SandboxOperatingModeRunning})
+	}
+	return patch
+}
+
+// stub is a target for a patch, whose reply would otherwise overwrite what was observed.
+func stub(sb *agentsv1.Sandbox) *agentsv1.Sandbox {
+	return &agentsv1.Sandbox{ObjectMeta: metav1.ObjectMeta{Namespace: sb.Namespace, Name: sb.Name}}
+}
