@@ -116,6 +116,7 @@ func newRootCommand(p *program) *cobra.Command {
 		newTemplateCommand(p),
 		newPoolCommand(p),
 		newClaimCommand(p),
+		newServerCommand(),
 		newVersionCommand(p),
 	)
 	return root

@@ -1,0 +1,121 @@
+// Package auth asks Kubernetes who a caller is and what they may do.
+package auth
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+
+	authenticationv1 "k8s.io/api/authentication/v1"
+	authorizationv1 "k8s.io/api/authorization/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+const (
+	// remember is how long a revoked token or right can go on working. Refusals are not
+	// remembered, so a new right works at once and strangers cannot fill the cache.
+	remember  = 10 * time.Second
+	cacheSize = 4096
+)
+
+type (
+	// User is an authenticated caller.
+	User = authenticationv1.UserInfo
+	// Action is what a caller wants to do, in the terms of RBAC.
+	Action = authorizationv1.ResourceAttributes
+)
+
+// Reviewer checks callers by TokenReview and SubjectAccessReview. Its errors are StatusErrors.
+type Reviewer struct {
+	client client.Writer
+	// Both are keyed by hashes, so that an entry's size is bounded and no token is kept.
+	users, grants *cache.LRUExpireCache
+}
+
+// New returns a Reviewer that asks through c, which must come from kube.NewClient.
+func New(c client.Writer) *Reviewer {
+	return &Reviewer{client: c, users: cache.NewLRUExpireCache(cacheSize), grants: cache.NewLRUExpireCache(cacheSize)}
+}
+
+// Check returns the user that a request acts as, if that user may carry out the action.
+func (r *Reviewer) Check(req *http.Request, action Action) (User, error) {
+	scheme, token, _ := strings.Cut(req.Header.Get("Authorization"), " ")
+	if !strings.EqualFold(scheme, "Bearer") {
+		token = ""
+	}
+	user, err := r.Authenticate(req.Context(), strings.TrimSpace(token))
+	if err != nil {
+		return User{}, err
+	}
+	if user, err = r.impersonate(req, user); err != nil {
+		return User{}, err
+	}
+	return user, r.Authorize(req.Context(), user, action)
+}
+
+// Authenticate returns the user that a bearer token stands for.
+func (r *Reviewer) Authenticate(ctx context.Context, token string) (User, error) {
+	if token == "" {
+		return User{}, apierrors.NewUnauthorized("a bearer token is required")
+	}
+	key := sha256.Sum256([]byte(token))
+	if user, ok := r.users.Get(key); ok {
+		return user.(User), nil
+	}
+	review := &authenticationv1.TokenReview{Spec: authenticationv1.TokenReviewSpec{Token: token}}
+	if err := r.client.Create(ctx, review); err != nil {
+		return User{}, apierrors.NewInternalError(fmt.Errorf("reviewing the token: %w", err))
+	}
+	if !review.Status.Authenticated {
+		return User{}, apierrors.NewUnauthorized("the bearer token is not valid")
+	}
+	r.users.Add(key, review.Status.User, remember)
+	return review.Status.User, nil
+}
+
+// Authorize returns nil if the user may carry out the action.
+func (r *Reviewer) Authorize(ctx context.Context, user User, action Action) error {
+	review := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
+		ResourceAttributes: &action,
+		User:               user.Username,
+		UID:                user.UID,
+		Groups:             user.Groups,
+		Extra:              map[string]authorizationv1.ExtraValue{},
+	}}
+	for key, values := range user.Extra {
+		review.Spec.Extra[key] = authorizationv1.ExtraValue(values)
+	}
+	question, err := json.Marshal(review.Spec)
+	if err != nil {
+		return apierrors.NewInternalError(err)
+	}
+	key := sha256.Sum256(question)
+	if _, ok := r.grants.Get(key); ok {
+		return nil
+	}
+	if err := r.client.Create(ctx, review); err != nil {
+		return apierrors.NewInternalError(fmt.Errorf("reviewing access: %w", err))
+	}
+	if !review.Status.Allowed {
+		return forbidden(user, action)
+	}
+	r.grants.Add(key, struct{}{}, remember)
+	return nil
+}
+
+func forbidden(user User, action Action) error {
+	resource := strings.TrimSuffix(action.Resource+"/"+action.Subresource, "/")
+	why := fmt.Sprintf("User %q cannot %s resource %q in API group %q", user.Username, action.Verb, resource, action.Group)
+	if action.Namespace != "" {
+		why += fmt.Sprintf(" in the namespace %q", action.Namespace)
+	}
+	return apierrors.NewForbidden(schema.GroupResource{Group: action.Group, Resource: action.Resource}, action.Name, errors.New(why))
+}

@@ -1,0 +1,52 @@
+// Package frontdoor serves the Kubernetes API with the subresources that a CRD cannot have.
+package frontdoor
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"net/http"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
+
+	"paddock.dev/paddock/internal/frontdoor/auth"
+	"paddock.dev/paddock/internal/sandbox/verbs"
+)
+
+// New returns a handler that carries out the sandbox verbs for callers that reviewer allows, and
+// passes every other request to the API server. It takes only the address and the trust of
+// apiServer, never its credentials.
+func New(apiServer *rest.Config, sandboxes *verbs.Client, reviewer *auth.Reviewer) (http.Handler, error) {
+	proxy, err := newProxy(apiServer)
+	if err != nil {
+		return nil, err
+	}
+	mux := http.NewServeMux()
+	mux.Handle("/", proxy)
+	routeVerbs(mux, sandboxes, reviewer)
+	return mux, nil
+}
+
+func writeJSON(w http.ResponseWriter, code int, body any) {
+	w.Header().Set("Content-Type", "application/json")
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	w.WriteHeader(code)
+	_ = json.NewEncoder(w).Encode(body) // It fails only if the caller has gone.
+}
+
+// writeError replies with a Status, as the API server would.
+func writeError(w http.ResponseWriter, err error) {
+	known, ok := errors.AsType[*apierrors.StatusError](err)
+	switch {
+	case ok:
+	case errors.Is(err, context.DeadlineExceeded):
+		known = apierrors.NewTimeoutError("the request is stored and may still be carried out", 0)
+	default:
+		known = apierrors.NewInternalError(err)
+	}
+	status := known.Status()
+	status.TypeMeta = metav1.TypeMeta{APIVersion: "v1", Kind: "Status"}
+	writeJSON(w, int(status.Code), status)
+}

@@ -1,0 +1,79 @@
+package server
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// endpoint is something to serve. A nil tls means plain HTTP.
+type endpoint struct {
+	address string
+	handler http.Handler
+	tls     *tls.Config
+}
+
+// serve binds every endpoint before it answers on any, so that readiness speaks for all of them.
+func serve(ctx context.Context, endpoints ...endpoint) error {
+	listeners := make([]net.Listener, len(endpoints))
+	for i, e := range endpoints {
+		listener, err := net.Listen("tcp", e.address)
+		if err != nil {
+			return err
+		}
+		defer listener.Close()
+		listeners[i] = listener
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	for i, e := range endpoints {
+		group.Go(func() error { return e.serve(ctx, listeners[i]) })
+	}
+	return group.Wait()
+}
+
+func (e endpoint) serve(ctx context.Context, listener net.Listener) error {
+	server := &http.Server{
+		Handler:           e.handler,
+		TLSConfig:         e.tls,
+		ReadHeaderTimeout: 30 * time.Second,
+		IdleTimeout:       2 * time.Minute,
+		BaseContext:       func(net.Listener) context.Context { return ctx },
+	}
+	// There is nothing to drain: watches never end, and a verb's intent is already stored.
+	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
+	var err error
+	if e.tls != nil {
+		err = server.ServeTLS(listener, "", "")
+	} else {
+		err = server.Serve(listener)
+	}
+	if errors.Is(err, http.ErrServerClosed) {
+		return nil
+	}
+	return fmt.Errorf("serving on %s: %w", e.address, err)
+}
+
+// routeHealth is ready once started is closed, which is after the manager's caches have synced.
+func routeHealth(mux *http.ServeMux, started <-chan struct{}) {
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { writeHealth(w, http.StatusOK, "ok") })
+	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
+		select {
+		case <-started:
+			writeHealth(w, http.StatusOK, "ok")
+		default:
+			writeHealth(w, http.StatusServiceUnavailable, "starting")
+		}
+	})
+}
+
+func writeHealth(w http.ResponseWriter, code int, status string) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(code)
+	fmt.Fprintf(w, `{"status":%q}`+"\n", status)
+}

@@ -1,0 +1,74 @@
+// Package server is `paddock server`: the controllers, and the listeners in front of them.
+package server
+
+import (
+	"context"
+	"crypto/tls"
+	"fmt"
+	"net/http"
+
+	"golang.org/x/sync/errgroup"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/certwatcher"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+
+	"paddock.dev/paddock/internal/frontdoor"
+	"paddock.dev/paddock/internal/frontdoor/auth"
+	"paddock.dev/paddock/internal/kube"
+	"paddock.dev/paddock/internal/sandbox/verbs"
+)
+
+// Config says how to run the server.
+type Config struct {
+	// Kube is the API server, with the server's own credentials.
+	Kube *rest.Config
+	// ClusterDomain ends every Service's name in DNS.
+	ClusterDomain string
+	// ClaimLabelDomains are the domains of the labels that a claim may give its Pod.
+	ClaimLabelDomains []string
+
+	// Listen is the address for plain HTTP.
+	Listen string
+	// TLSListen is the address of the front door, which presents TLSCert. The files are read
+	// again when they change.
+	TLSListen, TLSCert, TLSKey string
+
+	// NodeCA, NodeClientCert and NodeClientKey are the files for mutual TLS with nodes.
+	NodeCA, NodeClientCert, NodeClientKey string
+}
+
+// Run serves until ctx ends or a part fails.
+func Run(ctx context.Context, cfg Config) error {
+	certificate, err := certwatcher.New(cfg.TLSCert, cfg.TLSKey)
+	if err != nil {
+		return fmt.Errorf("loading the TLS certificate: %w", err)
+	}
+	mgr, err := kube.NewManager(cfg.Kube, manager.Options{})
+	if err != nil {
+		return fmt.Errorf("connecting to Kubernetes: %w", err)
+	}
+	if err := addControllers(mgr, cfg); err != nil {
+		return err
+	}
+	direct, err := kube.NewClient(cfg.Kube)
+	if err != nil {
+		return err
+	}
+	door, err := frontdoor.New(cfg.Kube, verbs.New(direct), auth.New(direct))
+	if err != nil {
+		return err
+	}
+	plain := http.NewServeMux()
+	routeHealth(plain, mgr.Elected())
+
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return mgr.Start(ctx) })
+	group.Go(func() error { return certificate.Start(ctx) })
+	group.Go(func() error {
+		return serve(ctx,
+			endpoint{address: cfg.TLSListen, handler: door, tls: &tls.Config{GetCertificate: certificate.GetCertificate}},
+			endpoint{address: cfg.Listen, handler: plain},
+		)
+	})
+	return group.Wait()
+}
