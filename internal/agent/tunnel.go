@@ -10,6 +10,8 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+
+	"paddock.dev/paddock/internal/relay"
 )
 
 // tunnel serves CONNECT localhost:PORT, which reaches servers that listen on loopback alone.
@@ -41,8 +43,8 @@ func tunnel(w http.ResponseWriter, r *http.Request) {
 	}
 	early := io.LimitReader(buffered, int64(buffered.Reader.Buffered()))
 	var upstream sync.WaitGroup
-	upstream.Go(func() { forward(target, io.MultiReader(early, caller)) })
-	forward(caller, target)
+	upstream.Go(func() { relay.Forward(target, io.MultiReader(early, caller)) })
+	relay.Forward(caller, target)
 	upstream.Wait()
 }
 
@@ -58,14 +60,4 @@ func dialLoopback(ctx context.Context, port uint16) (net.Conn, error) {
 		return nil, errors.Join(err4, err6)
 	}
 	return conn, nil
-}
-
-// forward copies one direction. Its clean end leaves the other open; a failure ends both.
-func forward(dst net.Conn, src io.Reader) {
-	_, err := io.Copy(dst, src)
-	if half, ok := dst.(interface{ CloseWrite() error }); ok && err == nil {
-		_ = half.CloseWrite() // It fails if dst is gone, which the other direction then finds.
-		return
-	}
-	dst.Close()
 }

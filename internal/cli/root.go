@@ -116,7 +116,10 @@ func newRootCommand(p *program) *cobra.Command {
 		newTemplateCommand(p),
 		newPoolCommand(p),
 		newClaimCommand(p),
-		newServerCommand(),
+		newUpCommand(p),
+		newEnvCommand(p),
+		newServerCommand(p),
+		newNodeCommand(p),
 		newVersionCommand(p),
 	)
 	return root

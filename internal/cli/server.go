@@ -1,41 +1,27 @@
 package cli
 
 import (
-	"fmt"
-	"log/slog"
-
-	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
-	"k8s.io/client-go/tools/clientcmd"
-	"k8s.io/klog/v2"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"paddock.dev/paddock/internal/sandbox/claim"
 	"paddock.dev/paddock/internal/server"
 )
 
-func newServerCommand() *cobra.Command {
-	var (
-		kubeconfig string
-		cfg        server.Config
-	)
+func newServerCommand(p *program) *cobra.Command {
+	var cfg server.Config
 	cmd := &cobra.Command{
 		Use:     "server",
 		Short:   "Run the controllers and the front door",
 		GroupID: groupOperate,
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
-			logger := logr.FromSlogHandler(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
-			log.SetLogger(logger)
-			klog.SetLogger(logger)
-			if cfg.Kube, err = clientcmd.BuildConfigFromFlags("", kubeconfig); err != nil {
-				return fmt.Errorf("loading the kubeconfig: %w", err)
+			if cfg.Kube, err = p.becomeDaemon(); err != nil {
+				return err
 			}
 			return server.Run(cmd.Context(), cfg)
 		},
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&kubeconfig, "kubeconfig", "", "kubeconfig with the server's credentials (default: the Pod's ServiceAccount)")
 	flags.StringVar(&cfg.ClusterDomain, "cluster-domain", "cluster.local", "DNS domain of the cluster")
 	flags.StringSliceVar(&cfg.ClaimLabelDomains, "claim-label-domains", []string{claim.DefaultLabelDomain}, "domains of the labels that a claim may give its Pod")
 	flags.StringVar(&cfg.Listen, "listen", "127.0.0.1:7070", "address for plain HTTP")

@@ -71,8 +71,21 @@ func (s *Service) Run(_ context.Context, req *connect.Request[agentv1.RunRequest
 			Stdio:   [3]*os.File{nil, s.log, s.log},
 		})
 		s.latest = &attempt{number: number, child: child, startErr: err}
+		if err == nil {
+			go s.endWith(s.latest)
+		}
 	}
 	return connect.NewResponse(&agentv1.RunResponse{Attempt: s.latest.report()}), nil
+}
+
+// endWith kills the rest of the container when its command ends, as a kernel does for a first process.
+func (s *Service) endWith(a *attempt) {
+	<-a.child.Done()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.latest == a {
+		s.spawner.KillAll()
+	}
 }
 
 // Wait returns once the latest attempt has ended.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 
 	"github.com/opencontainers/runtime-spec/specs-go"
@@ -173,6 +174,11 @@ func (s *Spec) mounts(c *Container, buildDir string) []specs.Mount {
 		{Destination: "/proc", Type: "proc", Source: "proc"},
 		{Destination: "/sys", Type: "sysfs", Source: "sysfs", Options: []string{"ro"}},
 		{Destination: AgentPath, Type: "bind", Source: filepath.Join(buildDir, agentProgram), Options: []string{"bind", "ro"}},
+	}
+	if !slices.ContainsFunc(c.Mounts, func(m Mount) bool { return m.Destination == "/tmp" }) {
+		// runsc covers an empty /tmp with a filesystem in memory unless the spec has a mount there, and
+		// skips a mount of a type that it does not know. So /tmp stays on disk, under the disk's limit.
+		mounts = append(mounts, specs.Mount{Destination: "/tmp", Type: "rootfs", Source: "rootfs"})
 	}
 	for _, m := range c.Mounts {
 		mount := specs.Mount{Destination: m.Destination, Source: m.Source, Type: "bind", Options: []string{"bind", "rw"}}

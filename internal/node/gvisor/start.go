@@ -84,6 +84,7 @@ func (h *Host) arguments(spec *Spec, i int, bundle, checkpoint string) []string 
 		fmt.Sprintf("--gofer-network-namespace=/proc/%d/fd/%d", os.Getpid(), h.noNetwork.Fd()),
 		"--allow-live-tcp-migration=false",
 		"--allow-suid", // no_new_privs decides, as under runc.
+		"--signal-unkillable-policy=linux", // Or `kill -9 1` would end the agent.
 		"--host-settings=ignore",
 	}
 	if checkpoint == "" {

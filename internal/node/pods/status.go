@@ -67,7 +67,7 @@ func (s *state) status(pod *corev1.Pod, hostIP string, now time.Time) corev1.Pod
 		} else {
 			status.InitContainerStatuses = append(status.InitContainerStatuses, cs)
 		}
-		if role != app && status.Phase == corev1.PodPending && !cs.Ready && (cs.Started == nil || !*cs.Started) {
+		if role == setup && !cs.Ready || role == sidecar && status.Phase == corev1.PodPending && !isTrue(cs.Started) {
 			uninitialized = append(uninitialized, c.Name)
 		}
 		if role != setup && (!cs.Ready || isFinal(status.Phase)) {
