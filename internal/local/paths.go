@@ -13,5 +13,5 @@ func DefaultDataDir() string {
 
 // KubeconfigPath is where a data directory keeps its administrator's kubeconfig.
 func KubeconfigPath(dir string) string {
-	return filepath.Join(dir, "kubeconfig")
+	return filepath.Join(dir, adminKubeconfigFile)
 }

@@ -1,0 +1,73 @@
+package cli
+
+import (
+	"context"
+	"net/netip"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"paddock.dev/paddock/internal/local"
+)
+
+func newUpCommand(p *program) *cobra.Command {
+	opts := local.Options{Out: p.Out}
+	cmd := &cobra.Command{
+		Use:   "up",
+		Short: "Run all of Paddock on this machine",
+		Long: `Run all of Paddock on this machine, as root, in the foreground.
+
+Ctrl-C pauses every running sandbox, and the next "paddock up" resumes them.
+A second Ctrl-C stops waiting, and leaves the rest running.`,
+		GroupID:           groupOperate,
+		Args:              cobra.NoArgs,
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			serving, patience, release := interruptions(context.WithoutCancel(cmd.Context()))
+			defer release()
+			return local.Up(serving, patience, opts)
+		},
+	}
+	addDataDirFlag(cmd, &opts.DataDir)
+	flags := cmd.Flags()
+	flags.StringVar(&opts.Listen, "listen", "127.0.0.1:7070", "loopback address of the front door; TLS is on the next port, and port 0 picks free ones")
+	flags.TextVar(&opts.PodCIDR, "pod-cidr", netip.Prefix{}, "`network` of Pods, set at the first start (default: a free /20 of 10.128.0.0/9)")
+	flags.TextVar(&opts.ServiceCIDR, "service-cidr", netip.Prefix{}, "`network` of Services, set at the first start (default: a free /20 of 10.128.0.0/9)")
+	return cmd
+}
+
+func addDataDirFlag(cmd *cobra.Command, dir *string) {
+	cmd.Flags().StringVar(dir, "data-dir", local.DefaultDataDir(), "`directory` that holds all state; $PADDOCK_DATA_DIR sets the default")
+	cobra.CheckErr(cmd.MarkFlagDirname("data-dir"))
+}
+
+// interruptions returns a context that the first signal to stop ends, and one that only a further
+// Ctrl-C ends. A closing terminal or a service manager may well send the other signals twice.
+func interruptions(ctx context.Context) (first, second context.Context, release func()) {
+	signals := make(chan os.Signal, 4)
+	// With SIGPIPE caught, losing the reader of the output does not cut the pausing short.
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM, syscall.SIGPIPE)
+	if !signal.Ignored(syscall.SIGHUP) { // As under nohup.
+		signal.Notify(signals, syscall.SIGHUP)
+	}
+	second, endSecond := context.WithCancel(ctx)
+	first, endFirst := context.WithCancel(second)
+	go func() {
+		for received := range signals {
+			switch {
+			case received == os.Interrupt && first.Err() != nil:
+				endSecond()
+			case received != syscall.SIGPIPE:
+				endFirst()
+			}
+		}
+	}()
+	return first, second, func() {
+		signal.Stop(signals)
+		close(signals)
+		endFirst()
+		endSecond()
+	}
+}

@@ -1,0 +1,60 @@
+package local
+
+import (
+	"fmt"
+	"math"
+	"net"
+	"net/netip"
+	"strings"
+	"syscall"
+)
+
+var loopback = netip.MustParseAddr("127.0.0.1")
+
+// addresses are where this run listens on the host.
+type addresses struct {
+	frontDoor    netip.AddrPort
+	frontDoorTLS netip.AddrPort
+	api          netip.AddrPort
+	node         netip.AddrPort
+}
+
+// parseListen reads the value of --listen.
+func parseListen(value string) (netip.AddrPort, error) {
+	literal := value
+	if port, ok := strings.CutPrefix(value, "localhost:"); ok {
+		literal = net.JoinHostPort(loopback.String(), port)
+	}
+	listen, err := netip.ParseAddrPort(literal)
+	switch {
+	case err != nil:
+		return listen, fmt.Errorf("--listen %q is not an address and port, such as 127.0.0.1:7070", value)
+	case !listen.Addr().IsLoopback():
+		return listen, fmt.Errorf("--listen %s is not a loopback address, and its port has no TLS", value)
+	case listen.Port() == math.MaxUint16:
+		return listen, fmt.Errorf("--listen %s leaves no next port for TLS", value)
+	}
+	return listen, nil
+}
+
+// chooseAddresses checks that the front door's ports are free, and finds free ones for the rest.
+func chooseAddresses(listen netip.AddrPort) (addresses, error) {
+	anyPort := netip.AddrPortFrom(loopback, 0)
+	a := addresses{frontDoor: listen, frontDoorTLS: listen, api: anyPort, node: anyPort}
+	if listen.Port() != 0 {
+		a.frontDoorTLS = netip.AddrPortFrom(listen.Addr(), listen.Port()+1)
+	}
+	for _, address := range []*netip.AddrPort{&a.frontDoor, &a.frontDoorTLS, &a.api, &a.node} {
+		var listener *net.TCPListener
+		err := whileReleasing(syscall.EADDRINUSE, func() (err error) {
+			listener, err = net.ListenTCP("tcp", net.TCPAddrFromAddrPort(*address))
+			return err
+		})
+		if err != nil {
+			return a, fmt.Errorf("%w; Paddock needs the port of --listen and the next one", err)
+		}
+		defer listener.Close() // Held until all are chosen, so that they differ.
+		*address = netip.AddrPortFrom(address.Addr(), uint16(listener.Addr().(*net.TCPAddr).Port))
+	}
+	return a, nil
+}

@@ -1,0 +1,85 @@
+# What one machine adds to the manifests of package deploy. It is a Go template.
+apiVersion: storage.k8s.io/v1
+kind: StorageClass
+metadata:
+  name: paddock-local
+  annotations:
+    storageclass.kubernetes.io/is-default-class: "true"
+---
+apiVersion: discovery.k8s.io/v1
+kind: EndpointSlice
+metadata:
+  name: kubernetes
+  namespace: default
+  labels:
+    kubernetes.io/service-name: kubernetes
+addressType: IPv4
+endpoints:
+  - addresses: ["{{.Gateway}}"]
+    conditions: {ready: true}
+ports:
+  - {name: https, protocol: TCP, port: {{.RelayPort}}}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: kube-dns
+  namespace: kube-system
+  labels:
+    k8s-app: kube-dns
+spec:
+  clusterIP: "{{.DNSServiceIP}}"
+  ports:
+    - {name: dns, protocol: UDP, port: 53}
+    - {name: dns-tcp, protocol: TCP, port: 53}
+---
+apiVersion: discovery.k8s.io/v1
+kind: EndpointSlice
+metadata:
+  name: kube-dns
+  namespace: kube-system
+  labels:
+    kubernetes.io/service-name: kube-dns
+addressType: IPv4
+endpoints:
+  - addresses: ["{{.Gateway}}"]
+    conditions: {ready: true}
+ports:
+  - {name: dns, protocol: UDP, port: 53}
+  - {name: dns-tcp, protocol: TCP, port: 53}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: paddock:coredns
+rules:
+  - apiGroups: [""]
+    resources: [namespaces, services]
+    verbs: [list, watch]
+  - apiGroups: [discovery.k8s.io]
+    resources: [endpointslices]
+    verbs: [list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: paddock:coredns
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "paddock:coredns"}
+subjects:
+  - {apiGroup: rbac.authorization.k8s.io, kind: User, name: "paddock:coredns"}
+---
+# A sandbox waits on each write of these three, so they skip the queues that keep users fair.
+apiVersion: flowcontrol.apiserver.k8s.io/v1
+kind: FlowSchema
+metadata:
+  name: paddock
+spec:
+  matchingPrecedence: 10
+  priorityLevelConfiguration: {name: exempt}
+  rules:
+    - subjects:
+        - {kind: ServiceAccount, serviceAccount: {namespace: paddock-system, name: paddock-server}}
+        - {kind: Group, group: {name: "paddock:nodes"}}
+        - {kind: User, user: {name: "system:kube-scheduler"}}
+      resourceRules:
+        - {verbs: ["*"], apiGroups: ["*"], resources: ["*"], namespaces: ["*"], clusterScope: true}

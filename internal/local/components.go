@@ -1,0 +1,181 @@
+package local
+
+import (
+	"fmt"
+	"net/netip"
+	"strings"
+	"time"
+
+	"paddock.dev/paddock/internal/local/supervisor"
+)
+
+// The supervised processes. Each name is also that of a log and of some credentials.
+const (
+	etcd              = "etcd"
+	apiServer         = "kube-apiserver"
+	controllerManager = "kube-controller-manager"
+	scheduler         = "kube-scheduler"
+	kubeProxy         = "kube-proxy"
+	coreDNS           = "coredns"
+	server            = "paddock-server"
+	node              = "paddock-node"
+)
+
+const (
+	// Only root can reach these sockets, and the kernel checks that at no cost to each write.
+	etcdURL     = "unix://etcd.sock"
+	etcdPeerURL = "unix://etcd-peer.sock"
+
+	// stopGrace is for the processes that have something to finish. The rest are killed at once.
+	stopGrace = 5 * time.Second
+)
+
+// controllers are those that mean something on one machine. Above all the node lifecycle controller
+// is left out: it would taint the node and evict its Pods for the time that Paddock was down.
+var controllers = []string{
+	"clusterrole-aggregation", "cronjob", "daemonset", "deployment", "disruption", "endpointslice",
+	"endpointslice-mirroring", "ephemeral-volume", "garbage-collector", "horizontal-pod-autoscaler",
+	"job", "namespace", "persistentvolume-binder", "persistentvolume-protection",
+	"persistentvolumeclaim-protection", "pod-garbage-collector", "replicaset", "replicationcontroller",
+	"resourcequota", "root-ca-certificate-publisher", "serviceaccount", "serviceaccount-token",
+	"statefulset", "taint-eviction", "ttl-after-finished",
+}
+
+func (m *machine) helper(name string, args ...string) supervisor.Spec {
+	return supervisor.Spec{Path: m.install.libexec(name), Args: args}
+}
+
+func (m *machine) etcdSpec() supervisor.Spec {
+	spec := m.helper(etcd,
+		"--data-dir="+etcdDir,
+		"--listen-client-urls="+etcdURL,
+		"--advertise-client-urls="+etcdURL,
+		"--listen-peer-urls="+etcdPeerURL,
+		"--initial-advertise-peer-urls="+etcdPeerURL,
+		"--initial-cluster=default="+etcdPeerURL,
+		// Even a lone member waits for an election at each start.
+		"--heartbeat-interval=50",
+		"--election-timeout=250",
+		"--quota-backend-bytes=8589934592",
+		"--enable-grpc-gateway=false",
+		"--log-level=warn",
+	)
+	spec.Grace = stopGrace
+	return spec
+}
+
+func (m *machine) apiServerSpec() supervisor.Spec {
+	return m.helper(apiServer,
+		"--etcd-servers="+etcdURL,
+		"--bind-address="+m.api.Addr().String(),
+		"--advertise-address="+m.api.Addr().String(),
+		fmt.Sprint("--secure-port=", m.api.Port()),
+		"--tls-cert-file="+certFile(apiServer),
+		"--tls-private-key-file="+keyFile(apiServer),
+		"--service-cluster-ip-range="+m.Services.String(),
+		// Pods come through the relay, whose EndpointSlice is in cluster.yaml.
+		"--endpoint-reconciler-type=none",
+
+		"--anonymous-auth=false",
+		"--client-ca-file="+certFile(clusterCA),
+		"--token-auth-file="+tokenFile,
+		"--service-account-issuer=https://kubernetes.default.svc."+clusterDomain,
+		"--service-account-key-file="+serviceAccountKeyFile,
+		"--service-account-signing-key-file="+serviceAccountKeyFile,
+		"--authorization-mode=Node,RBAC",
+		"--enable-admission-plugins=NodeRestriction",
+		// These serve the node lifecycle controller, without which a taint would never be lifted.
+		"--disable-admission-plugins=TaintNodesByCondition,DefaultTolerationSeconds",
+
+		"--kubelet-certificate-authority="+certFile(clusterCA),
+		"--kubelet-client-certificate="+certFile(apiServerNodeClient),
+		"--kubelet-client-key="+keyFile(apiServerNodeClient),
+		"--kubelet-preferred-address-types=InternalIP",
+	)
+}
+
+// controlLoopArgs are shared by the controller manager and the scheduler: one of each, with no
+// listener and no limit of its own on requests.
+func controlLoopArgs(name string, more ...string) []string {
+	return append(more, "--kubeconfig="+kubeconfigFile(name), "--leader-elect=false", "--secure-port=0",
+		"--kube-api-qps=5000", "--kube-api-burst=10000")
+}
+
+func (m *machine) controllerManagerSpec() supervisor.Spec {
+	return m.helper(controllerManager, controlLoopArgs(controllerManager,
+		"--controllers="+strings.Join(controllers, "-controller,")+"-controller",
+		"--use-service-account-credentials",
+		"--service-account-private-key-file="+serviceAccountKeyFile,
+		"--root-ca-file="+certFile(clusterCA),
+		// It would make the default directory on the host.
+		"--flex-volume-plugin-dir="+configDir+"/flex-volumes",
+	)...)
+}
+
+func (m *machine) schedulerSpec() supervisor.Spec {
+	return m.helper(scheduler, controlLoopArgs(scheduler)...)
+}
+
+func (m *machine) kubeProxySpec() supervisor.Spec {
+	gateway := m.router.Gateway()
+	spec := m.helper(kubeProxy,
+		"--kubeconfig="+kubeconfigFile(kubeProxy),
+		"--hostname-override="+m.NodeName,
+		"--proxy-mode=nftables",
+		"--cluster-cidr="+m.Pods.String(),
+		"--bind-address="+gateway.String(),
+		"--nodeport-addresses="+netip.PrefixFrom(gateway, gateway.BitLen()).String(),
+		"--healthz-bind-address=",
+		"--metrics-bind-address=",
+		// Zero leaves each of the kernel's settings alone.
+		"--conntrack-max-per-core=0",
+		"--conntrack-tcp-timeout-established=0",
+		"--conntrack-tcp-timeout-close-wait=0",
+		"--oom-score-adj=0",
+	)
+	spec.Within = m.router.Do
+	return spec
+}
+
+func (m *machine) coreDNSSpec() supervisor.Spec {
+	spec := m.helper(coreDNS, "-conf", corefileName)
+	spec.Within = m.router.Do
+	return spec
+}
+
+func (m *machine) serverSpec() supervisor.Spec {
+	return supervisor.Spec{Path: string(m.install), Grace: stopGrace, Args: []string{
+		"server",
+		"--kubeconfig=" + kubeconfigFile(server),
+		"--listen=" + m.frontDoor.String(),
+		"--tls-listen=" + m.frontDoorTLS.String(),
+		"--tls-cert=" + certFile(server),
+		"--tls-key=" + keyFile(server),
+		"--node-ca=" + certFile(clusterCA),
+		"--node-client-cert=" + certFile(serverNodeClient),
+		"--node-client-key=" + keyFile(serverNodeClient),
+	}}
+}
+
+func (m *machine) nodeSpec(images []string) supervisor.Spec {
+	args := []string{
+		"node",
+		"--kubeconfig=" + kubeconfigFile(node),
+		"--name=" + m.NodeName,
+		"--data-dir=" + m.dir.join(nodeDir),
+		"--listen=" + m.node.String(),
+		"--tls-cert=" + certFile(node),
+		"--tls-key=" + keyFile(node),
+		"--client-ca=" + certFile(nodeClientCA),
+		"--pod-cidr=" + m.Pods.String(),
+		"--service-cidr=" + m.Services.String(),
+		fmt.Sprint("--api-port=", relayPort),
+		"--cluster-dns=" + m.router.Gateway().String(),
+		"--runtime-dir=" + m.install.libexec(runtimeDir),
+		"--import=" + m.install.libexec(baseImageFile),
+	}
+	for _, image := range images {
+		args = append(args, "--import="+image)
+	}
+	return supervisor.Spec{Path: string(m.install), Args: args, Grace: stopGrace}
+}

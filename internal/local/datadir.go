@@ -1,0 +1,150 @@
+package local
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"paddock.dev/paddock/internal/durable"
+)
+
+// formatVersion grows whenever an older Paddock would misread a data directory.
+const formatVersion = 1
+
+// What a data directory holds. The control plane runs in it and is given these names as they are,
+// so that neither the length of its path nor any character in it matters.
+const (
+	formatFile          = "paddock-format"
+	settingsFile        = "settings.json"
+	adminKubeconfigFile = "kubeconfig"
+	configDir           = "config"
+	etcdDir             = "etcd"
+	imagesDir           = "images"
+	logsDir             = "logs"
+	nodeDir             = "node"
+	pkiDir              = "pki"
+
+	draftSuffix = ".new"
+)
+
+// dataDir is a data directory that this process alone may use, until it closes lock.
+type dataDir struct {
+	path string
+	lock *os.File
+	// fresh means that it was empty.
+	fresh bool
+}
+
+// lockDataDir makes a directory if need be, and locks it. It writes nothing inside.
+func lockDataDir(path string) (_ *dataDir, err error) {
+	if err := os.MkdirAll(path, 0o700); err != nil {
+		return nil, fmt.Errorf("making the data directory: %w", err)
+	}
+	if path, err = filepath.Abs(path); err != nil {
+		return nil, err
+	}
+	if path, err = filepath.EvalSymlinks(path); err != nil {
+		return nil, err
+	}
+	lock, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer func() {
+		if err != nil {
+			lock.Close()
+		}
+	}()
+
+	err = whileReleasing(unix.EWOULDBLOCK, func() error { return unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB) })
+	if errors.Is(err, unix.EWOULDBLOCK) {
+		return nil, fmt.Errorf(`another "paddock up" is using %s`, path)
+	} else if err != nil {
+		return nil, fmt.Errorf("locking %s: %w", path, err)
+	}
+
+	names, err := lock.Readdirnames(0)
+	if err != nil {
+		return nil, err
+	}
+	format, err := os.ReadFile(filepath.Join(path, formatFile))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	if err := checkFormat(names, string(format)); err != nil {
+		return nil, fmt.Errorf("refusing to use %s: %w", path, err)
+	}
+	return &dataDir{path: path, lock: lock, fresh: len(format) == 0}, nil
+}
+
+// checkFormat decides whether a directory with these entries and this format file may be used.
+func checkFormat(names []string, format string) error {
+	if format == "" {
+		// A new file system has lost+found, and a crash may leave a draft of the format file.
+		foreign := func(name string) bool { return name != "lost+found" && name != formatFile+draftSuffix }
+		if slices.ContainsFunc(names, foreign) {
+			return errors.New("it is not empty, and not a Paddock data directory")
+		}
+		return nil
+	}
+	version, err := strconv.Atoi(strings.TrimSpace(format))
+	switch {
+	case err != nil || version < 1:
+		return fmt.Errorf("%s does not hold a version number", formatFile)
+	case version > formatVersion:
+		return fmt.Errorf("a newer Paddock wrote it in format %d, and this one reads format %d", version, formatVersion)
+	}
+	return nil
+}
+
+// prepare marks the directory as Paddock's, closes it to other users, and makes its parts.
+func (d *dataDir) prepare() error {
+	if err := d.lock.Chmod(0o700); err != nil {
+		return err
+	}
+	if d.fresh {
+		if err := d.keep(formatFile, fmt.Appendln(nil, formatVersion)); err != nil {
+			return err
+		}
+	}
+	for _, name := range []string{configDir, etcdDir, imagesDir, logsDir, nodeDir, pkiDir} {
+		if err := os.MkdirAll(d.join(name), 0o700); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (d *dataDir) join(names ...string) string {
+	return filepath.Join(d.path, filepath.Join(names...))
+}
+
+// write is for files that every start writes anew.
+func (d *dataDir) write(name string, data []byte) error {
+	return os.WriteFile(d.join(name), data, 0o600)
+}
+
+// keep is for files that must be whole after a crash.
+func (d *dataDir) keep(name string, data []byte) error {
+	draft := name + draftSuffix
+	if err := errors.Join(d.write(draft, data), durable.Sync(d.join(draft))); err != nil {
+		return err
+	}
+	return durable.Rename(d.join(draft), d.join(name))
+}
+
+// images lists the image archives that the user has added.
+func (d *dataDir) images() ([]string, error) {
+	names, err := fs.Glob(os.DirFS(d.join(imagesDir)), "*.tar")
+	for i, name := range names {
+		names[i] = d.join(imagesDir, name)
+	}
+	return names, err
+}

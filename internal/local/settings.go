@@ -1,0 +1,70 @@
+package local
+
+import (
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+// settings are chosen at a data directory's first start, and never change.
+type settings struct {
+	NodeName string `json:"nodeName"`
+	// Token is the administrator's bearer token.
+	Token string `json:"token"`
+	ranges
+}
+
+func readSettings(dir string) (settings, error) {
+	var s settings
+	path := filepath.Join(dir, settingsFile)
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return s, err
+	}
+	if err := json.Unmarshal(data, &s); err != nil {
+		return s, fmt.Errorf("reading %s: %w", path, err)
+	}
+	return s, nil
+}
+
+// loadSettings reads the directory's settings, or chooses and stores them if it has none.
+func loadSettings(dir *dataDir, asked ranges) (settings, error) {
+	s, err := readSettings(dir.path)
+	if err == nil {
+		return s, errors.Join(checkUnchanged("--pod-cidr", asked.Pods, s.Pods), checkUnchanged("--service-cidr", asked.Services, s.Services))
+	} else if !errors.Is(err, fs.ErrNotExist) {
+		return s, err
+	}
+
+	routes, err := hostRoutes()
+	if err != nil {
+		return s, err
+	}
+	// A resolver is often a private address that only the default route leads to.
+	for _, resolver := range hostResolvers() {
+		routes = append(routes, netip.PrefixFrom(resolver, resolver.BitLen()))
+	}
+	if s.ranges, err = chooseRanges(dir.path, asked, routes); err != nil {
+		return s, err
+	}
+	s.NodeName = "paddock-" + strings.ToLower(rand.Text()[:8])
+	s.Token = rand.Text()
+	data, err := json.MarshalIndent(s, "", "  ")
+	if err != nil {
+		return s, err
+	}
+	return s, dir.keep(settingsFile, data)
+}
+
+func checkUnchanged(flag string, asked, kept netip.Prefix) error {
+	if asked.IsValid() && asked != kept {
+		return fmt.Errorf("%s cannot change from %s once a data directory has been started", flag, kept)
+	}
+	return nil
+}

@@ -1,0 +1,131 @@
+package local
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log"
+	"net/netip"
+	"os"
+	"time"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"paddock.dev/paddock/internal/local/supervisor"
+	"paddock.dev/paddock/internal/node/network"
+)
+
+// Options configure Up.
+type Options struct {
+	DataDir string
+	// Listen is the front door's address. TLS is on the next port. Port 0 picks two free ones.
+	Listen string
+	// PodCIDR and ServiceCIDR are chosen at a data directory's first start, unless they are set.
+	PodCIDR     netip.Prefix
+	ServiceCIDR netip.Prefix
+	// Out takes progress, a line at a time.
+	Out io.Writer
+}
+
+// machine is one run of Paddock in a data directory.
+type machine struct {
+	settings
+	addresses
+	install installation
+	dir     *dataDir
+	out     *log.Logger
+
+	processes map[string]*supervisor.Process
+	// failing ends, with the cause, once a process keeps exiting. Only a start gives up on that.
+	failing context.Context
+	fail    context.CancelCauseFunc
+
+	client client.WithWatch
+	router *network.Router
+}
+
+// Up runs Paddock until serving ends, then pauses every sandbox and stops. Ending patience as well
+// makes it stop waiting, and leave running whichever sandboxes still are.
+func Up(serving, patience context.Context, opts Options) error {
+	began := time.Now()
+	m, err := prepare(opts)
+	if err != nil {
+		return err
+	}
+	defer m.dir.lock.Close()
+	defer m.stopProcesses()
+
+	m.out.Printf("Starting Paddock in %s", m.dir.path)
+	if err := m.starting(serving, m.startControlPlane); err != nil {
+		return err
+	}
+
+	// From here on sandboxes can run, and only a whole Paddock can pause them.
+	stopRelay, err := m.startNetwork(patience)
+	if err == nil {
+		defer stopRelay()
+		err = m.starting(patience, m.startWorkers)
+	}
+	if err == nil {
+		err = m.resumeSandboxes(serving, patience)
+	}
+	if err != nil && patience.Err() == nil {
+		return errors.Join(err, m.release(patience))
+	}
+
+	if serving.Err() == nil {
+		m.out.Printf("Paddock is ready at http://%s, after %.1f s", m.frontDoor, time.Since(began).Seconds())
+	}
+	<-serving.Done()
+	m.out.Print("Stopping. Press Ctrl-C again to stop waiting and leave sandboxes running")
+	m.pauseSandboxes(patience)
+	if err := m.release(patience); err != nil {
+		return err
+	}
+	m.stopProcesses()
+	m.out.Print("Paddock has stopped")
+	return nil
+}
+
+// prepare checks everything that can be checked, and only then writes to the data directory.
+func prepare(opts Options) (_ *machine, err error) {
+	asked := ranges{Pods: opts.PodCIDR, Services: opts.ServiceCIDR}
+	listen, err := parseListen(opts.Listen)
+	if err := errors.Join(err, asked.validate()); err != nil {
+		return nil, err
+	}
+	executable, err := os.Executable()
+	if err != nil {
+		return nil, fmt.Errorf("finding this program: %w", err)
+	}
+	m := &machine{install: installation(executable), out: log.New(opts.Out, "", 0), processes: map[string]*supervisor.Process{}}
+	m.failing, m.fail = context.WithCancelCause(context.Background())
+	if err := checkHost(m.install); err != nil {
+		return nil, err
+	}
+
+	if m.dir, err = lockDataDir(opts.DataDir); err != nil {
+		return nil, err
+	}
+	defer func() {
+		if err != nil {
+			m.dir.lock.Close()
+		}
+	}()
+	m.addresses, err = chooseAddresses(listen)
+	if err := errors.Join(err, checkDisk(m.dir)); err != nil {
+		return nil, err
+	}
+
+	if err := m.dir.prepare(); err != nil {
+		return nil, fmt.Errorf("preparing the data directory: %w", err)
+	}
+	if m.settings, err = loadSettings(m.dir, asked); err != nil {
+		return nil, err
+	}
+	if err := m.writeCredentials(); err != nil {
+		return nil, fmt.Errorf("writing credentials: %w", err)
+	}
+	return m, nil
+}
