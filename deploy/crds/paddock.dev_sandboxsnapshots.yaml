@@ -61,6 +61,9 @@ spec:
                 required:
                 - count
                 type: object
+                x-kubernetes-validations:
+                - message: fork is immutable
+                  rule: self == oldSelf
               purpose:
                 default: Named
                 enum:
@@ -4157,7 +4160,6 @@ spec:
             x-kubernetes-validations:
             - message: spec is immutable
               rule: self.sandboxName == oldSelf.sandboxName && self.purpose == oldSelf.purpose
-                && self.?fork == oldSelf.?fork
             - message: source is immutable once set
               rule: '!has(oldSelf.source) || has(self.source) && self.source == oldSelf.source'
             - message: fork must be set if, and only if, purpose is Fork

@@ -83,7 +83,7 @@ func (s *SandboxSnapshot) Failed() bool {
 
 // SandboxSnapshotSpec says what to capture. It cannot change, except that Paddock fills in source once.
 //
-// +kubebuilder:validation:XValidation:rule="self.sandboxName == oldSelf.sandboxName && self.purpose == oldSelf.purpose && self.?fork == oldSelf.?fork",message="spec is immutable"
+// +kubebuilder:validation:XValidation:rule="self.sandboxName == oldSelf.sandboxName && self.purpose == oldSelf.purpose",message="spec is immutable"
 // +kubebuilder:validation:XValidation:rule="!has(oldSelf.source) || has(self.source) && self.source == oldSelf.source",message="source is immutable once set"
 // +kubebuilder:validation:XValidation:rule="has(self.fork) == (self.purpose == 'Fork')",message="fork must be set if, and only if, purpose is Fork"
 type SandboxSnapshotSpec struct {
@@ -98,6 +98,7 @@ type SandboxSnapshotSpec struct {
 	Purpose SnapshotPurpose `json:"purpose,omitempty"`
 
 	// fork says what children to make of a Fork snapshot.
+	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="fork is immutable"
 	// +optional
 	Fork *ForkSpec `json:"fork,omitempty"`
 
