@@ -53,7 +53,7 @@ func (n *Network) Attach(ctx context.Context, pod *corev1.Pod) (*Attachment, err
 		return nil, err
 	}
 	n.mu.Lock()
-	n.attached[pod.UID] = &attachedPod{podLink: podLink{addr: addr}}
+	n.attached[pod.UID] = &attachedPod{addr: addr}
 	n.mu.Unlock()
 	a, err := n.attach(pod, addr, func() error { return <-current })
 	if err != nil {

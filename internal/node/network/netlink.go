@@ -30,11 +30,15 @@ func newVeth(outer, inner string, ns *os.File, mtu int) *netlink.Veth {
 }
 
 func linkAt(index int) netlink.Link {
-	return &netlink.Device{LinkAttrs: netlink.LinkAttrs{Index: index}}
+	return &netlink.Device{Index: index}
 }
 
 func linkAddr(addr netip.Addr) *netlink.Addr {
 	return &netlink.Addr{IPNet: netipx.AddrIPNet(addr)}
+}
+
+func routeOn(link netlink.Link, addr netip.Addr) *netlink.Route {
+	return &netlink.Route{LinkIndex: link.Attrs().Index, Dst: netipx.AddrIPNet(addr), Scope: netlink.SCOPE_LINK}
 }
 
 func routeVia(link netlink.Link, dst netip.Prefix, hop netip.Addr) *netlink.Route {

@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/vishvananda/netlink"
-	"go4.org/netipx"
 	"golang.org/x/sys/unix"
 	"k8s.io/apimachinery/pkg/types"
 )
@@ -49,7 +48,7 @@ func (n *Network) plug(uid types.UID, addr netip.Addr) (ns *os.File, index int, 
 		return errors.Join(
 			configurePod(addr, n.router.Gateway()),
 			n.netlink.NeighSet(neighbour(veth, addr, innerMAC)),
-			n.netlink.RouteReplace(&netlink.Route{LinkIndex: index, Dst: netipx.AddrIPNet(addr), Scope: netlink.SCOPE_LINK}),
+			n.netlink.RouteReplace(routeOn(veth, addr)),
 			n.netlink.LinkSetAlias(veth, fmt.Sprintf("%s %s", uid, addr)),
 		)
 	})

@@ -97,6 +97,7 @@ func (r *Router) configureRouterEnd() error {
 		netlink.LinkSetUp(linkAt(loopbackIndex)),
 		netlink.AddrReplace(uplink, linkAddr(r.Gateway())),
 		netlink.LinkSetUp(uplink),
+		netlink.RouteReplace(routeOn(uplink, r.cfg.hostAddr())),
 		netlink.RouteReplace(routeVia(uplink, anywhere, r.cfg.hostAddr())),
 		netlink.RouteReplace(&netlink.Route{Dst: netipx.PrefixIPNet(r.cfg.PodCIDR), Type: unix.RTN_UNREACHABLE}),
 	)
