@@ -16,17 +16,20 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	extv1 "paddock.dev/paddock/api/extensions/v1beta1"
+	"paddock.dev/paddock/internal/kube"
 	"paddock.dev/paddock/internal/sandbox/template"
 )
 
 const (
 	workers = 4
+
+	// templateField indexes pools by the name of their template.
+	templateField = "pool.template"
 
 	// progressInterval spaces the status writes of a pool that is scaling.
 	progressInterval = 250 * time.Millisecond
@@ -34,14 +37,21 @@ const (
 
 // Setup adds the SandboxWarmPool controller to mgr, and the index that OwnedBy reads.
 func Setup(mgr manager.Manager) error {
-	if err := mgr.GetFieldIndexer().IndexField(context.Background(), &agentsv1.Sandbox{}, controllerField, controllerUID); err != nil {
-		return fmt.Errorf("indexing Sandboxes by controller: %w", err)
+	err := errors.Join(
+		kube.Index(mgr, &agentsv1.Sandbox{}, controllerField, controllerUID),
+		kube.Index(mgr, &extv1.SandboxWarmPool{}, templateField, func(p *extv1.SandboxWarmPool) string { return p.Spec.TemplateRef.Name }),
+	)
+	if err != nil {
+		return err
+	}
+	poolsOf := func(ctx context.Context, t client.Object) []reconcile.Request {
+		return kube.Requests(ctx, mgr.GetCache(), &extv1.SandboxWarmPoolList{}, t.GetNamespace(), templateField, t.GetName())
 	}
 	r := &reconciler{client: mgr.GetClient(), live: mgr.GetAPIReader(), now: time.Now}
 	return builder.ControllerManagedBy(mgr).
 		For(&extv1.SandboxWarmPool{}).
 		Owns(&agentsv1.Sandbox{}).
-		Watches(&extv1.SandboxTemplate{}, handler.EnqueueRequestsFromMapFunc(r.poolsOf)).
+		Watches(&extv1.SandboxTemplate{}, handler.EnqueueRequestsFromMapFunc(poolsOf)).
 		WithOptions(controller.Options{MaxConcurrentReconciles: workers, RateLimiter: RetryLimiter()}).
 		Complete(r)
 }
@@ -60,19 +70,6 @@ type reconciler struct {
 
 	// memories maps a pool's key to its *memory, which only the worker that has that key touches.
 	memories sync.Map
-}
-
-func (r *reconciler) poolsOf(ctx context.Context, t client.Object) (requests []reconcile.Request) {
-	var pools extv1.SandboxWarmPoolList
-	if err := r.client.List(ctx, &pools, client.InNamespace(t.GetNamespace()), client.UnsafeDisableDeepCopy, client.DisableReadYourWritesConsistency); err != nil {
-		log.FromContext(ctx).Error(err, "Listing the pools of a template")
-	}
-	for i := range pools.Items {
-		if p := &pools.Items[i]; p.Spec.TemplateRef.Name == t.GetName() {
-			requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(p)})
-		}
-	}
-	return requests
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {

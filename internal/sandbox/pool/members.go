@@ -19,13 +19,13 @@ import (
 const SafeToEvictAnnotation = "cluster-autoscaler.kubernetes.io/safe-to-evict"
 
 // controllerField indexes Sandboxes by the UID of their controller. Setup registers it.
-const controllerField = "controllerUID"
+const controllerField = "sandbox.controllerUID"
 
-func controllerUID(obj client.Object) []string {
-	if owner := metav1.GetControllerOfNoCopy(obj); owner != nil {
-		return []string{string(owner.UID)}
+func controllerUID(sb *agentsv1.Sandbox) string {
+	if owner := metav1.GetControllerOfNoCopy(sb); owner != nil {
+		return string(owner.UID)
 	}
-	return nil
+	return ""
 }
 
 // OwnedBy returns the Sandboxes that a pool or a claim controls, from the cache of a manager that

@@ -37,7 +37,9 @@ func createOrUndo[T client.Object](ctx context.Context, c client.Client, obj T, 
 	if err == nil {
 		return ready, nil
 	}
-	undoErr := write(func(ctx context.Context) error { return c.Delete(ctx, obj, client.Preconditions{UID: new(obj.GetUID())}) })
+	undoErr := write(func(ctx context.Context) error {
+		return c.Delete(ctx, obj, client.Preconditions{UID: new(obj.GetUID())})
+	})
 	if client.IgnoreNotFound(undoErr) != nil {
 		err = errors.Join(err, fmt.Errorf("deleting %q again: %w", obj.GetName(), undoErr))
 	}

@@ -57,14 +57,17 @@ func TemplateFromSnapshot(ctx context.Context, c client.WithWatch, key client.Ob
 	}
 	t := &extv1.SandboxTemplate{ObjectMeta: named(key), Spec: extv1.SandboxTemplateSpec{SandboxBlueprint: origin.Blueprint}}
 	pod := &t.Spec.PodTemplate.ObjectMeta
-	pod.Annotations = labels.Merge(pod.Annotations, map[string]string{paddockv1.SnapshotAnnotation: snapshot})
 	if origin.TemplateName != "" {
 		source := &extv1.SandboxTemplate{}
-		if err := c.Get(ctx, client.ObjectKey{Namespace: key.Namespace, Name: origin.TemplateName}, source); client.IgnoreNotFound(err) != nil {
+		if err := c.Get(ctx, client.ObjectKey{Namespace: key.Namespace, Name: origin.TemplateName}, source); err == nil {
+			t.Spec.NetworkPolicy, t.Spec.NetworkPolicyManagement = source.Spec.NetworkPolicy, source.Spec.NetworkPolicyManagement
+			// What one claim had added would clash with the next claim's.
+			*pod = source.Spec.PodTemplate.ObjectMeta
+		} else if !apierrors.IsNotFound(err) {
 			return nil, err
 		}
-		t.Spec.NetworkPolicy, t.Spec.NetworkPolicyManagement = source.Spec.NetworkPolicy, source.Spec.NetworkPolicyManagement
 	}
+	pod.Annotations = labels.Merge(pod.Annotations, map[string]string{paddockv1.SnapshotAnnotation: snapshot})
 	return t, c.Create(ctx, t)
 }
 

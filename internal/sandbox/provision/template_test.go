@@ -1,0 +1,150 @@
+package provision
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/yaml"
+
+	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
+	extv1 "paddock.dev/paddock/api/extensions/v1beta1"
+	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
+	"paddock.dev/paddock/internal/kube"
+	"paddock.dev/paddock/internal/sandbox/template"
+	"paddock.dev/paddock/internal/sandbox/verbs"
+	"paddock.dev/paddock/internal/testenv"
+)
+
+func TestTemplateFromImageMatchesCreate(t *testing.T) {
+	c := newCluster(t)
+	for name, opts := range map[string]verbs.CreateOptions{"idle": {}, "job": {Image: "python", Command: []string{"true"}}} {
+		sb, err := verbs.New(c.Client).Create(t.Context(), c.Key(name), opts)
+		testenv.Must(t, err)
+		tmpl, err := TemplateFromImage(t.Context(), c.Client, c.Key(name), opts.Image, opts.Command)
+		testenv.Must(t, err)
+		if diff := cmp.Diff(sb.Spec.SandboxBlueprint, tmpl.Spec.SandboxBlueprint); diff != "" {
+			t.Errorf("%s (-sandbox +template):\n%s", name, diff)
+		}
+	}
+}
+
+func TestPoolFromSnapshot(t *testing.T) {
+	c, ctx := newCluster(t), t.Context()
+	env, sandboxes := c.Env, verbs.New(c.Client)
+	source := &extv1.SandboxTemplate{ObjectMeta: env.Meta("offline"), Spec: extv1.SandboxTemplateSpec{NetworkPolicy: &extv1.NetworkPolicySpec{}}}
+	source.Spec.PodTemplate.Spec = imagePod("python", nil)
+	testenv.Must(t, env.Client.Create(ctx, source))
+	_, err := FromTemplate(ctx, c.Client, c.Namespace, "s", source.Name)
+	testenv.Must(t, err)
+	_, err = sandboxes.Snapshot(ctx, c.Key("s"), agentsv1.SandboxSnapshotOptions{Name: "good"})
+	testenv.Must(t, err)
+	c.node.FailCaptures.Store(true)
+	testenv.Must(t, c.Client.Create(ctx, &paddockv1.SandboxSnapshot{ObjectMeta: c.Meta("bad"), Spec: paddockv1.SandboxSnapshotSpec{SandboxName: "s"}}))
+
+	if _, err := TemplateFromSnapshot(ctx, env.Client, env.Key("t"), "bad"); !apierrors.IsBadRequest(err) {
+		t.Errorf("a failed snapshot gives %v", err)
+	}
+	author := func(name string, onSnapshots ...string) client.WithWatch {
+		c, err := kube.NewClient(env.User(t, name,
+			rbacv1.PolicyRule{APIGroups: []string{extv1.GroupVersion.Group}, Resources: []string{"sandboxtemplates"}, Verbs: []string{"get", "create"}},
+			rbacv1.PolicyRule{APIGroups: []string{paddockv1.GroupVersion.Group}, Resources: []string{"sandboxsnapshots"}, Verbs: onSnapshots},
+		))
+		testenv.Must(t, err)
+		return c
+	}
+	reader, user := author("reader", "get"), author("user", "get", "use")
+	testenv.Eventually(t, func() error {
+		if _, err := TemplateFromSnapshot(ctx, reader, env.Key("refused"), "good"); !strings.Contains(fmt.Sprint(err), "paddock-snapshot-use") {
+			return fmt.Errorf("without the verb use: %w", err)
+		}
+		return nil
+	})
+	var tmpl *extv1.SandboxTemplate
+	testenv.Eventually(t, func() (err error) {
+		tmpl, err = TemplateFromSnapshot(ctx, user, env.Key("t"), "good")
+		return err
+	})
+	if template.Snapshot(tmpl) != "good" || tmpl.Spec.NetworkPolicy == nil || !cmp.Equal(tmpl.Spec.PodTemplate.Spec, source.Spec.PodTemplate.Spec) {
+		t.Errorf("got %+v, want the source's Pod and network rules, and the snapshot", tmpl.Spec)
+	}
+
+	p, err := CreatePool(ctx, c.Client, c.Key("p"), "t", 1)
+	testenv.Must(t, err)
+	_, err = c.full(p)
+	testenv.Must(t, err)
+	got, err := c.claim(plain)
+	testenv.Must(t, err)
+	name := got.Status.SandboxStatus.Name
+	await(c, name, func(pod *corev1.Pod) bool { return pod.Annotations[paddockv1.SnapshotAnnotation] == "good" })
+
+	c.node.FailCaptures.Store(false)
+	err = sandboxes.Pause(ctx, c.Key(name))
+	testenv.Must(t, err)
+	await(c, got.Name, because("SandboxSuspended"))
+	_, err = sandboxes.Resume(ctx, c.Key(name))
+	testenv.Must(t, err)
+	if now := await(c, got.Name, because("DependenciesReady")).Status.SandboxStatus.Name; now != name {
+		t.Errorf("after a pause the claim has %s, want %s", now, name)
+	}
+}
+
+func TestDeleteTemplateWaitsForItsUsers(t *testing.T) {
+	c, ctx := newCluster(t), t.Context()
+	refused := func(because string) {
+		t.Helper()
+		if err := DeleteTemplate(ctx, c.Client, c.Key("t")); !strings.Contains(fmt.Sprint(err), because) {
+			t.Errorf("got %v, want a refusal for %s", err, because)
+		}
+	}
+	_, err := c.fill("", 1)
+	testenv.Must(t, err)
+	sb, err := FromTemplate(ctx, c.Client, c.Namespace, "s", "t")
+	testenv.Must(t, err)
+	refused(`pool "p"`)
+	testenv.Must(t, DeletePool(ctx, c.Client, c.Key("p")))
+	refused(`sandbox "s"`)
+	testenv.Must(t, c.Client.Delete(ctx, sb))
+	testenv.Must(t, DeleteTemplate(ctx, c.Client, c.Key("t")))
+}
+
+func TestInvalidObjectsAreRefusedOnApply(t *testing.T) {
+	env := testenv.New(t)
+	const (
+		pool     = "SandboxWarmPool, spec: {sandboxTemplateRef: {name: t}, "
+		claim    = "SandboxClaim, spec: {warmPoolRef: {name: p}, "
+		template = "SandboxTemplate, spec: {podTemplate: {spec: {containers: [{name: a}]}}, "
+	)
+	for object, complaint := range map[string]string{
+		pool + "replicas: 0}":                                                                                   "",
+		pool + "replicas: -1}":                                                                                  "spec.replicas",
+		pool + "readinessGracePeriodSeconds: 29}":                                                               "spec.readinessGracePeriodSeconds",
+		pool + "updateStrategy: {type: Rolling}}":                                                               "spec.updateStrategy.type",
+		template + "networkPolicy: {}}":                                                                         "",
+		template + "envVarsInjectionPolicy: Sometimes}":                                                         "spec.envVarsInjectionPolicy",
+		"SandboxClaim, spec: {warmPoolRef: {name: ''}}":                                                         "spec.warmPoolRef.name",
+		claim + "lifecycle: {ttlSecondsAfterFinished: -1}}":                                                     "ttlSecondsAfterFinished",
+		claim + "env: [{name: A, value: ''}]}":                                                                  "",
+		claim + "env: [{name: A=B, value: c}]}":                                                                 "spec.env[0].name",
+		claim + "additionalPodMetadata: {labels: {app: a}}}":                                                    "need a domain",
+		claim + "volumeClaimTemplates: [{spec: {}}]}":                                                           "name is required",
+		claim + "additionalPodMetadata: {annotations: {paddock.dev/snapshot: s}}}":                              "reserved",
+		claim + "additionalPodMetadata: {annotations: {a.k8s.io/b: c}}}":                                        "reserved",
+		claim + "additionalPodMetadata: {annotations: {notk8s.io/b: c}}}":                                       "",
+		claim + "additionalPodMetadata: {annotations: {cluster-autoscaler.kubernetes.io/safe-to-evict: 'no'}}}": "",
+		claim + "volumeClaimTemplates: [{metadata: {name: a}, spec: {}}, {metadata: {name: a}, spec: {}}]}":     "unique",
+	} {
+		obj := &unstructured.Unstructured{}
+		testenv.Must(t, yaml.Unmarshal(fmt.Appendf(nil, "{apiVersion: %s, metadata: {name: a, namespace: %s}, kind: %s}", extv1.GroupVersion, env.Namespace, object), obj))
+		err := env.Client.Create(t.Context(), obj, client.DryRunAll)
+		if (err == nil) != (complaint == "") || !strings.Contains(fmt.Sprint(err), complaint) {
+			t.Errorf("%s: got %v, want %q", object, err, complaint)
+		}
+	}
+}
