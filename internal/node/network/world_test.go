@@ -157,7 +157,7 @@ func check(probes ...probe) error {
 	var errs []error
 	for _, p := range probes {
 		if _, err := p.from.call(p.network, p.to); p.allowed && err != nil || !p.allowed && !errors.Is(err, syscall.ECONNREFUSED) {
-			errs = append(errs, fmt.Errorf("%s from %s to %s: want allowed = %v, got error %w", p.network, p.from.addr, p.to, p.allowed, err))
+			errs = append(errs, fmt.Errorf("%s from %s to %s: want allowed = %v, got error %s", p.network, p.from.addr, p.to, p.allowed, fmt.Sprint(err)))
 		}
 	}
 	return errors.Join(errs...)

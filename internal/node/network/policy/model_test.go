@@ -167,7 +167,7 @@ func (d dice) change(m model, s *State) {
 		delete(m.policies, key)
 		s.DeletePolicy(key.Namespace, key.Name)
 	case 2, 3:
-		m.policies[key] = &networkingv1.NetworkPolicy{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: key.Name}, Spec: d.spec()}
+		m.policies[key] = &networkingv1.NetworkPolicy{Namespace: namespace, Name: key.Name, Spec: d.spec()}
 		s.SetPolicy(Compile(m.policies[key]))
 	case 4:
 		delete(m.pods, addr)

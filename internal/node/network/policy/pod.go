@@ -92,11 +92,11 @@ func peerGroup(peers []peer) group {
 		}
 		content = append(content, scope+";"+p.pods.String()+";")
 	}
-	return group{Set: Set{Name: nameOf("peers", content), Kind: Addresses}, peers: peers}
+	return group{Name: nameOf("peers", content), Kind: Addresses, peers: peers}
 }
 
 func portGroup(name string, protocol corev1.Protocol) group {
-	return group{Set: Set{Name: nameOf("port", name, protocol), Kind: Endpoints}, portName: name, protocol: protocol}
+	return group{Name: nameOf("port", name, protocol), Kind: Endpoints, portName: name, protocol: protocol}
 }
 
 // elements returns what pod adds to the group.
