@@ -25,8 +25,14 @@ type operation struct {
 func (jsonPatch) Type() types.PatchType                { return types.JSONPatchType }
 func (p jsonPatch) Data(client.Object) ([]byte, error) { return json.Marshal(p) }
 
-func statusPatch(sb *agentsv1.Sandbox, status agentsv1.SandboxStatus) jsonPatch {
-	return jsonPatch{{"test", "/metadata/uid", sb.UID}, {"add", "/status", status}}
+func statusPatch(sb *agentsv1.Sandbox, status agentsv1.SandboxStatus, m memory) jsonPatch {
+	patch := jsonPatch{{"test", "/metadata/uid", sb.UID}, {"add", "/status", status}}
+	if m.loss != nil {
+		// A pause may have been asked of the lost Pod meanwhile. With the holder forgotten it would
+		// never be called off, and its snapshot, which cannot be made, would stay pending.
+		patch = append(patch, operation{"add", "/metadata/resourceVersion", sb.ResourceVersion})
+	}
+	return patch
 }
 
 func settlePatch(sb *agentsv1.Sandbox, s step) jsonPatch {

@@ -78,7 +78,7 @@ func (r *reconciler) reconcile(ctx context.Context, key client.ObjectKey) (time.
 		p.wakeIn(delay)
 		return p.wake, nil
 	}
-	if err := r.record(ctx, sb, status, p.step); err != nil {
+	if err := r.record(ctx, sb, status, p.memory); err != nil {
 		return 0, errors.Join(applyErr, err)
 	}
 	return p.wake, applyErr
@@ -106,14 +106,14 @@ func (r *reconciler) apply(ctx context.Context, p plan) error {
 
 // record writes the status, and then settles the annotation, so that whoever sees a snapshot no
 // longer pending also sees why.
-func (r *reconciler) record(ctx context.Context, sb *agentsv1.Sandbox, status agentsv1.SandboxStatus, s step) error {
+func (r *reconciler) record(ctx context.Context, sb *agentsv1.Sandbox, status agentsv1.SandboxStatus, m memory) error {
 	if !equality.Semantic.DeepEqual(sb.Status, status) {
-		if err := r.client.Status().Patch(ctx, stub(sb), statusPatch(sb, status)); err != nil {
+		if err := r.client.Status().Patch(ctx, stub(sb), statusPatch(sb, status, m)); err != nil {
 			return fmt.Errorf("writing status: %w", err)
 		}
 	}
-	if s == release || s == abort {
-		if err := r.client.Patch(ctx, stub(sb), settlePatch(sb, s)); err != nil {
+	if m.step == release || m.step == abort {
+		if err := r.client.Patch(ctx, stub(sb), settlePatch(sb, m.step)); err != nil {
 			return fmt.Errorf("clearing the pending snapshot: %w", err)
 		}
 	}
