@@ -51,7 +51,7 @@ func cgroupOf(id string) (cgroups.Manager, error) {
 		return cgroupv2.NewManager(config, filepath.Join(cgroupRoot, cgroupPath(id)))
 	}
 	dirs := map[string]string{}
-	for _, controller := range []string{"cpuacct", "memory", "pids"} {
+	for _, controller := range []string{"cpuacct", "memory", "devices"} { // The library lists processes by the last.
 		dirs[controller] = filepath.Join(cgroupRoot, controller, cgroupPath(id))
 	}
 	return cgroupv1.NewManager(config, dirs)

@@ -7,7 +7,8 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/validation"
+
+	"paddock.dev/paddock/internal/kube"
 )
 
 // nameFiles returns the files under /etc that tell a Pod its name and how to look up others.
@@ -32,8 +33,7 @@ func ownNames(pod *corev1.Pod, dns DNS) (short, full string) {
 	if pod.Spec.HostnameOverride != nil {
 		return *pod.Spec.HostnameOverride, ""
 	}
-	short = cmp.Or(pod.Spec.Hostname, pod.Name)
-	short = strings.TrimRight(short[:min(len(short), validation.DNS1123LabelMaxLength)], "-.")
+	short = cmp.Or(pod.Spec.Hostname, kube.Hostname(pod.Name))
 	if pod.Spec.Subdomain != "" {
 		full = strings.Join([]string{short, pod.Spec.Subdomain, pod.Namespace, "svc", dns.Domain}, ".")
 	}
