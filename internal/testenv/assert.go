@@ -13,10 +13,10 @@ func Must(t testing.TB, err error) {
 	}
 }
 
-// Eventually calls check until it returns nil. After a minute it fails the test with the last error.
+// Eventually calls check until it returns nil. After 30 seconds it fails the test with the last error.
 func Eventually(t testing.TB, check func() error) {
 	t.Helper()
-	deadline := time.Now().Add(time.Minute)
+	deadline := time.Now().Add(30 * time.Second)
 	for err := check(); err != nil; err = check() {
 		if time.Now().After(deadline) {
 			t.Fatalf("gave up waiting: %v", err)

@@ -62,7 +62,7 @@ func pausable(sb *agentsv1.Sandbox) (bool, error) {
 func pausedSince(begun *agentsv1.Sandbox) func(*agentsv1.Sandbox) (bool, error) {
 	return func(sb *agentsv1.Sandbox) (bool, error) {
 		if paddockv1.PendingSnapshot(sb) == paddockv1.PendingSnapshot(begun) {
-			if suspended(sb) && sb.Is(agentsv1.SandboxConditionStalled) {
+			if c := sb.Obstacle(); c != nil && (c.Reason == agentsv1.SandboxReasonSnapshotNotFound || c.Reason == agentsv1.SandboxReasonSnapshotFailed) {
 				return false, obstacle("pause", sb)
 			}
 			failed := sb.Is(agentsv1.SandboxConditionPauseFailed)

@@ -4,6 +4,7 @@ package fakenode
 
 import (
 	"context"
+	"sync"
 	"sync/atomic"
 	"testing"
 
@@ -35,7 +36,8 @@ type Node struct {
 	// Capacity is how many Pods fit, or zero for any number.
 	Capacity atomic.Int32
 
-	env *testenv.Env
+	env     *testenv.Env
+	syncing sync.Mutex
 }
 
 // Start registers a Node and plays it until the test ends.
@@ -63,6 +65,8 @@ func Start(t testing.TB, env *testenv.Env) *Node {
 
 // Sync does whatever there is to do. A test calls it after it has cleared HoldCaptures.
 func (n *Node) Sync(ctx context.Context) error {
+	n.syncing.Lock()
+	defer n.syncing.Unlock()
 	var (
 		pods  corev1.PodList
 		snaps paddockv1.SandboxSnapshotList

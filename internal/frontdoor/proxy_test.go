@@ -1,0 +1,62 @@
+package frontdoor
+
+import (
+	"bufio"
+	"encoding/pem"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"testing"
+
+	"k8s.io/client-go/rest"
+)
+
+func TestProxySwitchesProtocolsAsTheCaller(t *testing.T) {
+	apiServer := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		conn, stream, err := http.NewResponseController(w).Hijack()
+		if err != nil {
+			t.Error(err)
+			return
+		}
+		defer conn.Close()
+		fmt.Fprintf(conn, "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: %s\r\n\r\n", req.Header.Get("Upgrade"))
+		line, _ := stream.ReadString('\n')
+		fmt.Fprintf(conn, "%s|%s|%s", req.Header.Get("Authorization"), req.Header.Get("Impersonate-User"), line)
+	}))
+	apiServer.EnableHTTP2 = true
+	apiServer.StartTLS()
+	defer apiServer.Close()
+	proxy, err := newProxy(&rest.Config{
+		Host:            apiServer.URL,
+		BearerToken:     "the-server's",
+		Impersonate:     rest.ImpersonationConfig{UserName: "server"},
+		TLSClientConfig: rest.TLSClientConfig{CAData: pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: apiServer.Certificate().Raw})},
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	door := httptest.NewServer(proxy)
+	defer door.Close()
+
+	for want, header := range map[string]http.Header{
+		"Bearer mine|me|ping\n": {"Upgrade": {"SPDY/3.1"}, "Authorization": {"Bearer mine"}, "Impersonate-User": {"me"}},
+		"||ping\n":              {"Upgrade": {"websocket"}},
+	} {
+		req, err := http.NewRequestWithContext(t.Context(), http.MethodGet, door.URL+"/exec", nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		req.Header = header
+		req.Header.Set("Connection", "Upgrade")
+		resp, err := door.Client().Do(req)
+		if err != nil || resp.StatusCode != http.StatusSwitchingProtocols {
+			t.Fatalf("got %v and %v", resp, err)
+		}
+		fmt.Fprintln(resp.Body.(io.Writer), "ping")
+		if got, err := bufio.NewReader(resp.Body).ReadString('\n'); got != want {
+			t.Errorf("the API server saw %q (%v), want %q", got, err, want)
+		}
+		resp.Body.Close()
+	}
+}
