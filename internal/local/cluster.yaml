@@ -5,8 +5,6 @@ metadata:
   name: paddock-local
   annotations:
     storageclass.kubernetes.io/is-default-class: "true"
-provisioner: paddock.dev/local
-volumeBindingMode: WaitForFirstConsumer
 ---
 apiVersion: discovery.k8s.io/v1
 kind: EndpointSlice
