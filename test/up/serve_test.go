@@ -1,0 +1,149 @@
+package up
+
+import (
+	"crypto/tls"
+	"fmt"
+	"io/fs"
+	"net/http"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"syscall"
+	"testing"
+
+	"paddock.dev/paddock/test/harness"
+)
+
+func TestServing(t *testing.T) {
+	p := harness.NewForTest(t)
+	// Far longer than a socket's address may be, and hard on anything that splits or quotes it.
+	p.DataDir = filepath.Join(p.DataDir, "it's a $long [path]", strings.Repeat("d", 120))
+	check(t, p.Start())
+	value := createKeeper(t, p, "first")
+
+	t.Run("a second up is refused", func(t *testing.T) {
+		wantRefusal(t, runUp(t, p, "--listen", "127.0.0.1:0"), `another "paddock up"`)
+		wantValue(t, p, "first", value)
+	})
+	t.Run("credentials are private", func(t *testing.T) { testModes(t, p) })
+	t.Run("listeners are on loopback and authenticated", func(t *testing.T) { testListeners(t, p) })
+	t.Run("the node has a node's rights", func(t *testing.T) { testNodeRights(t, p) })
+	t.Run("Services work", func(t *testing.T) { testServices(t, p, value) })
+
+	t.Run("a Pod runs at once in a new namespace", func(t *testing.T) {
+		got := p.Kubectl(t, "-n", p.Namespace(t), "run", "plain", "--image=paddock.local/base", "-o", "jsonpath={.metadata.namespace}")
+		p.Kubectl(t, "-n", got, "wait", "pod/plain", "--for=condition=Ready", "--timeout=1m")
+	})
+	t.Run("the local StorageClass is the default", func(t *testing.T) {
+		wantText(t, p.Kubectl(t, "get", "storageclass"), "paddock-local (default)")
+	})
+	t.Run("another data directory runs beside it", func(t *testing.T) {
+		other := start(t)
+		createKeeper(t, other, "first")
+		check(t, other.Stop())
+		wantValue(t, p, "first", value)
+	})
+	t.Run("processes that die are restarted", func(t *testing.T) {
+		for _, text := range []string{"libexec/etcd", "libexec/kube-apiserver", "paddock server"} {
+			signalComponent(t, p, text, syscall.SIGKILL)
+		}
+		check(t, p.AwaitOutput("etcd ended"))
+		harness.Eventually(t, func() error {
+			_, err := ask(t, p, "first", "127.0.0.1")
+			return err
+		})
+		wantValue(t, p, "first", value)
+		p.CLI(t, "create", "later")
+	})
+}
+
+func testModes(t *testing.T, p *harness.Paddock) {
+	credentials := must(fs.Glob(os.DirFS(p.DataDir), "pki/*"))(t)
+	if len(credentials) == 0 {
+		t.Fatal("found no credentials")
+	}
+	for _, name := range append(credentials, "kubeconfig", "settings.json") {
+		if mode := must(os.Stat(filepath.Join(p.DataDir, name)))(t).Mode(); mode != 0o600 {
+			t.Errorf("%s has mode %v", name, mode)
+		}
+	}
+	if mode := must(os.Stat(p.DataDir))(t).Mode().Perm(); mode != 0o700 {
+		t.Errorf("the data directory has mode %v", mode)
+	}
+
+	logs := p.Output() + shell(t, `cat "$1"/logs/*`, p.DataDir)
+	if token := p.Env("PADDOCK_TOKEN"); strings.Contains(logs, token) {
+		t.Error("the token is in a log, or is empty")
+	}
+}
+
+var listenerLine = regexp.MustCompile(`(?m)^\S+\s+\S+\s+\d+\s+\d+\s+(\S+) .*pid=(\d+)`)
+
+func testListeners(t *testing.T, p *harness.Paddock) {
+	ours := map[string]bool{}
+	for pid := range processesOf(t, p) {
+		ours[fmt.Sprint(pid)] = true
+	}
+	anonymous := &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}}}
+	defer anonymous.CloseIdleConnections()
+
+	count := 0
+	for _, match := range listenerLine.FindAllStringSubmatch(shell(t, "ss -Hlntup"), -1) {
+		address, pid := match[1], match[2]
+		if !ours[pid] {
+			continue
+		}
+		count++
+		if parsed, err := netip.ParseAddrPort(address); err != nil || !parsed.Addr().IsLoopback() {
+			t.Errorf("process %s listens on %s", pid, address)
+			continue
+		}
+		scheme := "https://"
+		if address == p.Listen {
+			scheme = "http://"
+		}
+		for _, path := range []string{"/api/v1/secrets", "/containerLogs/default/first/main"} {
+			// The node refuses during the handshake.
+			if response, err := anonymous.Get(scheme + address + path); err == nil {
+				response.Body.Close()
+				if response.StatusCode < http.StatusBadRequest {
+					t.Errorf("%s%s answers anyone with %s", address, path, response.Status)
+				}
+			}
+		}
+	}
+	if count != 4 {
+		t.Errorf("found %d listeners, want the front door's two, the API server's and the node's", count)
+	}
+}
+
+func testNodeRights(t *testing.T, p *harness.Paddock) {
+	asNode := "--kubeconfig=" + filepath.Join(p.DataDir, "pki", "paddock-node.kubeconfig")
+	p.Kubectl(t, "create", "secret", "generic", "unused")
+	wantRefusal(t, p.Run(t, "", "kubectl", asNode, "get", "secret", "unused"), "Forbidden", "no relationship")
+	node := p.Kubectl(t, "get", "nodes", "-o", "name")
+	wantRefusal(t, p.Run(t, "", "kubectl", asNode, "label", node, "node-restriction.kubernetes.io/a=b"), "not allowed to modify labels")
+}
+
+func testServices(t *testing.T, p *harness.Paddock, value string) {
+	p.Kubectl(t, "label", "pod/first", "role=keeper")
+	p.Kubectl(t, "expose", "pod/first", "--name=keeper", "--port=8000", "--selector=role=keeper")
+	p.CLI(t, "create", "caller")
+	harness.Eventually(t, func() error {
+		got, err := ask(t, p, "caller", "keeper.default.svc.cluster.local")
+		if err == nil && got != value {
+			t.Errorf("the Service answered %s, want %s", got, value)
+		}
+		return err
+	})
+
+	// The API server's own Service, with a certificate that the cluster's authority vouches for.
+	ca := field(t, p, "configmap/kube-root-ca.crt", `.data.ca\.crt`)
+	status := p.Must(t, ca, "paddock", "exec", "-i", "caller", "--", "bash", "-c",
+		`cat >/tmp/ca && curl -sS --cacert /tmp/ca -o /dev/null -w '%{http_code}' https://kubernetes.default.svc/api`)
+	if status != "401" {
+		t.Errorf("the API server answered %s to a call with no token, want 401", status)
+	}
+}
