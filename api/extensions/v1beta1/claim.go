@@ -6,7 +6,7 @@ import (
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 )
 
-// AssignedSandboxNameAnnotation, on a claim, repeats status.sandbox.name shortly after it is set.
+// AssignedSandboxNameAnnotation repeats a claim's status.sandbox.name shortly after it is set.
 const AssignedSandboxNameAnnotation = "agents.x-k8s.io/sandbox-name"
 
 // Reasons that a claim gives for Ready False, beside ReasonTemplateNotFound and its Sandbox's own.

@@ -27,7 +27,7 @@ const (
 	// PoolReasonMemberFailed means that a member has ended or cannot start.
 	PoolReasonMemberFailed = "MemberFailed"
 
-	// ReasonTemplateNotFound, on a pool or a claim, lasts until the pool's template exists.
+	// ReasonTemplateNotFound lasts, on a pool or a claim, until the pool's template exists.
 	ReasonTemplateNotFound = "TemplateNotFound"
 )
 

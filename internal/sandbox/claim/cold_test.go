@@ -57,8 +57,8 @@ func TestVolumePolicies(t *testing.T) {
 	const refused = extv1.ReasonVolumeClaimTemplatesError
 	volume := func(name, class string) []agentsv1.PersistentVolumeClaimTemplate {
 		return []agentsv1.PersistentVolumeClaimTemplate{{
-			EmbeddedObjectMetadata: agentsv1.EmbeddedObjectMetadata{Name: name},
-			Spec:                   corev1.PersistentVolumeClaimSpec{StorageClassName: &class},
+			Name: name,
+			Spec: corev1.PersistentVolumeClaimSpec{StorageClassName: &class},
 		}}
 	}
 	for _, tc := range []struct {

@@ -40,7 +40,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	c := &extv1.SandboxClaim{}
 	if err := r.client.Get(ctx, req.NamespacedName, c); client.IgnoreNotFound(err) != nil {
 		return reconcile.Result{}, err
-	} else if err != nil || !c.DeletionTimestamp.IsZero() {
+	} else if apierrors.IsNotFound(err) || !c.DeletionTimestamp.IsZero() {
 		r.ledger.close(req.NamespacedName)
 		return reconcile.Result{}, nil
 	}

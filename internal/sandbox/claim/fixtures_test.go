@@ -16,22 +16,22 @@ import (
 var now = time.Unix(1e9, 0)
 
 func testTemplate() *extv1.SandboxTemplate {
-	t := &extv1.SandboxTemplate{ObjectMeta: metav1.ObjectMeta{Name: "t"}}
+	t := &extv1.SandboxTemplate{Name: "t"}
 	t.Spec.PodTemplate.Spec.Containers = []corev1.Container{{Name: "main", Image: "image"}}
 	return t
 }
 
 func testPool() *extv1.SandboxWarmPool {
 	return &extv1.SandboxWarmPool{
-		ObjectMeta: metav1.ObjectMeta{Name: "p"},
-		Spec:       extv1.SandboxWarmPoolSpec{TemplateRef: extv1.SandboxTemplateRef{Name: "t"}},
+		Name: "p",
+		Spec: extv1.SandboxWarmPoolSpec{TemplateRef: extv1.SandboxTemplateRef{Name: "t"}},
 	}
 }
 
 func testClaim() *extv1.SandboxClaim {
 	return &extv1.SandboxClaim{
-		ObjectMeta: metav1.ObjectMeta{Name: "c", UID: "claim-uid", Generation: 3},
-		Spec:       extv1.SandboxClaimSpec{WarmPoolRef: extv1.SandboxWarmPoolRef{Name: "p"}},
+		Name: "c", UID: "claim-uid", Generation: 3,
+		Spec: extv1.SandboxClaimSpec{WarmPoolRef: extv1.SandboxWarmPoolRef{Name: "p"}},
 	}
 }
 

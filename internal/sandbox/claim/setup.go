@@ -49,7 +49,7 @@ func SetupWithLabelDomains(mgr manager.Manager, domains []string) error {
 // claimsOfSandbox returns the claim that owns a Sandbox and the one that it is set aside for.
 func (r *reconciler) claimsOfSandbox(_ context.Context, sb client.Object) (requests []reconcile.Request) {
 	if name := claimName(sb); name != "" {
-		requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKey{Namespace: sb.GetNamespace(), Name: name}})
+		requests = append(requests, reconcile.Request{Namespace: sb.GetNamespace(), Name: name})
 	}
 	if key, ok := r.ledger.holder(sb.GetUID()); ok {
 		requests = append(requests, reconcile.Request{NamespacedName: key})

@@ -76,7 +76,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	pool := &extv1.SandboxWarmPool{}
 	if err := r.client.Get(ctx, req.NamespacedName, pool); client.IgnoreNotFound(err) != nil {
 		return reconcile.Result{}, err
-	} else if err != nil || !pool.DeletionTimestamp.IsZero() {
+	} else if apierrors.IsNotFound(err) || !pool.DeletionTimestamp.IsZero() {
 		r.memories.Delete(req.NamespacedName)
 		return reconcile.Result{}, nil
 	}

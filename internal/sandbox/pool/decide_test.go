@@ -59,7 +59,7 @@ func TestDecide(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			tc.view.template, tc.view.now = testTemplate("v1"), now
+			tc.view.template, tc.view.now = testTemplate(), now
 			p := decide(tc.view)
 			got := outcome{p.create, namesOf(p.remove), p.retry, p.wake, statusOf(tc.view, p, nil).Conditions[0].Reason}
 			if diff := cmp.Diff(tc.want, got); diff != "" {
@@ -82,7 +82,7 @@ func TestWithoutTemplateOnlyShrinks(t *testing.T) {
 }
 
 func TestStatus(t *testing.T) {
-	v := view{pool: testPool(3, onReplenish), template: testTemplate("v1"), members: members{member("a", 0, ready), member("b", 0)}, leaving: 1, now: now}
+	v := view{pool: testPool(3, onReplenish), template: testTemplate(), members: members{member("a", 0, ready), member("b", 0)}, leaving: 1, now: now}
 	v.pool.Generation = 4
 	want := extv1.SandboxWarmPoolStatus{
 		Replicas: 2, ReadyReplicas: 1, ObservedGeneration: 4, Selector: "agents.x-k8s.io/warm-pool-sandbox=f50c43ef",
@@ -105,7 +105,7 @@ func TestOffers(t *testing.T) {
 		onReplenish: {"ready", "starting", "stale"},
 		recreate:    {"ready", "starting"},
 	} {
-		if got := namesOf(Offers(testPool(7, strategy), testTemplate("v1"), all)); !slices.Equal(got, want) {
+		if got := namesOf(Offers(testPool(7, strategy), testTemplate(), all)); !slices.Equal(got, want) {
 			t.Errorf("%s offers %v, want %v", strategy, got, want)
 		}
 	}
@@ -134,9 +134,9 @@ func TestRefillYieldsToClaimsButNotForEver(t *testing.T) {
 func TestBackoff(t *testing.T) {
 	var m memory
 	at := now
-	for _, want := range []time.Duration{5, 10, 20, 40, 80, 160, 300, 300} {
-		if m.retried(at); m.retryAt().Sub(at) != want*time.Second {
-			t.Fatalf("backs off %v, want %d s", m.retryAt().Sub(at), want)
+	for _, want := range []float64{5, 10, 20, 40, 80, 160, 300, 300} {
+		if m.retried(at); m.retryAt().Sub(at).Seconds() != want {
+			t.Fatalf("backs off %v, want %v s", m.retryAt().Sub(at), want)
 		}
 		at = m.retryAt()
 	}

@@ -13,14 +13,14 @@ import (
 
 var now = time.Unix(1e9, 0)
 
-func testTemplate(image string) *extv1.SandboxTemplate {
-	t := &extv1.SandboxTemplate{ObjectMeta: metav1.ObjectMeta{Name: "t"}}
-	t.Spec.PodTemplate.Spec.Containers = []corev1.Container{{Name: "main", Image: image}}
+func testTemplate() *extv1.SandboxTemplate {
+	t := &extv1.SandboxTemplate{Name: "t"}
+	t.Spec.PodTemplate.Spec.Containers = []corev1.Container{{Name: "main", Image: "v1"}}
 	return t
 }
 
 func testPool(size int32, strategy extv1.SandboxWarmPoolUpdateStrategyType) *extv1.SandboxWarmPool {
-	return &extv1.SandboxWarmPool{ObjectMeta: metav1.ObjectMeta{Name: "p"}, Spec: extv1.SandboxWarmPoolSpec{
+	return &extv1.SandboxWarmPool{Name: "p", Spec: extv1.SandboxWarmPoolSpec{
 		Replicas: &size, TemplateRef: extv1.SandboxTemplateRef{Name: "t"}, UpdateStrategy: &extv1.SandboxWarmPoolUpdateStrategy{Type: strategy},
 	}}
 }
@@ -33,7 +33,7 @@ const (
 type trait func(*agentsv1.Sandbox)
 
 func member(name string, age time.Duration, traits ...trait) *agentsv1.Sandbox {
-	sb := newMember(testPool(1, onReplenish), testTemplate("v1"))
+	sb := newMember(testPool(1, onReplenish), testTemplate())
 	sb.Name, sb.CreationTimestamp = name, metav1.NewTime(now.Add(-age))
 	for _, apply := range traits {
 		apply(sb)

@@ -19,7 +19,7 @@ func start(sim *simapi.Sim) {
 		if sb, ok := obj.(*agentsv1.Sandbox); ok && isClaimed(sb) {
 			return nil
 		}
-		return []reconcile.Request{{NamespacedName: client.ObjectKey{Name: "p"}}}
+		return []reconcile.Request{{Name: "p"}}
 	})
 }
 
@@ -50,7 +50,7 @@ func TestNeverOvershootsOrDeletesTheClaimed(t *testing.T) {
 					t.Fatalf("%d members in a pool of %d", n, size)
 				}
 			}
-			sim.Put(testTemplate("v1"))
+			sim.Put(testTemplate())
 			sim.Put(testPool(int32(size), recreate))
 			start(sim)
 
@@ -123,7 +123,7 @@ func TestDoesNotChurn(t *testing.T) {
 					sim.Put(sb)
 				}
 			}
-			sim.Put(testTemplate("v1"))
+			sim.Put(testTemplate())
 			sim.Put(testPool(3, onReplenish))
 			start(sim)
 			if err := sim.Settle(time.Hour); err != nil {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
@@ -38,8 +37,8 @@ func FromTemplate(ctx context.Context, c client.WithWatch, namespace, name, temp
 // pass to Claim.
 func NewClaim(pool client.ObjectKey) *extv1.SandboxClaim {
 	return &extv1.SandboxClaim{
-		ObjectMeta: metav1.ObjectMeta{Namespace: pool.Namespace, GenerateName: pool.Name + "-"},
-		Spec:       extv1.SandboxClaimSpec{WarmPoolRef: extv1.SandboxWarmPoolRef{Name: pool.Name}},
+		Namespace: pool.Namespace, GenerateName: pool.Name + "-",
+		Spec: extv1.SandboxClaimSpec{WarmPoolRef: extv1.SandboxWarmPoolRef{Name: pool.Name}},
 	}
 }
 

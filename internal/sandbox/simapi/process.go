@@ -124,7 +124,7 @@ func (s *Sim) work() bool {
 	name := names[s.IntN(len(names))]
 	delete(s.due, name)
 	s.busy[name] = true
-	result, err := s.reconciler.Reconcile(context.Background(), reconcile.Request{NamespacedName: client.ObjectKey{Name: name}})
+	result, err := s.reconciler.Reconcile(context.Background(), reconcile.Request{Name: name})
 	delete(s.busy, name)
 	if err != nil {
 		s.schedule(name, 0)

@@ -47,7 +47,7 @@ func EnsurePolicy(ctx context.Context, c client.Client, t *extv1.SandboxTemplate
 }
 
 func policyOf(t *extv1.SandboxTemplate) *networkingv1.NetworkPolicy {
-	return &networkingv1.NetworkPolicy{ObjectMeta: metav1.ObjectMeta{Namespace: t.Namespace, Name: t.Name + "-network-policy"}}
+	return &networkingv1.NetworkPolicy{Namespace: t.Namespace, Name: t.Name + "-network-policy"}
 }
 
 // belongsTo goes by name, so that a template made anew takes over from its deleted namesake.

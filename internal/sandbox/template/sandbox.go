@@ -6,7 +6,6 @@ import (
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	extv1 "paddock.dev/paddock/api/extensions/v1beta1"
@@ -17,15 +16,13 @@ import (
 // NewSandbox returns a nameless cold-start Sandbox made from t. Call EnsurePolicy before creating it.
 func NewSandbox(t *extv1.SandboxTemplate) *agentsv1.Sandbox {
 	return &agentsv1.Sandbox{
-		ObjectMeta: metav1.ObjectMeta{
-			Namespace: t.Namespace,
-			Labels: map[string]string{
-				agentsv1.SandboxTemplateRefHashLabel: kube.NameHash(t.Name),
-				agentsv1.SandboxLaunchTypeLabel:      agentsv1.SandboxLaunchTypeCold,
-			},
-			Annotations: map[string]string{agentsv1.SandboxTemplateRefAnnotation: t.Name},
+		Namespace: t.Namespace,
+		Labels: map[string]string{
+			agentsv1.SandboxTemplateRefHashLabel: kube.NameHash(t.Name),
+			agentsv1.SandboxLaunchTypeLabel:      agentsv1.SandboxLaunchTypeCold,
 		},
-		Spec: agentsv1.SandboxSpec{SandboxBlueprint: blueprint(t)},
+		Annotations: map[string]string{agentsv1.SandboxTemplateRefAnnotation: t.Name},
+		Spec:        agentsv1.SandboxSpec{SandboxBlueprint: blueprint(t)},
 	}
 }
 

@@ -26,9 +26,9 @@ type (
 )
 
 func testTemplate(namespace string) *extv1.SandboxTemplate {
-	t := &extv1.SandboxTemplate{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "a"}}
+	t := &extv1.SandboxTemplate{Namespace: namespace, Name: "a"}
 	t.Spec.PodTemplate.Spec.Containers = []corev1.Container{{Name: "main", Image: "image"}}
-	t.Spec.VolumeClaimTemplates = []agentsv1.PersistentVolumeClaimTemplate{{EmbeddedObjectMetadata: agentsv1.EmbeddedObjectMetadata{Name: "data"}}}
+	t.Spec.VolumeClaimTemplates = []agentsv1.PersistentVolumeClaimTemplate{{Name: "data"}}
 	return t
 }
 
