@@ -12,9 +12,10 @@ GVISOR := bin/libexec/runtime/runsc
 AGENT := bin/libexec/runtime/paddock-agent
 BASE_IMAGE := bin/libexec/base-image.tar
 CONDA := .cache/conda/installed
+SDK := test/sdk/node_modules/.package-lock.json
 GENERATORS := bin/tools/controller-gen bin/tools/protoc-gen-go bin/tools/protoc-gen-connect-go $(CONDA)
 
-.PHONY: help build run test unit e2e generate lint bench clean packages FORCE
+.PHONY: help build run test unit e2e sdk generate lint bench clean packages FORCE
 
 help: ## List the targets
 	@sed -n 's/^\([a-z0-9]*\):.*## /\1\t/p' Makefile | expand -t 10
@@ -29,8 +30,10 @@ test: build lint unit e2e ## Run every check and test (as root)
 unit: build ## Run the unit tests
 	hack/isolated go test $$(go list ./... | grep -v '^paddock.dev/paddock/test/')
 
-e2e: build ## Run the end-to-end tests
+e2e: build sdk ## Run the end-to-end tests
 	hack/isolated go test -count=1 -p=1 -timeout=20m ./test/...
+
+sdk: $(SDK) ## Install Node.js and the E2B SDKs that tests and benchmarks use
 
 generate: $(GENERATORS) ## Write the CRDs, deep copies and protocol code
 	hack/generate
@@ -38,11 +41,11 @@ generate: $(GENERATORS) ## Write the CRDs, deep copies and protocol code
 lint: $(GENERATORS) bin/tools/golangci-lint ## Check generated files, go.mod files and style
 	hack/lint
 
-bench: build ## Measure Paddock beside bare runsc (as root)
+bench: build sdk ## Measure Paddock beside bare runsc (as root)
 	hack/isolated go run ./bench
 
 clean: ## Remove what was built and installed here; data directories stay
-	rm -rf bin dist .cache
+	rm -rf bin dist .cache test/sdk/node_modules
 
 packages:
 	@[ -e $(KUBE) ] || echo 'The first build compiles gVisor and Kubernetes, which takes about 10 minutes on two cores.'
@@ -78,3 +81,6 @@ $(CONDA): hack/conda-packages
 	rm -rf $(@D)
 	micromamba create --yes --quiet --prefix $(CURDIR)/$(@D) --override-channels --channel conda-forge --file $<
 	touch $@
+
+$(SDK): test/sdk/package.json test/sdk/package-lock.json $(CONDA)
+	cd test/sdk && npm ci --ignore-scripts --no-audit --no-fund

@@ -77,3 +77,6 @@ func (p *Paddock) Kubectl(t testing.TB, args ...string) string {
 	t.Helper()
 	return p.Must(t, "", "kubectl", args...)
 }
+
+// Node returns the path of the Node.js that "make sdk" installs.
+func (p *Paddock) Node() string { return filepath.Join(p.Bin, "..", ".cache", "conda", "bin", "node") }
