@@ -10,7 +10,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/events"
 	"k8s.io/component-helpers/storage/volume"
 	"k8s.io/utils/ptr"
@@ -47,7 +46,7 @@ func (p *provisioner) Reconcile(ctx context.Context, claim *corev1.PersistentVol
 	pv, refusal := p.volumeFor(claim, &class, int64(host.Bavail)*host.Bsize)
 	if refusal != nil {
 		_ = p.warn(claim, refusal)
-		return reconcile.Result{RequeueAfter: refusalRecheck}, nil //nolint:nilerr // A refusal is an answer, not a fault.
+		return reconcile.Result{RequeueAfter: refusalRecheck}, nil
 	}
 	if err := disk.Create(ctx, pv.Spec.Local.Path, pv.Spec.Capacity.Storage().Value()); err != nil {
 		return reconcile.Result{}, p.warn(claim, err)
@@ -89,11 +88,9 @@ func (p place) volumeFor(claim *corev1.PersistentVolumeClaim, class *storagev1.S
 	}
 	name := "pvc-" + string(claim.UID)
 	return &corev1.PersistentVolume{
-		ObjectMeta: metav1.ObjectMeta{
-			Name:        name,
-			Annotations: map[string]string{volume.AnnDynamicallyProvisioned: Provisioner, volume.AnnSelectedNode: p.node},
-			Finalizers:  []string{diskFinalizer},
-		},
+		Name:        name,
+		Annotations: map[string]string{volume.AnnDynamicallyProvisioned: Provisioner, volume.AnnSelectedNode: p.node},
+		Finalizers:  []string{diskFinalizer},
 		Spec: corev1.PersistentVolumeSpec{
 			StorageClassName:              class.Name,
 			PersistentVolumeReclaimPolicy: ptr.Deref(class.ReclaimPolicy, corev1.PersistentVolumeReclaimDelete),

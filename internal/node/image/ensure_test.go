@@ -225,8 +225,8 @@ func TestCovers(t *testing.T) {
 }
 
 func TestBrokenSecretIsNamedAndNotQuoted(t *testing.T) {
-	secret := corev1.Secret{Type: corev1.SecretTypeDockercfg, Data: map[string][]byte{corev1.DockerConfigKey: []byte(`{"r.example": {"auth": "hunter2"}}`)}}
-	secret.Name = "login"
+	secret := corev1.Secret{Type: corev1.SecretTypeDockercfg, Data: map[string][]byte{corev1.DockerConfigKey: []byte(`{"r.example": {"auth": "hunter2"}}`)},
+		Name: "login"}
 	_, err := credentials([]corev1.Secret{secret}, must(name.NewRepository("r.example/app")))
 	if want := `pull secret "login" is not a valid kubernetes.io/dockercfg`; err == nil || err.Error() != want {
 		t.Errorf("error = %v", err)

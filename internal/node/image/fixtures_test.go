@@ -47,7 +47,7 @@ func regular(name, body string) member {
 }
 
 func special(kind byte, name, target string) member {
-	return member{Header: tar.Header{Typeflag: kind, Name: name, Linkname: target, Mode: 0o755}}
+	return member{Typeflag: kind, Name: name, Linkname: target, Mode: 0o755}
 }
 
 func tarOf(members ...member) []byte {

@@ -11,7 +11,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/resource"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"pgregory.net/rapid"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
@@ -24,8 +23,8 @@ func TestMain(m *testing.M) { testenv.Main(m) }
 func input(t *testing.T, container string) Input {
 	t.Helper()
 	pod := &corev1.Pod{
-		ObjectMeta: metav1.ObjectMeta{Namespace: "team", Name: "box", Labels: map[string]string{"app": "demo"}},
-		Spec:       corev1.PodSpec{NodeName: "node", Containers: []corev1.Container{{Name: "main"}}},
+		Namespace: "team", Name: "box", Labels: map[string]string{"app": "demo"},
+		Spec: corev1.PodSpec{NodeName: "node", Containers: []corev1.Container{{Name: "main"}}},
 	}
 	testenv.Must(t, yaml.UnmarshalStrict([]byte(container), &pod.Spec.Containers[0]))
 	return Input{
@@ -101,8 +100,8 @@ func TestEnvironment(t *testing.T) {
 func TestServiceLinks(t *testing.T) {
 	service := func(namespace, name, ip string) corev1.Service {
 		return corev1.Service{
-			ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name},
-			Spec:       corev1.ServiceSpec{ClusterIP: ip, Ports: []corev1.ServicePort{{Name: "a-b", Port: 443}}},
+			Namespace: namespace, Name: name,
+			Spec: corev1.ServiceSpec{ClusterIP: ip, Ports: []corev1.ServicePort{{Name: "a-b", Port: 443}}},
 		}
 	}
 	in := input(t, `{}`)

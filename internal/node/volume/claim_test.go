@@ -9,7 +9,6 @@ import (
 	"golang.org/x/sys/unix"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"paddock.dev/paddock/internal/storage/disk"
@@ -25,7 +24,7 @@ func (n *node) createClaim() {
 		VolumeName: name, AccessModes: modes, Resources: corev1.VolumeResourceRequirements{Requests: size},
 	}}
 	n.must(n.Client.Create(n.Context(), claim))
-	n.must(n.Client.Create(n.Context(), &corev1.PersistentVolume{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: corev1.PersistentVolumeSpec{
+	n.must(n.Client.Create(n.Context(), &corev1.PersistentVolume{Name: name, Spec: corev1.PersistentVolumeSpec{
 		AccessModes: modes, Capacity: size,
 		ClaimRef:               &corev1.ObjectReference{Namespace: claim.Namespace, Name: claim.Name, UID: claim.UID},
 		PersistentVolumeSource: corev1.PersistentVolumeSource{Local: &corev1.LocalVolumeSource{Path: dir}},
@@ -97,7 +96,7 @@ func TestSubPathStaysInTheClaim(t *testing.T) {
 }
 
 func TestDiskOf(t *testing.T) {
-	claim := &corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{UID: "mine"}}
+	claim := &corev1.PersistentVolumeClaim{UID: "mine"}
 	for _, tt := range []struct {
 		owner      types.UID
 		path, want string

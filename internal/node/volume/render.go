@@ -37,7 +37,7 @@ func asProjection(v corev1.VolumeSource) *corev1.ProjectedVolumeSource {
 		}})
 	case s != nil:
 		return only(s.DefaultMode, corev1.VolumeProjection{Secret: &corev1.SecretProjection{
-			LocalObjectReference: corev1.LocalObjectReference{Name: s.SecretName}, Items: s.Items, Optional: s.Optional,
+			Name: s.SecretName, Items: s.Items, Optional: s.Optional,
 		}})
 	case d != nil:
 		return only(d.DefaultMode, corev1.VolumeProjection{DownwardAPI: &corev1.DownwardAPIProjection{Items: d.Items}})
