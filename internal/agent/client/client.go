@@ -23,19 +23,23 @@ type Client struct {
 	Process    processpb.ProcessClient
 	Filesystem filesystempb.FilesystemClient
 
-	dial      func(context.Context) (net.Conn, error)
-	transport *http.Transport
+	dial func(context.Context) (net.Conn, error)
+	http *http.Client
 }
 
 // New returns a client that reaches its agent through dial, when it first needs to.
 func New(dial func(context.Context) (net.Conn, error)) *Client {
 	// HTTP/1.1 answers a first call with no handshake, and gives each stream its own flow control.
-	transport := &http.Transport{
+	return Over(&http.Transport{
 		DialContext:         func(ctx context.Context, _, _ string) (net.Conn, error) { return dial(ctx) },
 		DisableCompression:  true,
 		MaxIdleConnsPerHost: 4,
 		IdleConnTimeout:     30 * time.Second,
-	}
+	}, dial)
+}
+
+// Over returns a client that makes its calls through transport, and its tunnels through dial.
+func Over(transport http.RoundTripper, dial func(context.Context) (net.Conn, error)) *Client {
 	const base = "http://agent"
 	httpClient := &http.Client{Transport: transport}
 	plain := connect.WithAcceptCompression("gzip", nil, nil)
@@ -46,9 +50,9 @@ func New(dial func(context.Context) (net.Conn, error)) *Client {
 		Process:    processpb.NewProcessClient(httpClient, base, plain, bounded),
 		Filesystem: filesystempb.NewFilesystemClient(httpClient, base, plain, bounded),
 		dial:       dial,
-		transport:  transport,
+		http:       httpClient,
 	}
 }
 
 // Close closes idle connections. Calls under way go on, and later ones dial afresh.
-func (c *Client) Close() { c.transport.CloseIdleConnections() }
+func (c *Client) Close() { c.http.CloseIdleConnections() }

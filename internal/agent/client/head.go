@@ -14,7 +14,7 @@ func (c *Client) Head(ctx context.Context, path string, limit int64) ([]byte, er
 	if err != nil {
 		return nil, err
 	}
-	response, err := c.transport.RoundTrip(request)
+	response, err := c.http.Transport.RoundTrip(request)
 	if err != nil {
 		return nil, err
 	}

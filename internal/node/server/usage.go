@@ -10,11 +10,15 @@ import (
 	stats "k8s.io/kubelet/pkg/apis/stats/v1alpha1"
 )
 
-// measure returns the use of each running Pod. One kernel runs all of a Pod's containers, so the
-// first one is charged with everything.
-func (s *server) measure() stats.Summary {
+// measure returns the use of each running Pod, or of those that the query's namespace and pod pick.
+// One kernel runs all of a Pod's containers, so the first one is charged with everything.
+func (s *server) measure(r *http.Request) stats.Summary {
+	namespace, name := r.FormValue("namespace"), r.FormValue("pod")
 	summary := stats.Summary{Node: stats.NodeStats{NodeName: s.node}, Pods: []stats.PodStats{}}
 	for _, sandbox := range s.pods.Sandboxes() {
+		if namespace != "" && namespace != sandbox.Pod.Namespace || name != "" && name != sandbox.Pod.Name {
+			continue
+		}
 		usage, err := sandbox.Usage()
 		if err != nil {
 			continue // It has just ended.
@@ -31,14 +35,14 @@ func (s *server) measure() stats.Summary {
 	return summary
 }
 
-func (s *server) summary(w http.ResponseWriter, _ *http.Request) error {
+func (s *server) summary(w http.ResponseWriter, r *http.Request) error {
 	w.Header().Set("Content-Type", "application/json")
-	return json.NewEncoder(w).Encode(s.measure())
+	return json.NewEncoder(w).Encode(s.measure(r))
 }
 
 // resourceMetrics is what metrics-server scrapes. Names in Kubernetes need no escaping.
-func (s *server) resourceMetrics(w http.ResponseWriter, _ *http.Request) error {
-	pods := s.measure().Pods
+func (s *server) resourceMetrics(w http.ResponseWriter, r *http.Request) error {
+	pods := s.measure(r).Pods
 	w.Header().Set("Content-Type", "text/plain; version=0.0.4")
 	family := func(name, kind string, value func(stats.PodStats) float64) {
 		_, _ = fmt.Fprintf(w, "# TYPE %s %s\n", name, kind)

@@ -1,0 +1,98 @@
+package reach
+
+import (
+	"context"
+	"net"
+	"net/http"
+	"net/netip"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"paddock.dev/paddock/internal/kube"
+	"paddock.dev/paddock/internal/nodeapi"
+)
+
+const (
+	maxIdlePerPod = 32
+	idleTimeout   = time.Minute
+	// maxHeaderBytes bounds what a sandbox can make the server hold for one reply.
+	maxHeaderBytes = 256 << 10
+)
+
+// links holds the connections to each Pod that has been called, for as long as the Pod exists.
+type links struct {
+	mu    sync.Mutex
+	byPod map[types.UID]*link
+}
+
+// link pools the connections to one Pod, by the host of a request's URL.
+type link struct{ http1, h2c *http.Transport }
+
+// host names an endpoint to a link. Nothing looks it up.
+func (e endpoint) host() string {
+	if e.agent {
+		return nodeapi.Agent
+	}
+	return netip.AddrPortFrom(netip.IPv4Unspecified(), e.port).String()
+}
+
+func endpointAt(address string) endpoint {
+	numbered, err := netip.ParseAddrPort(address)
+	return endpoint{agent: err != nil, port: numbered.Port()}
+}
+
+func (c *Client) linkTo(ctx context.Context, pod *corev1.Pod) (*link, error) {
+	c.links.mu.Lock()
+	defer c.links.mu.Unlock()
+	if l := c.links.byPod[pod.UID]; l != nil {
+		return l, nil
+	}
+	// The cache changes before it tells of it, so a Pod that is still there has its drop to come.
+	now, err := kube.Find[corev1.Pod](ctx, c.cache, pod.Namespace, pod.Name, client.UnsafeDisableDeepCopy)
+	if err != nil {
+		return nil, err
+	}
+	if now == nil || now.UID != pod.UID {
+		return nil, nodeapi.ErrNotRunning
+	}
+	l := &link{c.transportTo(pod), c.transportTo(pod)}
+	l.http1.Protocols.SetHTTP1(true)
+	l.h2c.Protocols.SetUnencryptedHTTP2(true)
+	if c.links.byPod == nil {
+		c.links.byPod = map[types.UID]*link{}
+	}
+	c.links.byPod[pod.UID] = l
+	return l, nil
+}
+
+func (c *Client) transportTo(pod *corev1.Pod) *http.Transport {
+	return &http.Transport{
+		DialContext: func(ctx context.Context, _, address string) (net.Conn, error) {
+			return c.dialPod(ctx, pod, endpointAt(address))
+		},
+		Protocols:              new(http.Protocols),
+		DisableCompression:     true,
+		MaxIdleConns:           maxIdlePerPod,
+		MaxIdleConnsPerHost:    maxIdlePerPod,
+		IdleConnTimeout:        idleTimeout,
+		MaxResponseHeaderBytes: maxHeaderBytes,
+	}
+}
+
+func (ls *links) drop(pod types.UID) {
+	ls.mu.Lock()
+	l := ls.byPod[pod]
+	delete(ls.byPod, pod)
+	ls.mu.Unlock()
+	if l != nil {
+		// Closing a TLS connection writes to it, which must not hold up the cache's events.
+		go func() {
+			l.http1.CloseIdleConnections()
+			l.h2c.CloseIdleConnections()
+		}()
+	}
+}

@@ -1,0 +1,59 @@
+package reach
+
+import (
+	"io"
+	"log"
+	"net/http"
+	"net/http/httputil"
+	"sync"
+)
+
+// Proxy streams a request into a sandbox and its reply back. It is cheap to make for each request.
+type Proxy struct {
+	// Transport is a Client's Transport or AgentTransport.
+	Transport http.RoundTripper
+	// Rewrite edits the request on its way in. It must remove the caller's credentials.
+	Rewrite func(*http.Request)
+	// Reply, if not nil, edits the headers on their way out.
+	Reply func(http.Header)
+	// Fail answers in place of a sandbox that could not be reached.
+	Fail func(http.ResponseWriter, *http.Request, error)
+}
+
+func (p Proxy) ServeHTTP(w http.ResponseWriter, req *http.Request) {
+	_ = http.NewResponseController(w).EnableFullDuplex() // Where it is not supported, it is not needed.
+	proxy := httputil.ReverseProxy{
+		Transport: p.Transport,
+		Rewrite: func(r *httputil.ProxyRequest) {
+			r.Out.URL.RawQuery = r.In.URL.RawQuery // Nothing here reads it, so nothing need be cut from it.
+			r.SetXForwarded()
+			p.Rewrite(r.Out)
+		},
+		ModifyResponse: func(resp *http.Response) error {
+			if p.Reply != nil {
+				p.Reply(resp.Header)
+			}
+			return nil
+		},
+		ErrorHandler:  p.Fail,
+		FlushInterval: -1,
+		BufferPool:    &buffers,
+		ErrorLog:      log.New(io.Discard, "", 0), // A sandbox that hangs up is no news.
+	}
+	proxy.ServeHTTP(w, req)
+}
+
+const bufferSize = 32 << 10
+
+var buffers bufferPool
+
+type bufferPool struct{ pool sync.Pool }
+
+func (p *bufferPool) Get() []byte {
+	if buffer, ok := p.pool.Get().(*[bufferSize]byte); ok {
+		return buffer[:]
+	}
+	return make([]byte, bufferSize)
+}
+
+func (p *bufferPool) Put(buffer []byte) { p.pool.Put((*[bufferSize]byte)(buffer)) }
