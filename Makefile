@@ -27,11 +27,12 @@ run: build ## Build, start Paddock, run the fork example and keep serving (as ro
 
 test: build lint unit e2e ## Run every check and test (as root)
 
+# Lint has run go vet, which with other analyzers would go through every dependency again.
 unit: build ## Run the unit tests
-	hack/isolated go test $$(go list ./... | grep -v '^paddock.dev/paddock/test/')
+	hack/isolated go test -vet=off $$(go list ./... | grep -v '^paddock.dev/paddock/test/')
 
 e2e: build sdk ## Run the end-to-end tests
-	hack/isolated go test -count=1 -p=1 -timeout=20m ./test/...
+	hack/isolated go test -vet=off -count=1 -p=1 -timeout=20m ./test/...
 
 sdk: $(SDK) ## Install Node.js and the E2B SDKs that tests and benchmarks use
 

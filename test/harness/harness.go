@@ -83,8 +83,8 @@ func Main(m *testing.M, shared **Paddock) int {
 	return code
 }
 
-// Close stops Paddock with all its sandboxes and removes its directory. With keepLogs, or if
-// stopping fails, it says where the logs can still be found.
+// Close stops Paddock with all its sandboxes and removes its directory. With keepLogs, it says where
+// the logs can still be found.
 func (p *Paddock) Close(keepLogs bool) error {
 	var err error
 	if p.up != nil && !p.up.ready {
@@ -92,8 +92,12 @@ func (p *Paddock) Close(keepLogs bool) error {
 	} else if p.up != nil {
 		err = p.stopForGood()
 	}
-	if keepLogs || err != nil {
-		err = errors.Join(err, p.saveLogs())
+	if err != nil {
+		// Sandboxes may be running, and only a start from this directory can end them.
+		return fmt.Errorf("%w\n%s is kept", err, p.DataDir)
+	}
+	if keepLogs {
+		err = p.saveLogs()
 	}
 	return errors.Join(err, os.RemoveAll(p.root))
 }

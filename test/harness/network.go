@@ -20,6 +20,15 @@ func checkIsolated() error {
 			return errors.New("this network namespace has a default route: run the command through hack/isolated")
 		}
 	}
+	links, err := netlink.LinkList()
+	if err != nil {
+		return fmt.Errorf("listing links: %w", err)
+	}
+	for _, link := range links {
+		if attrs := link.Attrs(); link.Type() == "device" && attrs.Flags&net.FlagLoopback == 0 {
+			return fmt.Errorf("this network namespace has the device %s: run the command through hack/isolated", attrs.Name)
+		}
+	}
 	return nil
 }
 
