@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/sys/unix"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -76,6 +77,7 @@ func Run(ctx context.Context, cfg Config) (err error) {
 	if strings.ContainsAny(cfg.DataDir, `,:\`) { // They cannot be written in mount options.
 		return fmt.Errorf(`the path of the data directory, %q, must not contain , : or \`, cfg.DataDir)
 	}
+	unix.Umask(0o022) // Directories that an image only implies, and mount points, take it.
 	if cfg.DataDir, err = filepath.Abs(cfg.DataDir); err != nil {
 		return err
 	}

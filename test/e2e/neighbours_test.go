@@ -1,9 +1,12 @@
 package e2e
 
 import (
+	"fmt"
 	"os"
 	"strings"
 	"testing"
+
+	"paddock.dev/paddock/test/harness"
 )
 
 func TestAGreedySandboxHarmsNoOther(t *testing.T) {
@@ -15,7 +18,7 @@ func TestAGreedySandboxHarmsNoOther(t *testing.T) {
 	}{
 		{"memory", `python3 -c "heap = [b'x' * 2**20 for _ in range(1000)]"`, "out of memory", []string{"--memory", "128Mi"}},
 		{"disk", `head -c 64M /dev/zero >/big`, "No space left on device", []string{"--disk", "16Mi"}},
-		{"processes", `while :; do sleep 1000 >/dev/null 2>&1 & done`, "Cannot fork", nil},
+		{"processes", `python3 -c "import _thread as t, time; [t.start_new_thread(time.sleep, (99,)) for _ in range(2000)]"`, "can't start new thread", nil},
 	} {
 		t.Run(greed.name, func(t *testing.T) {
 			u := cliUser{t, u.namespace}
@@ -34,9 +37,14 @@ func TestAForkBombCanBeDeleted(t *testing.T) {
 	u := newCLIUser(t)
 	identity := u.createCounter("bystander", 1)
 	u.must("create", "bomb", "--", "bash", "-c", "bomb() { bomb | bomb & }; bomb; exec sleep infinity")
-	u.await("Resource temporarily unavailable", "logs", "bomb", "--tail=20")
-	u.counts("bystander", identity, 2)
 	uid := u.pod("bomb").UID
+	harness.Eventually(t, func() error {
+		if n := len(processes(t, uid)); n < 200 {
+			return fmt.Errorf("the bomb has only %d processes", n)
+		}
+		return nil
+	})
+	u.counts("bystander", identity, 2)
 	u.must("rm", "bomb")
 	u.equal("traces of the bomb", strings.Join(traces(t, uid), "\n"), "")
 }

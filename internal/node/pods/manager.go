@@ -111,7 +111,12 @@ func (m *Manager) Sweep() error {
 	for _, dir := range dirs {
 		if uid := types.UID(dir.Name()); m.worker(uid) == nil {
 			path := filepath.Join(m.node.Dir, dir.Name())
-			err = errors.Join(err, release(m.node, uid, path), os.RemoveAll(path))
+			err = errors.Join(err, gvisor.Remove(string(uid), path), os.RemoveAll(path))
+		}
+	}
+	for uid := range m.node.Network.Attached() {
+		if m.worker(uid) == nil {
+			err = errors.Join(err, m.node.Network.Detach(uid))
 		}
 	}
 	return errors.Join(err, m.node.Volumes.Collect(func(uid types.UID) bool { return m.worker(uid) != nil }))
@@ -152,12 +157,4 @@ func StopAll(dir string) error {
 	}
 	gvisor.Tidy()
 	return err
-}
-
-// release frees a Pod's processes and address, and leaves its files.
-func release(node *Node, uid types.UID, dir string) error {
-	if err := gvisor.Remove(string(uid), dir); err != nil {
-		return err
-	}
-	return node.Network.Detach(uid)
 }

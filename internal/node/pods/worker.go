@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	paddock "paddock.dev/paddock/api/paddock/v1alpha1"
+	"paddock.dev/paddock/internal/node/gvisor"
 	"paddock.dev/paddock/internal/node/podlog"
 	"paddock.dev/paddock/internal/node/volume"
 )
@@ -198,8 +199,12 @@ func (w *worker) fail(reason, message string) {
 	w.update(func(s *state) { s.reason, s.message = reason, message })
 }
 
+// release frees the Pod's processes, address and volumes, and leaves its logs.
 func (w *worker) release() error {
-	if err := release(w.node, w.uid, w.dir); err != nil {
+	if err := gvisor.Remove(string(w.uid), w.dir); err != nil {
+		return err
+	}
+	if err := w.node.Network.Detach(w.uid); err != nil {
 		return err
 	}
 	w.mu.Lock()
