@@ -28,10 +28,10 @@ func TestProxySwitchesProtocolsAsTheCaller(t *testing.T) {
 	apiServer.StartTLS()
 	defer apiServer.Close()
 	proxy, err := newProxy(&rest.Config{
-		Host:            apiServer.URL,
-		BearerToken:     "the-server's",
-		Impersonate:     rest.ImpersonationConfig{UserName: "server"},
-		TLSClientConfig: rest.TLSClientConfig{CAData: pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: apiServer.Certificate().Raw})},
+		Host:        apiServer.URL,
+		BearerToken: "the-server's",
+		Impersonate: rest.ImpersonationConfig{UserName: "server"},
+		CAData:      pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: apiServer.Certificate().Raw}),
 	})
 	if err != nil {
 		t.Fatal(err)

@@ -91,7 +91,7 @@ func TestServer(t *testing.T) {
 	}).BearerToken
 	cfg := start(t, env)
 	caller := func(token, as string) *rest.Config {
-		c := &rest.Config{Host: "https://" + cfg.TLSListen, BearerToken: token, TLSClientConfig: rest.TLSClientConfig{CAFile: cfg.TLSCert}}
+		c := &rest.Config{Host: "https://" + cfg.TLSListen, BearerToken: token, CAFile: cfg.TLSCert}
 		if as != "" {
 			c.Impersonate.UserName = "system:serviceaccount:" + env.Namespace + ":" + as
 		}

@@ -68,7 +68,7 @@ func New(t testing.TB) *Env {
 	}
 	c, err := kube.NewClient(cfg)
 	Must(t, err)
-	ns := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: "test-"}}
+	ns := &corev1.Namespace{GenerateName: "test-"}
 	Must(t, c.Create(t.Context(), ns))
 	return &Env{Config: rest.CopyConfig(cfg), Client: c, Namespace: ns.Name}
 }

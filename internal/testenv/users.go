@@ -6,7 +6,6 @@ import (
 	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 
 	"paddock.dev/paddock/deploy"
@@ -23,7 +22,7 @@ func (e *Env) As(user string, groups ...string) *rest.Config {
 func (e *Env) ServerConfig(t testing.TB) *rest.Config {
 	t.Helper()
 	return e.tokenConfig(t, &corev1.ServiceAccount{
-		ObjectMeta: metav1.ObjectMeta{Namespace: deploy.Namespace, Name: deploy.ServerAccount},
+		Namespace: deploy.Namespace, Name: deploy.ServerAccount,
 	})
 }
 

@@ -9,9 +9,9 @@ func IsReservedKey(key string) bool {
 
 // Labels on Sandboxes and their children. A hash is FNV-1a 32 of a name, as 8 hex digits.
 const (
-	// SandboxNameHashLabel, on every child, is the hash of its Sandbox's name.
+	// SandboxNameHashLabel (on every child) is the hash of its Sandbox's name.
 	SandboxNameHashLabel = "agents.x-k8s.io/sandbox-name-hash"
-	// SandboxAdoptableLabel, when "true", lets a Sandbox take over an ownerless namesake.
+	// SandboxAdoptableLabel (when "true") lets a Sandbox take over an ownerless namesake.
 	SandboxAdoptableLabel = "agents.x-k8s.io/adoptable"
 	// CreatedByLabel says what made the object.
 	CreatedByLabel = "agents.x-k8s.io/created-by"

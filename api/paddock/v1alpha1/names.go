@@ -12,23 +12,23 @@ const (
 	// NodeLabel is "true" on every Paddock node.
 	NodeLabel = "paddock.dev/node"
 
-	// ForkLimitAnnotation, on a Node, is the most children that one fork may make there.
+	// ForkLimitAnnotation (on a Node) is the most children that one fork may make there.
 	ForkLimitAnnotation = "paddock.dev/fork-limit"
 
-	// ForkLeaseAnnotation, on a Node, is the default lease of a fork's child, as a Go duration.
+	// ForkLeaseAnnotation (on a Node) is the default lease of a fork's child, as a Go duration.
 	ForkLeaseAnnotation = "paddock.dev/fork-lease"
 
-	// SnapshotAnnotation, on a Pod, names the SandboxSnapshot that it starts from.
+	// SnapshotAnnotation (on a Pod) names the SandboxSnapshot that it starts from.
 	SnapshotAnnotation = "paddock.dev/snapshot"
 
-	// PendingSnapshotAnnotation, on a Sandbox, names the SandboxSnapshot that its next Pod starts
+	// PendingSnapshotAnnotation (on a Sandbox) names the SandboxSnapshot that its next Pod starts
 	// from. It is removed once a Pod has restored every page of it.
 	PendingSnapshotAnnotation = "paddock.dev/pending-snapshot"
 
-	// ForkedFromAnnotation, on a Sandbox, names the Sandbox that it is a fork of.
+	// ForkedFromAnnotation (on a Sandbox) names the Sandbox that it is a fork of.
 	ForkedFromAnnotation = "paddock.dev/forked-from"
 
-	// ForkAnnotation, on a Sandbox, names the Fork snapshot that made it, which may be long gone.
+	// ForkAnnotation (on a Sandbox) names the Fork snapshot that made it, which may be long gone.
 	ForkAnnotation = "paddock.dev/fork"
 )
 

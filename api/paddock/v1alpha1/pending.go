@@ -22,8 +22,8 @@ func SetPendingSnapshot(sb *agentsv1.Sandbox, name string) {
 func (s *SandboxSnapshot) NewSandbox() *agentsv1.Sandbox {
 	origin := s.Spec.Source.Origin.DeepCopy()
 	sb := &agentsv1.Sandbox{
-		ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Labels: origin.Labels},
-		Spec:       agentsv1.SandboxSpec{SandboxBlueprint: origin.Blueprint},
+		Namespace: s.Namespace, Labels: origin.Labels,
+		Spec: agentsv1.SandboxSpec{SandboxBlueprint: origin.Blueprint},
 	}
 	SetPendingSnapshot(sb, s.Name)
 	if origin.TemplateName != "" {

@@ -18,7 +18,7 @@ type given func(*observed)
 
 // situation starts from a new Sandbox with no children.
 func situation(givens ...given) observed {
-	sb := &agentsv1.Sandbox{ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: "sb", UID: "sb-uid", Generation: 1}}
+	sb := &agentsv1.Sandbox{Namespace: "ns", Name: "sb", UID: "sb-uid", Generation: 1}
 	sb.Spec.OperatingMode = agentsv1.SandboxOperatingModeRunning
 	sb.Spec.PodTemplate.Spec = corev1.PodSpec{
 		RuntimeClassName: new(paddockv1.RuntimeClassName),
@@ -48,12 +48,12 @@ func later(d time.Duration) given { return func(o *observed) { o.now = epoch.Add
 func wantService(wanted bool) given { return func(o *observed) { o.sandbox.Spec.Service = &wanted } }
 
 func ownService(o *observed) {
-	o.service = &corev1.Service{ObjectMeta: metav1.ObjectMeta{Name: "sb"}, Spec: corev1.ServiceSpec{ClusterIP: corev1.ClusterIPNone}}
+	o.service = &corev1.Service{Name: "sb", Spec: corev1.ServiceSpec{ClusterIP: corev1.ClusterIPNone}}
 	shapeService(o.service, o.sandbox)
 }
 
 func wantClaim(o *observed) {
-	o.sandbox.Spec.VolumeClaimTemplates = []agentsv1.PersistentVolumeClaimTemplate{{EmbeddedObjectMetadata: agentsv1.EmbeddedObjectMetadata{Name: "data"}}}
+	o.sandbox.Spec.VolumeClaimTemplates = []agentsv1.PersistentVolumeClaimTemplate{{Name: "data"}}
 }
 
 func starting(o *observed) {
@@ -110,8 +110,8 @@ func waiting(reason, message string) given {
 func snapshotOf(pod types.UID, ready metav1.ConditionStatus) given {
 	return func(o *observed) {
 		o.snapshot = &paddockv1.SandboxSnapshot{
-			ObjectMeta: metav1.ObjectMeta{Name: "p"},
-			Spec:       paddockv1.SandboxSnapshotSpec{Purpose: paddockv1.PurposePause, Source: &paddockv1.SnapshotSource{NodeName: "node", PodUID: pod}},
+			Name: "p",
+			Spec: paddockv1.SandboxSnapshotSpec{Purpose: paddockv1.PurposePause, Source: &paddockv1.SnapshotSource{NodeName: "node", PodUID: pod}},
 		}
 		conclude(o.snapshot, ready)
 	}

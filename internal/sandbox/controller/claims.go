@@ -2,7 +2,6 @@ package controller
 
 import (
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 )
@@ -17,8 +16,8 @@ func (p *plan) planClaims(o observed) {
 		case claim == nil:
 			template := template.DeepCopy()
 			claim = &corev1.PersistentVolumeClaim{
-				ObjectMeta: metav1.ObjectMeta{Name: name, Labels: template.Labels, Annotations: template.Annotations},
-				Spec:       template.Spec,
+				Name: name, Labels: template.Labels, Annotations: template.Annotations,
+				Spec: template.Spec,
 			}
 			own(claim, o.sandbox)
 			p.create = append(p.create, claim)

@@ -55,7 +55,7 @@ func TestLifeOfASandbox(t *testing.T) {
 	env, sb := start(t)
 	sb.Spec.Service = new(true)
 	sb.Spec.VolumeClaimTemplates = []agentsv1.PersistentVolumeClaimTemplate{{
-		EmbeddedObjectMetadata: agentsv1.EmbeddedObjectMetadata{Name: "data"},
+		Name: "data",
 		Spec: corev1.PersistentVolumeClaimSpec{
 			AccessModes: []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce},
 			Resources:   corev1.VolumeResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceStorage: resource.MustParse("1Gi")}},

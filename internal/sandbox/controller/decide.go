@@ -57,7 +57,7 @@ type cause struct {
 func decide(o observed) plan {
 	sb := o.sandbox
 	if o.expired() && ptr.Deref(sb.Spec.ShutdownPolicy, "") == agentsv1.ShutdownPolicyDelete {
-		return plan{remove: []client.Object{sb}, memory: memory{holder: sb.Status.PodUID}}
+		return plan{remove: []client.Object{sb}, holder: sb.Status.PodUID}
 	}
 	p := plan{memory: decideMemory(o), recreations: sb.Status.Recreations}
 	if sb.Spec.ShutdownTime != nil && !o.expired() {

@@ -4,7 +4,6 @@ import (
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
@@ -84,6 +83,7 @@ func afterHolder(o observed, holder types.UID) memory {
 	}
 	snap, pod := o.snapshot, o.pod()
 	lingers := pod != nil && pod.UID == holder
+	wasRestoring := lingers && startedFrom(pod, o.pending())
 	switch {
 	case o.pending() == "":
 		return memory{loss: loss}
@@ -91,7 +91,7 @@ func afterHolder(o observed, holder types.UID) memory {
 		return memory{}
 	case pauseOf(snap, holder) && !snap.Failed():
 		return memory{step: saving, holder: holder}
-	case pauseOf(snap, holder), snap == nil && !(lingers && startedFrom(pod, o.pending())):
+	case pauseOf(snap, holder), snap == nil && !wasRestoring:
 		return memory{step: abort, holder: holder, loss: podLost(holder), pauseFailure: unavailable("its Pod was deleted before its memory was saved")}
 	}
 	return memory{step: release, holder: holder, loss: loss}
@@ -124,7 +124,7 @@ func pauseOf(snap *paddockv1.SandboxSnapshot, pod types.UID) bool {
 // pauseSnapshot has no owner: it goes when nothing has it pending, which may be after its Sandbox.
 func pauseSnapshot(sb *agentsv1.Sandbox, pod *corev1.Pod) *paddockv1.SandboxSnapshot {
 	return &paddockv1.SandboxSnapshot{
-		ObjectMeta: metav1.ObjectMeta{Namespace: sb.Namespace, Name: paddockv1.PendingSnapshot(sb)},
+		Namespace: sb.Namespace, Name: paddockv1.PendingSnapshot(sb),
 		Spec: paddockv1.SandboxSnapshotSpec{
 			SandboxName: sb.Name,
 			Purpose:     paddockv1.PurposePause,

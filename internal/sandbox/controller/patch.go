@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"strings"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -50,5 +49,5 @@ func settlePatch(sb *agentsv1.Sandbox, s step) jsonPatch {
 
 // stub is a target for a patch, whose reply would otherwise overwrite what was observed.
 func stub(sb *agentsv1.Sandbox) *agentsv1.Sandbox {
-	return &agentsv1.Sandbox{ObjectMeta: metav1.ObjectMeta{Namespace: sb.Namespace, Name: sb.Name}}
+	return &agentsv1.Sandbox{Namespace: sb.Namespace, Name: sb.Name}
 }

@@ -15,7 +15,7 @@ import (
 
 // newPod returns the Sandbox's next Pod. It starts from snap unless that is nil.
 func newPod(sb *agentsv1.Sandbox, snap *paddockv1.SandboxSnapshot) *corev1.Pod {
-	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: sb.PodName()}, Spec: *sb.Spec.PodTemplate.Spec.DeepCopy()}
+	pod := &corev1.Pod{Name: sb.PodName(), Spec: *sb.Spec.PodTemplate.Spec.DeepCopy()}
 	propagate(pod, sb)
 	for _, template := range sb.Spec.VolumeClaimTemplates {
 		mountClaim(&pod.Spec, template.Name, claimName(sb, template))
@@ -37,9 +37,8 @@ func newPod(sb *agentsv1.Sandbox, snap *paddockv1.SandboxSnapshot) *corev1.Pod {
 
 func mountClaim(spec *corev1.PodSpec, volume, claim string) {
 	spec.Volumes = slices.DeleteFunc(spec.Volumes, func(v corev1.Volume) bool { return v.Name == volume })
-	spec.Volumes = append(spec.Volumes, corev1.Volume{Name: volume, VolumeSource: corev1.VolumeSource{
-		PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claim},
-	}})
+	spec.Volumes = append(spec.Volumes, corev1.Volume{Name: volume,
+		PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claim}})
 }
 
 // requireNode narrows each of the spec's alternatives to one node.

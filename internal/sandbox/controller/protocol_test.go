@@ -106,7 +106,8 @@ func (w *world) user() {
 		w.setMode(agentsv1.SandboxOperatingModeRunning)
 	case w.oneIn(12) || sb.Is(agentsv1.SandboxConditionStalled):
 		w.note("suspend")
-		w.excused = w.excused || w.pendingName() == "" || w.pod == nil || w.ran[w.pendingName()] || startedFrom(w.pod, w.pendingName()) && !restoreFailed(w.pod)
+		// This asks for memory to be dropped, except as the way to retry a restore.
+		w.excused = w.excused || w.pod == nil || !restoreFailed(w.pod)
 		w.setMode(agentsv1.SandboxOperatingModeSuspended)
 	case sb.Condition(agentsv1.SandboxConditionReady) != nil && sb.Status.PodUID != "" && w.pendingName() == "":
 		w.note("pause")

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
@@ -21,7 +20,7 @@ func (p *plan) planService(o observed) {
 			p.remove = append(p.remove, service)
 		}
 	case service == nil:
-		service = &corev1.Service{ObjectMeta: metav1.ObjectMeta{Name: sb.Name}, Spec: corev1.ServiceSpec{ClusterIP: corev1.ClusterIPNone}}
+		service = &corev1.Service{Name: sb.Name, Spec: corev1.ServiceSpec{ClusterIP: corev1.ClusterIPNone}}
 		shapeService(service, sb)
 		p.create = append(p.create, service)
 	case tieOf(service, sb) > adoptable, service.Spec.ClusterIP != corev1.ClusterIPNone:

@@ -24,7 +24,7 @@ func TestResolve(t *testing.T) {
 	pending := func(ready ...metav1.ConditionStatus) given {
 		return func(s *subject) {
 			paddockv1.SetPendingSnapshot(s.sandbox, "p")
-			s.pending = &paddockv1.SandboxSnapshot{ObjectMeta: metav1.ObjectMeta{UID: "p"}}
+			s.pending = &paddockv1.SandboxSnapshot{UID: "p"}
 			s.pending.Spec.Source = &paddockv1.SnapshotSource{NodeName: "holder"}
 			for _, status := range ready {
 				s.pending.Status.Conditions = []metav1.Condition{{Type: "Ready", Status: status}}
@@ -35,9 +35,8 @@ func TestResolve(t *testing.T) {
 		return func(s *subject) {
 			s.sandbox.Spec.PodTemplate.Spec = corev1.PodSpec{
 				Containers: []corev1.Container{{VolumeMounts: []corev1.VolumeMount{{Name: "v", ReadOnly: mountReadOnly}}}},
-				Volumes: []corev1.Volume{{Name: "v", VolumeSource: corev1.VolumeSource{
-					PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ReadOnly: claimReadOnly},
-				}}},
+				Volumes: []corev1.Volume{{Name: "v",
+					PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ReadOnly: claimReadOnly}}},
 			}
 		}
 	}
@@ -70,7 +69,7 @@ func TestResolve(t *testing.T) {
 	} {
 		s := subject{
 			sandbox: &agentsv1.Sandbox{Status: agentsv1.SandboxStatus{PodUID: "pod"}},
-			pod:     &corev1.Pod{ObjectMeta: metav1.ObjectMeta{UID: "pod"}, Spec: corev1.PodSpec{NodeName: "node"}, Status: corev1.PodStatus{Phase: "Running"}},
+			pod:     &corev1.Pod{UID: "pod", Spec: corev1.PodSpec{NodeName: "node"}, Status: corev1.PodStatus{Phase: "Running"}},
 		}
 		readyIs("True", agentsv1.SandboxReasonDependenciesReady)(&s)
 		for _, g := range tc.given {
@@ -103,7 +102,7 @@ func TestAdmitFork(t *testing.T) {
 		{paddockv1.ForkSpec{Count: 1, TTLSeconds: 7}, strict, 7 * time.Second},
 		{paddockv1.ForkSpec{Count: 1, TTLSeconds: 1 << 30}, nil, 24 * time.Hour},
 	} {
-		lease, refused := admitFork(&tc.fork, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Annotations: tc.node}})
+		lease, refused := admitFork(&tc.fork, &corev1.Node{Annotations: tc.node})
 		if lease != tc.want || (refused != nil) != (tc.want == 0) {
 			t.Errorf("%+v on %v: got %v and %v, want %v", tc.fork, tc.node, lease, refused, tc.want)
 		}

@@ -70,7 +70,7 @@ func (r *reconciler) afterSandbox(ctx context.Context, sb client.Object) []recon
 	requests := r.capturing(ctx, sb.GetNamespace(), sb.GetName())
 	for _, key := range []string{paddockv1.PendingSnapshotAnnotation, paddockv1.ForkAnnotation} {
 		if name := sb.GetAnnotations()[key]; name != "" {
-			requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKey{Namespace: sb.GetNamespace(), Name: name}})
+			requests = append(requests, reconcile.Request{Namespace: sb.GetNamespace(), Name: name})
 		}
 	}
 	return requests

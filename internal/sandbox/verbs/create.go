@@ -9,7 +9,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -117,7 +116,7 @@ func (c *Client) startingPoint(ctx context.Context, namespace string, opts Creat
 	if opts.Image != "" || len(opts.Command)+len(opts.Env)+len(opts.Resources.Limits)+len(opts.Resources.Requests) > 0 {
 		return nil, apierrors.NewBadRequest("a sandbox that starts from a snapshot takes its image, command, environment and resources from it")
 	}
-	snap := &paddockv1.SandboxSnapshot{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: opts.Snapshot}}
+	snap := &paddockv1.SandboxSnapshot{Namespace: namespace, Name: opts.Snapshot}
 	if err := c.kube.Get(ctx, client.ObjectKeyFromObject(snap), snap); err != nil {
 		return nil, err
 	}

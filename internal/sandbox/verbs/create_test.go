@@ -93,6 +93,7 @@ func TestSnapshotOutlivesItsSource(t *testing.T) {
 		t.Errorf("the copy has labels %v and Pod %+v", sb.Labels, pod)
 	}
 	testenv.Must(t, f.verbs.Pause(f.ctx, f.Key("b")))
+	f.resume("b")
 	testenv.Must(t, f.verbs.Delete(f.ctx, f.Key("b")))
 	f.settles(0, 0, 1)
 }

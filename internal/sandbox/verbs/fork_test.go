@@ -131,7 +131,7 @@ func TestForkRefusesAWritableClaim(t *testing.T) {
 	f := newFixture(t)
 	f.apply("a", func(sb *agentsv1.Sandbox) {
 		sb.Spec.VolumeClaimTemplates = []agentsv1.PersistentVolumeClaimTemplate{{
-			EmbeddedObjectMetadata: agentsv1.EmbeddedObjectMetadata{Name: "data"},
+			Name: "data",
 			Spec: corev1.PersistentVolumeClaimSpec{
 				AccessModes: []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce},
 				Resources:   corev1.VolumeResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceStorage: resource.MustParse("1Gi")}},

@@ -7,7 +7,6 @@ import (
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -147,7 +146,7 @@ func TestPlainSuspensionDropsMemory(t *testing.T) {
 
 func TestOrdinaryKubeletHasNoMemoryVerbs(t *testing.T) {
 	f := newFixture(t)
-	kubelet := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "kubelet-" + f.Namespace}}
+	kubelet := &corev1.Node{Name: "kubelet-" + f.Namespace}
 	testenv.Must(t, f.Client.Create(f.ctx, kubelet))
 	f.apply("a", func(sb *agentsv1.Sandbox) { sb.Spec.PodTemplate.Spec.NodeName = kubelet.Name })
 

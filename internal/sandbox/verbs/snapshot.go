@@ -54,7 +54,7 @@ func (c *Client) capture(ctx context.Context, key client.ObjectKey, name string,
 		return nil, err
 	}
 	spec.SandboxName = key.Name
-	snap := &paddockv1.SandboxSnapshot{ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: name}, Spec: spec}
+	snap := &paddockv1.SandboxSnapshot{Namespace: key.Namespace, Name: name, Spec: spec}
 	if err := c.kube.Create(ctx, snap); err != nil {
 		return nil, err
 	}

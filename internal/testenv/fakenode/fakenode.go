@@ -44,11 +44,10 @@ type Node struct {
 func Start(t testing.TB, env *testenv.Env) *Node {
 	t.Helper()
 	n := &Node{Name: "node-" + env.Namespace, env: env}
-	testenv.Must(t, env.Client.Create(t.Context(), &corev1.Node{ObjectMeta: metav1.ObjectMeta{
+	testenv.Must(t, env.Client.Create(t.Context(), &corev1.Node{
 		Name:        n.Name,
 		Labels:      map[string]string{paddockv1.NodeLabel: "true"},
-		Annotations: map[string]string{paddockv1.ForkLimitAnnotation: ForkLimit},
-	}}))
+		Annotations: map[string]string{paddockv1.ForkLimitAnnotation: ForkLimit}}))
 	everything := handler.EnqueueRequestsFromMapFunc(func(context.Context, client.Object) []reconcile.Request {
 		return []reconcile.Request{{}}
 	})
