@@ -9,9 +9,11 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	paddock "paddock.dev/paddock/api/paddock/v1alpha1"
 	"paddock.dev/paddock/internal/node/gvisor"
@@ -34,7 +36,7 @@ type waitingError struct {
 // boot starts a sandbox for the Pod, from its snapshot if it has one. The sandbox's agents are
 // listening when it returns, and no command has been started.
 func (w *worker) boot(ctx, wanted context.Context) (_ *run, err error) {
-	pod := w.current()
+	pod, began := w.current(), time.Now()
 	if err := w.clear(); err != nil {
 		return nil, err
 	}
@@ -78,6 +80,7 @@ func (w *worker) boot(ctx, wanted context.Context) (_ *run, err error) {
 	}
 	spec.Build, spec.NetworkNamespace = contents.Build, attachment.Path
 
+	prepared := time.Now()
 	sandbox, err := w.node.Host.Start(wanted, spec, checkpoint)
 	if err != nil {
 		if err = cmp.Or(w.outOfMemory(), err); origin != nil {
@@ -85,6 +88,7 @@ func (w *worker) boot(ctx, wanted context.Context) (_ *run, err error) {
 		}
 		return nil, err
 	}
+	log.FromContext(ctx).Info("Started a sandbox", "restored", origin != nil, "preparing", prepared.Sub(began), "runsc", time.Since(prepared))
 	record := record{Contents: contents, Restored: origin != nil}
 	if err := record.write(w.dir); err != nil {
 		return nil, errors.Join(err, sandbox.Close())
