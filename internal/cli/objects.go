@@ -49,5 +49,5 @@ func (c *cluster) result(ctx context.Context, out *output, r ref) (client.Object
 
 // metadataList is an empty list that fetches only the metadata of a kind.
 func metadataList(gvk schema.GroupVersionKind) client.ObjectList {
-	return &metav1.PartialObjectMetadataList{TypeMeta: metav1.TypeMeta{APIVersion: gvk.GroupVersion().String(), Kind: gvk.Kind + "List"}}
+	return &metav1.PartialObjectMetadataList{APIVersion: gvk.GroupVersion().String(), Kind: gvk.Kind + "List"}
 }

@@ -66,7 +66,7 @@ func (o *output) needsObject() bool { return o.format == formatJSON || o.format 
 
 // printList writes objects as names, or as one List however many they are.
 func (o *output) printList(w io.Writer, objs []client.Object) error {
-	list := &metav1.List{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "List"}, Items: []runtime.RawExtension{}}
+	list := &metav1.List{APIVersion: "v1", Kind: "List", Items: []runtime.RawExtension{}}
 	var each printers.ResourcePrinter = printers.ResourcePrinterFunc(func(obj runtime.Object, _ io.Writer) error {
 		list.Items = append(list.Items, runtime.RawExtension{Object: obj})
 		return nil

@@ -3,9 +3,12 @@ package cli
 import (
 	"fmt"
 	"io"
+	"strings"
 	"time"
 
 	"golang.org/x/term"
+
+	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
 )
 
 const (
@@ -34,6 +37,10 @@ func newProgress(w io.Writer) *progress {
 }
 
 func (p *progress) show(message string) {
+	// On a narrow terminal, the words before a pull's figures would push those out of sight.
+	if _, pull, found := strings.Cut(message, ": "+paddockv1.ContainerReasonPulling+": "); found {
+		message = pull
+	}
 	switch now := p.now(); {
 	case p.width > 0:
 		// A line that wrapped could not be erased.

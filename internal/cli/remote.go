@@ -5,16 +5,12 @@ import (
 	"context"
 	"errors"
 	"io"
-	"net/http"
 
 	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/tools/remotecommand"
-	"k8s.io/client-go/util/exec"
 	"k8s.io/klog/v2"
-	"k8s.io/streaming/pkg/httpstream"
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 )
@@ -32,10 +28,10 @@ func (c *cluster) reach(ctx context.Context, t target, request func(pod, contain
 		return err
 	}
 	var sb agentsv1.Sandbox
-	if getErr := c.Get(ctx, c.key(t.sandbox), &sb); apierrors.IsNotFound(getErr) {
-		return getErr
-	} else if getErr != nil {
+	if getErr := c.Get(ctx, c.key(t.sandbox), &sb); apierrors.IsForbidden(getErr) {
 		return err
+	} else if getErr != nil {
+		return getErr
 	}
 	container := t.container
 	if containers := sb.Spec.PodTemplate.Spec.Containers; container == "" && len(containers) > 1 {
@@ -74,23 +70,6 @@ func (c *cluster) exec(ctx context.Context, t target, command []string, streams 
 	})
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
-	}
-	return err
-}
-
-func (c *cluster) stream(ctx context.Context, pod string, streams remotecommand.StreamOptions, opts *corev1.PodExecOptions) error {
-	url := c.core.RESTClient().Get().Namespace(c.namespace).Resource("pods").Name(pod).SubResource("exec").
-		VersionedParams(opts, scheme.ParameterCodec).URL()
-	executor, err := remotecommand.NewWebSocketExecutor(c.config, http.MethodGet, url.String())
-	if err != nil {
-		return err
-	}
-	err = executor.StreamWithContext(ctx, streams)
-	if exit, ok := errors.AsType[exec.CodeExitError](err); ok {
-		return exitCode(exit.Code)
-	}
-	if refusal, ok := errors.AsType[*httpstream.UpgradeFailureError](err); ok {
-		return refusal.Cause
 	}
 	return err
 }

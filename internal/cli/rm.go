@@ -115,7 +115,7 @@ func (c *cluster) remove(ctx context.Context, r ref) error {
 	}
 	// A claim would replace its sandbox.
 	if owner := metav1.GetControllerOf(obj); owner != nil && owner.Kind == "SandboxClaim" {
-		claim := &extv1.SandboxClaim{ObjectMeta: metav1.ObjectMeta{Namespace: c.namespace, Name: owner.Name}}
+		claim := &extv1.SandboxClaim{Namespace: c.namespace, Name: owner.Name}
 		if err := client.IgnoreNotFound(c.Delete(ctx, claim, client.Preconditions{UID: &owner.UID})); err != nil {
 			return err
 		}

@@ -8,18 +8,28 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"log"
+	"maps"
 	"math/rand/v2"
 	"net"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"strings"
 	"syscall"
 	"testing"
 	"time"
 
 	"github.com/creack/pty"
+	"github.com/google/go-containerregistry/pkg/name"
+	"github.com/google/go-containerregistry/pkg/registry"
+	"github.com/google/go-containerregistry/pkg/v1/mutate"
+	"github.com/google/go-containerregistry/pkg/v1/random"
+	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"golang.org/x/term"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
@@ -154,16 +164,58 @@ func TestCLICreatePassesItsFlagsOn(t *testing.T) {
 	stdout, err := follow.StdoutPipe()
 	u.check(err)
 	u.check(follow.Start())
-	log := bufio.NewReader(stdout)
-	u.awaitText(log, "ready\n")
+	lines := bufio.NewReader(stdout)
+	u.awaitText(lines, "ready\n")
 	u.prints(regexp.QuoteMeta(text+"\n"+text+"\nready"), "logs", "dev")
 	u.prints("ready", "logs", "dev", "--tail", "1", "-c", "main")
 	u.refuses("previous", "logs", "dev", "-p")
 
 	// The sandbox ends with its command, and may take this one with it.
 	u.run("", "exec", "dev", "--", "sh", "-c", "echo later >/tmp/more")
-	u.awaitText(log, "later\n")
+	u.awaitText(lines, "later\n")
 	u.check(follow.Wait())
+}
+
+func TestCLICreateShowsAPullAndUndoesItselfWhenInterrupted(t *testing.T) {
+	u := newCLIUser(t)
+	const layerSize = 1 << 20
+	// The registry sends half of a layer and then stalls, so the pull is sure to be under way.
+	images := registry.New(registry.Logger(log.New(io.Discard, "", 0)))
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		reply := httptest.NewRecorder()
+		images.ServeHTTP(reply, r)
+		maps.Copy(w.Header(), reply.Header())
+		w.WriteHeader(reply.Code)
+		if _, err := w.Write(reply.Body.Next(layerSize / 2)); err == nil && reply.Body.Len() > 0 {
+			<-t.Context().Done()
+		}
+	}))
+	t.Cleanup(server.Close)
+	image, err := random.Image(layerSize, 1)
+	u.check(err)
+	config, err := image.ConfigFile()
+	u.check(err)
+	config.OS, config.Architecture = runtime.GOOS, runtime.GOARCH
+	image, err = mutate.ConfigFile(image, config)
+	u.check(err)
+	reference := server.Listener.Addr().String() + "/slow"
+	tag, err := name.NewTag(reference)
+	u.check(err)
+	u.check(remote.Write(tag, image))
+
+	create := u.command("create", "dev", "--image", reference)
+	screen, err := pty.StartWithSize(create, &pty.Winsize{Rows: 24, Cols: 60})
+	u.check(err)
+	defer screen.Close()
+	shown := bufio.NewReader(screen)
+	u.awaitText(shown, "\x1b[KPulling "+reference)
+	u.awaitText(shown, " of 1.0 MiB")
+	_, err = io.WriteString(screen, "\x03")
+	u.check(err)
+	if err := create.Wait(); create.ProcessState.ExitCode() != 130 {
+		t.Errorf("after Ctrl-C: %v", err)
+	}
+	u.prints("", "ls", "-o", "name")
 }
 
 func TestCLIExec(t *testing.T) {
