@@ -28,9 +28,10 @@ func glob(t *testing.T, patterns ...string) (paths []string) {
 func processes(t *testing.T, uid types.UID) []string {
 	t.Helper()
 	return slices.DeleteFunc(glob(t, "/proc/[0-9]*"), func(dir string) bool {
-		cmdline, _ := os.ReadFile(dir + "/cmdline") // Empty once it has ended.
+		status, _ := os.ReadFile(dir + "/status") // A process that has gone meanwhile has none of these.
+		cmdline, _ := os.ReadFile(dir + "/cmdline")
 		cgroups, _ := os.ReadFile(dir + "/cgroup")
-		return len(cmdline) == 0 || !strings.Contains(string(cmdline)+string(cgroups), string(uid))
+		return strings.Contains(string(status), "(zombie)") || !strings.Contains(string(cmdline)+string(cgroups), string(uid))
 	})
 }
 

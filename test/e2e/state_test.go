@@ -5,6 +5,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
+	"syscall"
 	"testing"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -192,4 +194,31 @@ func TestDeletingEverythingLeavesNothing(t *testing.T) {
 		}
 		return nil
 	})
+}
+
+func TestAPauseOnAFullDiskLeavesTheSandboxRunning(t *testing.T) {
+	u := newCLIUser(t)
+	identity := u.createCounter("box", 96)
+	disk := snapshotDir("")
+	u.check(syscall.Mount("small", disk, "tmpfs", 0, "size=80m"))
+	unmount := sync.OnceFunc(func() { u.check(syscall.Unmount(disk, syscall.MNT_DETACH)) })
+	defer unmount()
+
+	for i, verb := range []string{"pause", "snapshot", "fork"} {
+		u.refuses("no space left", verb, "box")
+		u.counts("box", identity, i+2)
+	}
+	u.equal("what the failures left", u.kubectl("get", "sandboxes", "-o", "jsonpath={.items[*].metadata.name}"), "box")
+	harness.Eventually(t, func() error {
+		var space syscall.Statfs_t
+		if u.check(syscall.Statfs(disk, &space)); space.Bfree != space.Blocks {
+			return fmt.Errorf("the failures hold %d blocks", space.Blocks-space.Bfree)
+		}
+		return nil
+	})
+
+	unmount()
+	u.must("pause", "box")
+	u.must("resume", "box")
+	u.counts("box", identity, 5)
 }

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"os"
 	"path/filepath"
 
 	"golang.org/x/sys/unix"
@@ -14,9 +13,6 @@ import (
 
 // These calls go to the sandbox's control socket, as runsc's own commands do, which saves starting
 // a process for each. gVisor's client is not imported because it takes over SIGSEGV and SIGBUS.
-
-// CheckpointFiles are the files of a checkpoint, in the order that the sandbox takes them.
-var CheckpointFiles = []string{"checkpoint.img", "pages_meta.img", "pages.img"}
 
 // Freeze stops every process. Freezes are counted, and a Thaw without one crashes the sandbox.
 func (s *Sandbox) Freeze() error { return s.call(context.Background(), "Pause", nil) }
@@ -26,26 +22,6 @@ func (s *Sandbox) Thaw() error { return s.call(context.Background(), "Resume", n
 
 // AwaitRestore returns once a restored sandbox has loaded every page.
 func (s *Sandbox) AwaitRestore(ctx context.Context) error { return s.call(ctx, "WaitRestore", nil) }
-
-// Checkpoint writes the sandbox's state to CheckpointFiles in dir, without syncing them. The
-// sandbox carries on as it was, frozen or not, whatever the outcome.
-func (s *Sandbox) Checkpoint(ctx context.Context, dir string) error {
-	var fds []int
-	for _, name := range CheckpointFiles {
-		file, err := os.OpenFile(filepath.Join(dir, name), os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600)
-		if err != nil {
-			return err
-		}
-		defer file.Close()
-		fds = append(fds, int(file.Fd()))
-	}
-	return s.call(ctx, "Checkpoint", map[string]any{
-		"Resume":                              true, // Otherwise even a failed save ends the sandbox.
-		"metadata":                            map[string]string{"compression": "none"},
-		"have_pages_file":                     true,
-		"app_mf_exclude_committed_zero_pages": true,
-	}, fds...)
-}
 
 func (s *Sandbox) call(ctx context.Context, method string, argument any, fds ...int) error {
 	request, err := json.Marshal(map[string]any{"method": "containerManager." + method, "arg": argument})
