@@ -34,7 +34,7 @@ func New() (*Paddock, error) {
 	if err := checkIsolated(); err != nil {
 		return nil, err
 	}
-	bin, err := findBin()
+	bin, err := FindBin()
 	if err != nil {
 		return nil, err
 	}
@@ -126,8 +126,8 @@ func (p *Paddock) saveLogs() error {
 	return os.WriteFile(filepath.Join(kept, "up.log"), []byte(p.Output()), 0o600)
 }
 
-// findBin looks for what "make build" made, in the working directory or above it.
-func findBin() (string, error) {
+// FindBin looks for what "make build" made, in the working directory or above it.
+func FindBin() (string, error) {
 	dir, err := os.Getwd()
 	if err != nil {
 		return "", err
