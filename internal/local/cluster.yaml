@@ -83,3 +83,47 @@ spec:
         - {kind: User, user: {name: "system:kube-scheduler"}}
       resourceRules:
         - {verbs: ["*"], apiGroups: ["*"], resources: ["*"], namespaces: ["*"], clusterScope: true}
+---
+# Manifests that were written for another gVisor runtime run as they are.
+apiVersion: node.k8s.io/v1
+kind: RuntimeClass
+metadata:
+  name: gvisor
+handler: paddock
+---
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: agent-sandbox-system
+---
+# agent-sandbox's Python SDK port-forwards to this. The front door stands in for its Pod.
+apiVersion: v1
+kind: Service
+metadata:
+  name: sandbox-router-svc
+  namespace: agent-sandbox-system
+spec:
+  clusterIP: None
+  selector: {paddock.dev/router: stand-in}
+  ports:
+    - {name: http, port: 8080}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: paddock:find-router
+  namespace: agent-sandbox-system
+rules:
+  - apiGroups: [""]
+    resources: [services]
+    resourceNames: [sandbox-router-svc]
+    verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: paddock:find-router
+  namespace: agent-sandbox-system
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: "paddock:find-router"}
+subjects:
+  - {apiGroup: rbac.authorization.k8s.io, kind: Group, name: "system:authenticated"}

@@ -156,10 +156,11 @@ func (m *machine) serverSpec() supervisor.Spec {
 		"--node-ca=" + certFile(clusterCA),
 		"--node-client-cert=" + certFile(serverNodeClient),
 		"--node-client-key=" + keyFile(serverNodeClient),
+		"--pod-metrics",
 	}}
 }
 
-func (m *machine) nodeSpec(images []string) supervisor.Spec {
+func (m *machine) nodeSpec() supervisor.Spec {
 	args := []string{
 		"node",
 		"--kubeconfig=" + kubeconfigFile(node),
@@ -174,9 +175,8 @@ func (m *machine) nodeSpec(images []string) supervisor.Spec {
 		fmt.Sprint("--api-port=", relayPort),
 		"--cluster-dns=" + m.router.Gateway().String(),
 		"--runtime-dir=" + m.install.libexec(runtimeDir),
-		"--import=" + m.install.libexec(baseImageFile),
 	}
-	for _, image := range images {
+	for _, image := range m.images {
 		args = append(args, "--import="+image)
 	}
 	return supervisor.Spec{Path: string(m.install), Args: args, Grace: stopGrace}

@@ -139,12 +139,3 @@ func (d *dataDir) keep(name string, data []byte) error {
 	}
 	return durable.Rename(d.join(draft), d.join(name))
 }
-
-// images lists the image archives that the user has added.
-func (d *dataDir) images() ([]string, error) {
-	names, err := fs.Glob(os.DirFS(d.join(imagesDir)), "*.tar")
-	for i, name := range names {
-		names[i] = d.join(imagesDir, name)
-	}
-	return names, err
-}

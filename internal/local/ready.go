@@ -64,7 +64,7 @@ func (m *machine) awaitAdmission(ctx context.Context) error {
 		return err
 	}
 	err = m.await(ctx, "admission policies", func(ctx context.Context) error {
-		probe := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: name}}
+		probe := &corev1.ConfigMap{Namespace: metav1.NamespaceSystem, Name: name}
 		switch err := m.client.Create(ctx, probe, client.DryRunAll); {
 		case err == nil:
 			return errors.New("they are not in force")

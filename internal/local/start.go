@@ -14,6 +14,14 @@ import (
 	"paddock.dev/paddock/internal/node/network"
 )
 
+// startFoundation does all that comes before any sandbox could run.
+func (m *machine) startFoundation(ctx context.Context) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return m.unpackImages(ctx) })
+	group.Go(func() error { return m.startControlPlane(ctx) })
+	return group.Wait()
+}
+
 // startControlPlane starts what stores objects and what schedules them, and applies Paddock's manifests.
 func (m *machine) startControlPlane(ctx context.Context) error {
 	m.run(etcd, m.etcdSpec())
@@ -69,11 +77,7 @@ func (m *machine) startNetwork(ctx context.Context) (stopRelay func(), err error
 
 // startWorkers starts the rest, and waits until a Sandbox could be made.
 func (m *machine) startWorkers(ctx context.Context) error {
-	images, err := m.dir.images()
-	if err != nil {
-		return err
-	}
-	m.run(node, m.nodeSpec(images))
+	m.run(node, m.nodeSpec())
 	m.run(server, m.serverSpec())
 
 	if err := m.applyClusterManifests(ctx); err != nil {

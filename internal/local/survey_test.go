@@ -52,9 +52,9 @@ func TestSortSandboxes(t *testing.T) {
 		"deleted":         {[]change{deleted}, counts{}},
 		"finished":        {[]change{noProcess, having(agentsv1.SandboxConditionFinished)}, counts{}},
 	} {
-		sandbox := agentsv1.Sandbox{ObjectMeta: metav1.ObjectMeta{UID: "uid"}}
+		sandbox := agentsv1.Sandbox{UID: "uid"}
 		pod := corev1.Pod{
-			ObjectMeta: metav1.ObjectMeta{OwnerReferences: []metav1.OwnerReference{{UID: "uid", Controller: new(true)}}},
+			OwnerReferences: []metav1.OwnerReference{{UID: "uid", Controller: new(true)}},
 			Status: corev1.PodStatus{
 				Phase:             corev1.PodRunning,
 				ContainerStatuses: []corev1.ContainerStatus{{State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{}}}},

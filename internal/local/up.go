@@ -34,6 +34,7 @@ type machine struct {
 	addresses
 	install installation
 	dir     *dataDir
+	images  []string
 	out     *log.Logger
 
 	processes map[string]*supervisor.Process
@@ -57,7 +58,7 @@ func Up(serving, patience context.Context, opts Options) error {
 	defer m.stopProcesses()
 
 	m.out.Printf("Starting Paddock in %s", m.dir.path)
-	if err := m.starting(serving, m.startControlPlane); err != nil {
+	if err := m.starting(serving, m.startFoundation); err != nil {
 		return err
 	}
 
@@ -122,6 +123,9 @@ func prepare(opts Options) (_ *machine, err error) {
 		return nil, fmt.Errorf("preparing the data directory: %w", err)
 	}
 	if m.settings, err = loadSettings(m.dir, asked); err != nil {
+		return nil, err
+	}
+	if m.images, err = m.imageArchives(); err != nil {
 		return nil, err
 	}
 	if err := m.writeCredentials(); err != nil {

@@ -11,7 +11,6 @@ import (
 
 	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -63,7 +62,7 @@ var notInName = regexp.MustCompile(`[^a-z0-9]+`)
 func (p *Paddock) Namespace(t testing.TB) string {
 	t.Helper()
 	prefix := fmt.Sprintf("%.50s-", notInName.ReplaceAllString(strings.ToLower(t.Name()), "-"))
-	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: prefix}}
+	namespace := &corev1.Namespace{GenerateName: prefix}
 	if err := p.Client.Create(t.Context(), namespace); err != nil {
 		t.Fatalf("making a namespace: %v", err)
 	}

@@ -61,6 +61,8 @@ func TestCtrlCPausesAndTheNextStartResumes(t *testing.T) {
 		t.Errorf("the host was found as\n%s\nand left as\n%s", found, left)
 	}
 	wantRefusal(t, runUp(t, p, "--pod-cidr", "192.168.0.0/20"), "--pod-cidr cannot change")
+	check(t, os.WriteFile(filepath.Join(p.DataDir, "images", "added.tar"), []byte("not an archive"), 0o600))
+	wantRefusal(t, runUp(t, p), "added.tar")
 	addImage(t, p, "example.test/added:1")
 
 	check(t, p.Start())
@@ -86,9 +88,12 @@ func TestCtrlCPausesAndTheNextStartResumes(t *testing.T) {
 	// Having been resumed by one start must not make the next undo its user's pause.
 	p.CLI(t, "pause", "running")
 	p.CLI(t, "resume", "paused")
+	p.CLI(t, "create", "damaged", "--", "sh", "-c", "sleep infinity", "only-in-damaged")
 	p.Signal(syscall.SIGHUP)
 	check(t, p.Wait())
+	shell(t, `grep -rlZ only-in-damaged "$1"/node/snapshots | xargs -0 truncate -s 0`, p.DataDir)
 	check(t, p.Start())
+	wantText(t, p.Output(), "could not resume default/damaged", "resumed default/paused")
 	wantValue(t, p, "paused", paused)
 	if mode := field(t, p, "sandbox/running", ".spec.operatingMode"); mode != "Suspended" {
 		t.Errorf("the sandbox that its user paused is %s", mode)
