@@ -14,7 +14,7 @@ import (
 type sandboxEdit func(*agentsv1.Sandbox)
 
 func sandboxWith(edits ...sandboxEdit) *agentsv1.Sandbox {
-	sb := &agentsv1.Sandbox{ObjectMeta: metav1.ObjectMeta{Namespace: "team", Name: "dev"}}
+	sb := &agentsv1.Sandbox{Namespace: "team", Name: "dev"}
 	for _, edit := range edits {
 		edit(sb)
 	}

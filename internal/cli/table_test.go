@@ -24,9 +24,9 @@ func TestTable(t *testing.T) {
 	child.Spec.PodTemplate.Spec.Containers = []corev1.Container{{Image: "a"}, {Image: "b"}}
 	snapshot := func(name string, status paddockv1.SandboxSnapshotStatus) client.Object {
 		return &paddockv1.SandboxSnapshot{
-			ObjectMeta: metav1.ObjectMeta{Name: name, CreationTimestamp: born},
-			Spec:       paddockv1.SandboxSnapshotSpec{SandboxName: "dev", Purpose: paddockv1.PurposeNamed},
-			Status:     status,
+			Name: name, CreationTimestamp: born,
+			Spec:   paddockv1.SandboxSnapshotSpec{SandboxName: "dev", Purpose: paddockv1.PurposeNamed},
+			Status: status,
 		}
 	}
 
