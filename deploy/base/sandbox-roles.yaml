@@ -11,6 +11,9 @@ rules:
   - apiGroups: [paddock.dev]
     resources: [sandboxsnapshots]
     verbs: [get, list, watch]
+  - apiGroups: [metrics.k8s.io]
+    resources: [pods]
+    verbs: [get, list]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -24,7 +27,7 @@ rules:
     resources: [sandboxes]
     verbs: [get, list, watch, create, update, patch, delete, deletecollection]
   - apiGroups: [agents.x-k8s.io]
-    resources: [sandboxes/pause, sandboxes/resume, sandboxes/fork, sandboxes/snapshot]
+    resources: [sandboxes/pause, sandboxes/resume, sandboxes/fork, sandboxes/snapshot, sandboxes/proxy]
     verbs: [create]
   - apiGroups: [paddock.dev]
     resources: [sandboxsnapshots]

@@ -31,6 +31,7 @@ func newServerCommand(p *program) *cobra.Command {
 	flags.StringVar(&cfg.NodeCA, "node-ca", "", "file of the authority that signs nodes' certificates")
 	flags.StringVar(&cfg.NodeClientCert, "node-client-cert", "", "certificate file to present to nodes")
 	flags.StringVar(&cfg.NodeClientKey, "node-client-key", "", "key file for --node-client-cert")
+	flags.BoolVar(&cfg.PodMetrics, "pod-metrics", false, `answer "kubectl top pod" for Paddock nodes, in place of metrics-server`)
 	cobra.CheckErr(cmd.MarkFlagRequired("tls-cert"))
 	cobra.CheckErr(cmd.MarkFlagRequired("tls-key"))
 	return cmd

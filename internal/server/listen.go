@@ -51,6 +51,9 @@ func (e endpoint) serve(ctx context.Context, listener net.Listener) error {
 	if e.tls != nil {
 		err = server.ServeTLS(listener, "", "")
 	} else {
+		server.Protocols = new(http.Protocols)
+		server.Protocols.SetHTTP1(true)
+		server.Protocols.SetUnencryptedHTTP2(true)
 		err = server.Serve(listener)
 	}
 	if errors.Is(err, http.ErrServerClosed) {

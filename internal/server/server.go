@@ -14,6 +14,8 @@ import (
 
 	"paddock.dev/paddock/internal/frontdoor"
 	"paddock.dev/paddock/internal/frontdoor/auth"
+	"paddock.dev/paddock/internal/frontdoor/reach"
+	"paddock.dev/paddock/internal/frontdoor/router"
 	"paddock.dev/paddock/internal/kube"
 	"paddock.dev/paddock/internal/sandbox/verbs"
 )
@@ -35,6 +37,8 @@ type Config struct {
 
 	// NodeCA, NodeClientCert and NodeClientKey are the files for mutual TLS with nodes.
 	NodeCA, NodeClientCert, NodeClientKey string
+	// PodMetrics has the front door answer "kubectl top pod", where no metrics-server does.
+	PodMetrics bool
 }
 
 // Run serves until ctx ends or a part fails.
@@ -54,10 +58,23 @@ func Run(ctx context.Context, cfg Config) error {
 	if err != nil {
 		return err
 	}
-	door, err := frontdoor.New(cfg.Kube, verbs.New(direct), auth.New(direct))
+	nodes, err := newNodeDialer(cfg, mgr.GetCache())
 	if err != nil {
 		return err
 	}
+	sandboxes, err := reach.New(ctx, mgr, nodes)
+	if err != nil {
+		return err
+	}
+	reviewer := auth.New(direct)
+	door, err := frontdoor.New(cfg.Kube, verbs.New(direct), reviewer)
+	if err != nil {
+		return err
+	}
+	if cfg.PodMetrics {
+		door = frontdoor.PodMetrics{Cache: mgr.GetCache(), Nodes: nodes, Reviewer: reviewer}.Before(door)
+	}
+	routes := router.New(sandboxes, reviewer)
 	plain := http.NewServeMux()
 	routeHealth(plain, mgr.Elected())
 
@@ -66,8 +83,8 @@ func Run(ctx context.Context, cfg Config) error {
 	group.Go(func() error { return certificate.Start(ctx) })
 	group.Go(func() error {
 		return serve(ctx,
-			endpoint{address: cfg.TLSListen, handler: door, tls: &tls.Config{GetCertificate: certificate.GetCertificate}},
-			endpoint{address: cfg.Listen, handler: plain},
+			endpoint{address: cfg.TLSListen, handler: routes.BeforeKubernetes(door), tls: &tls.Config{GetCertificate: certificate.GetCertificate}},
+			endpoint{address: cfg.Listen, handler: routes.Before(plain)},
 		)
 	})
 	return group.Wait()

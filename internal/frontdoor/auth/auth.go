@@ -47,6 +47,15 @@ func New(c client.Writer) *Reviewer {
 
 // Check returns the user that a request acts as, if that user may carry out the action.
 func (r *Reviewer) Check(req *http.Request, action Action) (User, error) {
+	user, err := r.Identify(req)
+	if err != nil {
+		return User{}, err
+	}
+	return user, r.Authorize(req.Context(), user, action)
+}
+
+// Identify returns the user that a request acts as.
+func (r *Reviewer) Identify(req *http.Request) (User, error) {
 	scheme, token, _ := strings.Cut(req.Header.Get("Authorization"), " ")
 	if !strings.EqualFold(scheme, "Bearer") {
 		token = ""
@@ -55,10 +64,7 @@ func (r *Reviewer) Check(req *http.Request, action Action) (User, error) {
 	if err != nil {
 		return User{}, err
 	}
-	if user, err = r.impersonate(req, user); err != nil {
-		return User{}, err
-	}
-	return user, r.Authorize(req.Context(), user, action)
+	return r.impersonate(req, user)
 }
 
 // Authenticate returns the user that a bearer token stands for.

@@ -1,0 +1,102 @@
+// Package router speaks the protocol of agent-sandbox's router: it passes a request to the port of
+// the Sandbox that its headers name, if the caller may create that Sandbox's proxy subresource.
+package router
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"net/http"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
+	"paddock.dev/paddock/internal/frontdoor/auth"
+	"paddock.dev/paddock/internal/frontdoor/reach"
+)
+
+// Router passes requests to sandboxes.
+type Router struct {
+	sandboxes *reach.Client
+	reviewer  *auth.Reviewer
+}
+
+// New returns a Router for the callers that reviewer allows.
+func New(sandboxes *reach.Client, reviewer *auth.Reviewer) *Router {
+	return &Router{sandboxes: sandboxes, reviewer: reviewer}
+}
+
+// Before takes the requests that name a sandbox, and leaves the rest to next.
+func (r *Router) Before(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		if req.Header.Values(headerID) == nil {
+			next.ServeHTTP(w, req)
+			return
+		}
+		r.serve(w, req, r.reviewer.Identify)
+	})
+}
+
+func (r *Router) serve(w http.ResponseWriter, req *http.Request, identify func(*http.Request) (auth.User, error)) {
+	if req.Method == http.MethodGet && req.URL.Path == "/healthz" {
+		writeJSON(w, http.StatusOK, map[string]string{"status": "ok"})
+		return
+	}
+	to, err := r.admit(req, identify)
+	if err != nil {
+		fail(w, req, err)
+		return
+	}
+	if to.timeout > 0 && req.Header.Get("Upgrade") == "" {
+		ctx, cancel := context.WithTimeout(req.Context(), to.timeout)
+		defer cancel()
+		req = req.WithContext(ctx)
+	}
+	transport := r.sandboxes.Transport(to.ref, to.port)
+	if to.port == runtimePort && isRuntimeRoute(req.URL.Path) {
+		transport = defaultRuntime{sandboxes: r.sandboxes, ref: to.ref}
+	}
+	reach.Proxy{Transport: transport, Rewrite: stripCredentials, Reply: quarantine, Fail: fail}.ServeHTTP(w, req)
+}
+
+func (r *Router) admit(req *http.Request, identify func(*http.Request) (auth.User, error)) (target, error) {
+	to, err := parseTarget(req.Header)
+	if err != nil {
+		return target{}, apierrors.NewBadRequest(err.Error())
+	}
+	user, err := identify(req)
+	if err != nil {
+		return target{}, err
+	}
+	// One verb for all methods, since a GET can open a WebSocket.
+	return to, r.reviewer.Authorize(req.Context(), user, auth.Action{
+		Verb:        "create",
+		Group:       agentsv1.GroupVersion.Group,
+		Version:     agentsv1.GroupVersion.Version,
+		Resource:    "sandboxes",
+		Subresource: "proxy",
+		Namespace:   to.ref.Namespace,
+		Name:        to.ref.Name,
+	})
+}
+
+// fail never answers 404, which the SDKs take to mean that a file is missing.
+func fail(w http.ResponseWriter, req *http.Request, err error) {
+	code := http.StatusBadGateway
+	if refusal, ok := errors.AsType[*apierrors.StatusError](err); ok {
+		code = int(refusal.Status().Code)
+	} else if errors.Is(req.Context().Err(), context.DeadlineExceeded) {
+		code = http.StatusGatewayTimeout
+	}
+	if code == http.StatusUnauthorized {
+		w.Header().Set("WWW-Authenticate", "Bearer")
+	}
+	writeJSON(w, code, map[string]string{"detail": err.Error()})
+}
+
+func writeJSON(w http.ResponseWriter, code int, body any) {
+	w.Header().Set("Content-Type", "application/json")
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	w.WriteHeader(code)
+	_ = json.NewEncoder(w).Encode(body) // It fails only if the caller has gone.
+}
