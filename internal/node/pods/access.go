@@ -130,13 +130,13 @@ func (s *Sandbox) Usage() (gvisor.Usage, error) { return s.run.sandbox.Usage() }
 // explain replaces the error of a broken connection with the reason that it broke, if the sandbox
 // has ended.
 func (r *run) explain(ctx context.Context, err error) error {
-	if !connect.IsWireError(err) {
-		ctx, cancel := context.WithTimeout(ctx, time.Second) // The kernel's exit is seen a moment later.
-		defer cancel()
-		select {
-		case <-r.alive.Done():
-		case <-ctx.Done():
-		}
+	if refusal, ok := errors.AsType[*connect.Error](err); ok && connect.IsWireError(err) {
+		return errors.New(refusal.Message())
+	}
+	select { // The kernel's exit is seen a moment after the break.
+	case <-r.alive.Done():
+	case <-ctx.Done():
+	case <-time.After(time.Second):
 	}
 	r.w.mu.Lock()
 	paused := r.frozenBy != ""

@@ -1,11 +1,9 @@
 package server
 
 import (
-	"bufio"
 	"context"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"time"
 
@@ -75,39 +73,4 @@ func sizes(ctx context.Context, from <-chan remotecommand.TerminalSize) <-chan a
 		}
 	}()
 	return to
-}
-
-// untilHangUp ends a request's context when its client goes away after an upgrade, which net/http
-// stops watching for.
-func untilHangUp(w http.ResponseWriter, r *http.Request) (http.ResponseWriter, *http.Request) {
-	ctx, hangUp := context.WithCancel(r.Context())
-	return hijackWatcher{w, hangUp}, r.WithContext(ctx)
-}
-
-type hijackWatcher struct {
-	http.ResponseWriter
-	hangUp context.CancelFunc
-}
-
-func (h hijackWatcher) Hijack() (net.Conn, *bufio.ReadWriter, error) {
-	conn, buffer, err := http.NewResponseController(h.ResponseWriter).Hijack()
-	if err != nil {
-		return nil, nil, err
-	}
-	watched := watchedConn{conn, buffer.Reader, h.hangUp}
-	return watched, bufio.NewReadWriter(bufio.NewReader(watched), buffer.Writer), nil
-}
-
-type watchedConn struct {
-	net.Conn
-	reader io.Reader
-	hangUp context.CancelFunc
-}
-
-func (c watchedConn) Read(p []byte) (int, error) {
-	n, err := c.reader.Read(p)
-	if err != nil {
-		c.hangUp()
-	}
-	return n, err
 }
