@@ -24,11 +24,13 @@ import (
 // image: the base image if it is empty, idle if there is no command.
 func TemplateFromImage(ctx context.Context, c client.Client, key client.ObjectKey, image string, command []string) (*extv1.SandboxTemplate, error) {
 	t := &extv1.SandboxTemplate{ObjectMeta: named(key)}
-	t.Spec.PodTemplate.Spec = imagePod(image, command)
+	t.Spec.PodTemplate.Spec = ImagePod(image, command)
 	return t, c.Create(ctx, t)
 }
 
-func imagePod(image string, command []string) corev1.PodSpec {
+// ImagePod returns the Pod of a sandbox from an image: the base image if it is empty, idle if there
+// is no command.
+func ImagePod(image string, command []string) corev1.PodSpec {
 	restart := corev1.RestartPolicyNever
 	if len(command) == 0 {
 		command, restart = []string{"sleep", "infinity"}, corev1.RestartPolicyAlways

@@ -39,7 +39,7 @@ func TestPoolFromSnapshot(t *testing.T) {
 	c, ctx := newCluster(t), t.Context()
 	env, sandboxes := c.Env, verbs.New(c.Client)
 	source := &extv1.SandboxTemplate{ObjectMeta: env.Meta("offline"), Spec: extv1.SandboxTemplateSpec{NetworkPolicy: &extv1.NetworkPolicySpec{}}}
-	source.Spec.PodTemplate.Spec = imagePod("python", nil)
+	source.Spec.PodTemplate.Spec = ImagePod("python", nil)
 	testenv.Must(t, env.Client.Create(ctx, source))
 	_, err := FromTemplate(ctx, c.Client, c.Namespace, "s", source.Name)
 	testenv.Must(t, err)
