@@ -15,7 +15,7 @@ CONDA := .cache/conda/installed
 SDK := test/sdk/node_modules/.package-lock.json
 GENERATORS := bin/tools/controller-gen bin/tools/protoc-gen-go bin/tools/protoc-gen-connect-go $(CONDA)
 
-.PHONY: help build run test unit e2e sdk generate lint bench clean packages FORCE
+.PHONY: help build run test unit e2e sdk cluster generate lint bench clean packages FORCE
 
 help: ## List the targets
 	@sed -n 's/^\([a-z0-9]*\):.*## /\1\t/p' Makefile | expand -t 10
@@ -31,10 +31,15 @@ test: build lint unit e2e ## Run every check and test (as root)
 unit: build ## Run the unit tests
 	hack/isolated go test -vet=off $$(go list ./... | grep -v '^paddock.dev/paddock/test/')
 
-e2e: build sdk ## Run the end-to-end tests
+e2e: build sdk cluster ## Run the end-to-end tests
+	go mod download -C test/agentsandbox
 	hack/isolated go test -vet=off -count=1 -p=1 -timeout=20m ./test/...
+	hack/isolated go test -C test/agentsandbox -vet=off -count=1 .
 
 sdk: $(SDK) ## Install Node.js and the E2B SDKs that tests and benchmarks use
+
+cluster: $(CONDA) ## Install the kubelet and container runtime that test/cluster runs
+	@hack/install-packages cluster
 
 generate: $(GENERATORS) ## Write the CRDs, deep copies and protocol code
 	hack/generate
@@ -42,8 +47,9 @@ generate: $(GENERATORS) ## Write the CRDs, deep copies and protocol code
 lint: $(GENERATORS) bin/tools/golangci-lint ## Check generated files, go.mod files and style
 	hack/lint
 
-bench: build sdk ## Measure Paddock beside bare runsc (as root)
-	hack/isolated go run ./bench
+bench: build sdk cluster bin/tools/agent-sandbox-controller ## Measure Paddock beside its peer and bare runsc (as root)
+	@hack/go-build bin/tools/bench ./bench
+	hack/isolated bin/tools/bench $(if $(ONLY),-only '$(ONLY)',-chart docs/performance.svg)
 
 clean: ## Remove what was built and installed here; data directories stay
 	rm -rf bin dist .cache test/sdk/node_modules
@@ -70,6 +76,9 @@ bin/tools/controller-gen: $(wildcard runtime/tools/go.*)
 
 bin/tools/golangci-lint: $(wildcard runtime/tools/go.*)
 	@hack/go-build $@ -C runtime/tools -ldflags '-s -w' github.com/golangci/golangci-lint/v2/cmd/golangci-lint
+
+bin/tools/agent-sandbox-controller:
+	GOBIN=$(CURDIR)/$(@D) go install sigs.k8s.io/agent-sandbox/cmd/agent-sandbox-controller@v1.0.13
 
 bin/tools/protoc-gen-go: go.mod
 	@hack/go-build $@ google.golang.org/protobuf/cmd/protoc-gen-go

@@ -10,14 +10,19 @@ import (
 	"paddock.dev/paddock/test/harness"
 )
 
-// settle lets the clean-up of one sample end before the next begins.
-const settle = 150 * time.Millisecond
+const (
+	// settle lets the clean-up of one sample end before the next begins.
+	settle = 150 * time.Millisecond
+	// rest lets the events and late writes of a larger step pass.
+	rest = 4 * time.Second
+)
 
 // bench collects the results of one suite.
 type bench struct {
 	*harness.Paddock
 	rounds int
 	rows   []row
+	notes  []string
 }
 
 // row compares Paddock with a baseline, if it has one.
@@ -37,29 +42,40 @@ func timed(work func() error) (time.Duration, error) {
 	return time.Since(start), err
 }
 
-// compare alternates the two trials, so that both meet the same machine. The first round warms up.
+// compare adds a row. baseline may be nil.
 func (b *bench) compare(name string, rounds int, paddock trial, against string, baseline trial) error {
-	r := row{name: name, against: against}
-	for round := range rounds + 1 {
-		for _, side := range []struct {
-			trial
-			*samples
-		}{{paddock, &r.paddock}, {baseline, &r.baseline}} {
-			if side.trial == nil {
+	taken, err := alternate(rounds, paddock, baseline)
+	if err != nil {
+		return fmt.Errorf("%s: %w", name, err)
+	}
+	b.rows = append(b.rows, row{name, against, taken[0], taken[1]})
+	return nil
+}
+
+func sample(rounds int, t trial) (samples, error) {
+	taken, err := alternate(rounds, t)
+	return taken[0], err
+}
+
+// alternate takes turns between trials, so that all meet the same machine. The first round warms up.
+func alternate(rounds int, trials ...trial) ([]samples, error) {
+	taken := make([]samples, len(trials))
+	for round := range max(rounds, 1) + 1 {
+		for i, t := range trials {
+			if t == nil {
 				continue
 			}
 			time.Sleep(settle)
-			took, err := side.trial()
+			took, err := t()
 			if err != nil {
-				return fmt.Errorf("%s: %w", name, err)
+				return taken, err
 			}
 			if round > 0 {
-				*side.samples = append(*side.samples, took)
+				taken[i] = append(taken[i], took)
 			}
 		}
 	}
-	b.rows = append(b.rows, r)
-	return nil
+	return taken, nil
 }
 
 // percentile is by nearest rank, so with fewer than 100 samples the 99th is the slowest.
@@ -74,7 +90,12 @@ func (s samples) String() string {
 	return fmt.Sprintf("%.1f | %.1f", s.percentile(50).Seconds()*1000, s.percentile(99).Seconds()*1000)
 }
 
-func (b *bench) table() string {
+// note reports something other than a time.
+func (b *bench) note(format string, args ...any) {
+	b.notes = append(b.notes, fmt.Sprintf(format, args...))
+}
+
+func (b *bench) report() string {
 	var out strings.Builder
 	out.WriteString("| Milliseconds | Median | p99 | Against | Median | p99 | Ratio |\n|---|--:|--:|---|--:|--:|--:|\n")
 	for _, r := range b.rows {
@@ -83,6 +104,9 @@ func (b *bench) table() string {
 			ratio = fmt.Sprintf("%.2f", r.paddock.percentile(50).Seconds()/r.baseline.percentile(50).Seconds())
 		}
 		fmt.Fprintf(&out, "| %s | %s | %s | %s | %s |\n", r.name, r.paddock, r.against, r.baseline, ratio)
+	}
+	if len(b.notes) > 0 {
+		fmt.Fprintf(&out, "\n%s\n", strings.Join(b.notes, " "))
 	}
 	return out.String()
 }

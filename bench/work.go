@@ -1,0 +1,70 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+)
+
+// prepareWork makes a repository of the Python standard library, and a directory of small files.
+const prepareWork = `
+cp -r /usr/lib/python3.* /tmp/origin && cd /tmp/origin && find . -name __pycache__ -prune -exec rm -r {} +
+git init -q . && git add . && git -c user.name=bench -c user.email=bench@example.com commit -qm library && git gc -q
+mkdir /tmp/small && cd /tmp/small && python3 -c 'for i in range(10000): open(str(i), "w").write(str(i) * 50)'`
+
+// workSuite times what agents do in a sandbox, and the command line that they do it through. The
+// baseline is the same program on the same image with no sandbox at all, or else kubectl.
+func workSuite(ctx context.Context, b *bench) (err error) {
+	runsc, err := newBare(ctx, b)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, runsc.close()) }()
+	run := func(program string, args ...string) trial {
+		return func() (time.Duration, error) {
+			return timed(func() error {
+				if said, err := b.Command(ctx, program, args...).CombinedOutput(); err != nil {
+					return fmt.Errorf("%s %q: %w: %s", program, args, err, said)
+				}
+				return nil
+			})
+		}
+	}
+	inside := func(script string) trial { return run("paddock", "exec", "work", "--", "sh", "-ec", script) }
+	outside := func(script string) trial {
+		return func() (time.Duration, error) {
+			return timed(func() error {
+				return command("unshare", "--mount", "sh", "-ec", `mount --rbind /dev "$0/dev"; exec env -i PATH=/usr/bin chroot "$0" sh -ec "$1"`, runsc.rootfs, script)
+			})
+		}
+	}
+	for _, step := range []trial{run("paddock", "create", "work"), inside(prepareWork), outside(prepareWork)} {
+		if _, err := step(); err != nil {
+			return err
+		}
+	}
+	defer func() {
+		_, rmErr := run("paddock", "rm", "work")()
+		err = errors.Join(err, rmErr)
+	}()
+
+	rounds := max(b.rounds/7, 1)
+	for _, work := range [][2]string{
+		{"git clone from a local server", `$(git --exec-path)/git-daemon --export-all --reuseaddr --listen=127.0.0.1 --base-path=/tmp >/dev/null 2>&1 & trap "kill $!" EXIT
+			until git clone -q git://127.0.0.1/origin $(mktemp -d) 2>/dev/null; do sleep 0.01; done`},
+		{"Copying and reading 10,000 small files", `to=$(mktemp -d); cp -r /tmp/small $to; cat $to/small/* >/dev/null`},
+		{"Compiling the Python standard library", `PYTHONPYCACHEPREFIX=$(mktemp -d) python3 -m compileall -qq /tmp/origin`},
+	} {
+		err = errors.Join(err, b.compare(work[0], rounds, inside(work[1]), "no sandbox", outside(work[1])))
+	}
+
+	small, large := filepath.Join(runsc.rootfs, "tmp", "small"), filepath.Join(runsc.dir, "large")
+	return errors.Join(err, os.WriteFile(large, make([]byte, 256*mebibyte), 0o600),
+		b.compare("paddock exec of true", b.rounds, run("paddock", "exec", "work", "--", "true"), "kubectl", run("kubectl", "exec", "work", "--", "true")),
+		b.compare("paddock cp of 10,000 small files", rounds, run("paddock", "cp", small, "work:/opt"), "kubectl", run("kubectl", "cp", small, "work:/srv")),
+		b.compare("paddock cp of 256 MiB", rounds, run("paddock", "cp", large, "work:/opt"), "kubectl", run("kubectl", "cp", large, "work:/srv")),
+	)
+}
