@@ -52,7 +52,7 @@ func Main(args []string) int {
 	defer stop()
 	context.AfterFunc(ctx, stop)
 
-	p := &program{IOStreams: genericiooptions.IOStreams{In: os.Stdin, Out: os.Stdout, ErrOut: os.Stderr}}
+	p := &program{In: os.Stdin, Out: os.Stdout, ErrOut: os.Stderr}
 	return p.run(ctx, args)
 }
 
@@ -108,6 +108,7 @@ func newRootCommand(p *program) *cobra.Command {
 		newPauseCommand(p),
 		newResumeCommand(p),
 		newForkCommand(p),
+		newMoveCommand(p),
 		newSnapshotCommand(p),
 		newRmCommand(p),
 		newLsCommand(p),
@@ -116,6 +117,7 @@ func newRootCommand(p *program) *cobra.Command {
 		newTemplateCommand(p),
 		newPoolCommand(p),
 		newClaimCommand(p),
+		newKeyCommand(p),
 		newUpCommand(p),
 		newEnvCommand(p),
 		newServerCommand(p),
