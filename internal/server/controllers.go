@@ -7,6 +7,7 @@ import (
 
 	"paddock.dev/paddock/internal/sandbox/claim"
 	"paddock.dev/paddock/internal/sandbox/controller"
+	"paddock.dev/paddock/internal/sandbox/lease"
 	"paddock.dev/paddock/internal/sandbox/pool"
 	"paddock.dev/paddock/internal/sandbox/snapshots"
 	"paddock.dev/paddock/internal/sandbox/template"
@@ -16,6 +17,7 @@ func addControllers(mgr manager.Manager, cfg Config) error {
 	for _, setup := range []func(manager.Manager) error{
 		func(mgr manager.Manager) error { return controller.Setup(mgr, cfg.ClusterDomain) },
 		snapshots.Setup,
+		lease.Setup,
 		template.Setup,
 		pool.Setup,
 		func(mgr manager.Manager) error { return claim.SetupWithLabelDomains(mgr, cfg.ClaimLabelDomains) },

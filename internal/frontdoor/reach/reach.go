@@ -1,10 +1,12 @@
 // Package reach is the one way that the server gets into a sandbox. It checks no caller.
 //
-// A call to a Sandbox that is starting, resuming or between Pods waits for it. Any other that
-// cannot be carried out fails with one of this package's errors, which errors.Is finds.
+// A call to a Sandbox that is starting, resuming or between Pods waits for it, and so does one that
+// wakes a Sandbox. Any other that cannot be carried out fails with one of this package's errors,
+// which errors.Is finds.
 package reach
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,8 +20,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
+	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
 	"paddock.dev/paddock/internal/kube"
 	"paddock.dev/paddock/internal/nodeapi"
+	"paddock.dev/paddock/internal/sandbox/lease"
 )
 
 const (
@@ -58,6 +62,7 @@ func (r Ref) key() client.ObjectKey { return client.ObjectKey{Namespace: r.Names
 // Client reaches sandboxes. It is safe for concurrent use.
 type Client struct {
 	cache, live client.Reader
+	writer      client.Writer
 	nodes       *nodeapi.Dialer
 	changes     changes
 	links       links
@@ -65,7 +70,7 @@ type Client struct {
 
 // New returns a Client that works once mgr has started.
 func New(ctx context.Context, mgr manager.Manager, nodes *nodeapi.Dialer) (*Client, error) {
-	c := &Client{cache: mgr.GetCache(), live: mgr.GetAPIReader(), nodes: nodes}
+	c := &Client{cache: mgr.GetCache(), live: mgr.GetAPIReader(), writer: mgr.GetClient(), nodes: nodes}
 	for _, kind := range []client.Object{&agentsv1.Sandbox{}, &corev1.Pod{}} {
 		informer, err := mgr.GetCache().GetInformer(ctx, kind)
 		if err != nil {
@@ -127,6 +132,9 @@ func attempt[T any](ctx context.Context, c *Client, ref Ref, try func(*corev1.Po
 				return result, nil
 			}
 			err = seen.explain(err)
+		}
+		if errors.Is(err, ErrPaused) && paddockv1.WakesOnTraffic(seen.sandbox) {
+			err = cmp.Or(lease.Wake(ctx, c.writer, seen.sandbox), errEarly)
 		}
 		if !errors.Is(err, errEarly) {
 			break

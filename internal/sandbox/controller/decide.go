@@ -10,6 +10,7 @@ import (
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
+	"paddock.dev/paddock/internal/sandbox/placement"
 )
 
 // observed is everything that a decision rests on. A nil object does not exist.
@@ -26,6 +27,8 @@ type observed struct {
 	claims        map[string]*corev1.PersistentVolumeClaim
 	// snapshot is the one that startingSnapshot names.
 	snapshot *paddockv1.SandboxSnapshot
+	// nodes are read only during a move.
+	nodes placement.Nodes
 }
 
 // plan is a Sandbox's next step.
@@ -60,7 +63,7 @@ func decide(o observed) plan {
 		return plan{remove: []client.Object{sb}, holder: sb.Status.PodUID}
 	}
 	p := plan{memory: decideMemory(o), recreations: sb.Status.Recreations}
-	if sb.Spec.ShutdownTime != nil && !o.expired() {
+	if sb.Spec.ShutdownTime != nil && o.now.Before(sb.Spec.ShutdownTime.Time) {
 		p.wakeIn(sb.Spec.ShutdownTime.Sub(o.now))
 	}
 	p.planClaims(o)
@@ -84,7 +87,7 @@ func (p *plan) block(c *cause) {
 
 func (o observed) expired() bool {
 	at := o.sandbox.Spec.ShutdownTime
-	return at != nil && !o.now.Before(at.Time)
+	return at != nil && !o.now.Before(at.Time) && !paddockv1.OutlivesShutdown(o.sandbox)
 }
 
 func (o observed) suspended() bool {

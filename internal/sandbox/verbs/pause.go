@@ -38,6 +38,18 @@ func (c *Client) Pause(ctx context.Context, key client.ObjectKey) error {
 	}
 }
 
+// Pausing returns sb as it is once a pause has been asked for, or nil if none can begin now. It is
+// for a controller, which stores the intent and does not wait.
+func Pausing(sb *agentsv1.Sandbox) *agentsv1.Sandbox {
+	if ok, _ := pausable(sb); !ok || suspended(sb) {
+		return nil
+	}
+	sb = sb.DeepCopy()
+	sb.Spec.OperatingMode = agentsv1.SandboxOperatingModeSuspended
+	paddockv1.SetPendingSnapshot(sb, snapshotName(sb.Name, "pause"))
+	return sb
+}
+
 // pausable reports whether a pause can be begun or joined. A start has to finish first: to replace
 // a snapshot that is still pending would give up memory that is not loaded yet.
 func pausable(sb *agentsv1.Sandbox) (bool, error) {
