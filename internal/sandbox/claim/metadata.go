@@ -58,10 +58,8 @@ func bind(c *extv1.SandboxClaim, sb *agentsv1.Sandbox, origin *extv1.SandboxTemp
 	adopting := !metav1.IsControlledBy(sb, c)
 	sb = sb.DeepCopy()
 	if adopting {
+		pool.Release(sb)
 		sb.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(c, extv1.GroupVersion.WithKind("SandboxClaim"))}
-		delete(sb.Labels, agentsv1.SandboxWarmPoolLabel)
-		delete(sb.Labels, agentsv1.SandboxTemplateHashLabel)
-		delete(sb.Spec.PodTemplate.ObjectMeta.Annotations, pool.SafeToEvictAnnotation)
 	}
 	metav1.SetMetaDataLabel(&sb.ObjectMeta, agentsv1.SandboxClaimUIDLabel, string(c.UID))
 	metav1.SetMetaDataAnnotation(&sb.ObjectMeta, agentsv1.SandboxClaimNameAnnotation, c.Name)
