@@ -49,8 +49,20 @@ func (s *Service) Configure(_ context.Context, req *connect.Request[agentv1.Conf
 
 // SetSession replaces the defaults of later processes and file calls.
 func (s *Service) SetSession(_ context.Context, req *connect.Request[agentv1.SetSessionRequest]) (*connect.Response[agentv1.SetSessionResponse], error) {
-	err := s.settings.SetSession(session.Defaults{Env: req.Msg.GetEnv(), User: req.Msg.GetUser(), Dir: req.Msg.GetWorkingDir()})
-	return connect.NewResponse(&agentv1.SetSessionResponse{}), err
+	defaults := session.Defaults{Env: req.Msg.GetEnv(), User: req.Msg.GetUser(), Dir: req.Msg.GetWorkingDir()}
+	if req.Msg.GetMerge() {
+		defaults = s.settings.OverSession(defaults)
+	}
+	return connect.NewResponse(&agentv1.SetSessionResponse{}), s.settings.SetSession(defaults)
+}
+
+// EndSession kills every process but those of the command.
+func (s *Service) EndSession(context.Context, *connect.Request[agentv1.EndSessionRequest]) (*connect.Response[agentv1.EndSessionResponse], error) {
+	var command *spawn.Child
+	if a := s.current(); a != nil {
+		command = a.child
+	}
+	return connect.NewResponse(&agentv1.EndSessionResponse{}), s.spawner.KillAllBut(command)
 }
 
 // Run starts an attempt, unless it or a later one has been made.

@@ -70,6 +70,15 @@ func (s *Settings) SetSession(d Defaults) error {
 	return nil
 }
 
+// OverSession returns d with the session's defaults wherever d sets none.
+func (s *Settings) OverSession(d Defaults) Defaults {
+	_, session := s.layers()
+	env := map[string]string{}
+	maps.Copy(env, session.Env)
+	maps.Copy(env, d.Env)
+	return Defaults{Env: env, User: cmp.Or(d.User, session.User), Dir: cmp.Or(d.Dir, session.Dir)}
+}
+
 // CheckEnv refuses variables that an environment cannot hold. It never quotes a value.
 func CheckEnv(env map[string]string) error {
 	for name, value := range env {

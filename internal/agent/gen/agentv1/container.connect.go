@@ -42,6 +42,8 @@ const (
 	ContainerSignalProcedure = "/paddock.agent.v1.Container/Signal"
 	// ContainerSetSessionProcedure is the fully-qualified name of the Container's SetSession RPC.
 	ContainerSetSessionProcedure = "/paddock.agent.v1.Container/SetSession"
+	// ContainerEndSessionProcedure is the fully-qualified name of the Container's EndSession RPC.
+	ContainerEndSessionProcedure = "/paddock.agent.v1.Container/EndSession"
 )
 
 // ContainerClient is a client for the paddock.agent.v1.Container service.
@@ -58,6 +60,8 @@ type ContainerClient interface {
 	// SetSession replaces the defaults that a sandbox's owner gives it at hand-over. They apply to
 	// later processes and file calls, never to the command. Snapshots and Configure keep them.
 	SetSession(context.Context, *connect.Request[SetSessionRequest]) (*connect.Response[SetSessionResponse], error)
+	// EndSession kills every process but those of the command, and returns once they have ended.
+	EndSession(context.Context, *connect.Request[EndSessionRequest]) (*connect.Response[EndSessionResponse], error)
 }
 
 // NewContainerClient constructs a client for the paddock.agent.v1.Container service. By default, it
@@ -101,6 +105,12 @@ func NewContainerClient(httpClient connect.HTTPClient, baseURL string, opts ...c
 			connect.WithSchema(containerMethods.ByName("SetSession")),
 			connect.WithClientOptions(opts...),
 		),
+		endSession: connect.NewClient[EndSessionRequest, EndSessionResponse](
+			httpClient,
+			baseURL+ContainerEndSessionProcedure,
+			connect.WithSchema(containerMethods.ByName("EndSession")),
+			connect.WithClientOptions(opts...),
+		),
 	}
 }
 
@@ -111,6 +121,7 @@ type containerClient struct {
 	wait       *connect.Client[WaitRequest, WaitResponse]
 	signal     *connect.Client[SignalRequest, SignalResponse]
 	setSession *connect.Client[SetSessionRequest, SetSessionResponse]
+	endSession *connect.Client[EndSessionRequest, EndSessionResponse]
 }
 
 // Configure calls paddock.agent.v1.Container.Configure.
@@ -138,6 +149,11 @@ func (c *containerClient) SetSession(ctx context.Context, req *connect.Request[S
 	return c.setSession.CallUnary(ctx, req)
 }
 
+// EndSession calls paddock.agent.v1.Container.EndSession.
+func (c *containerClient) EndSession(ctx context.Context, req *connect.Request[EndSessionRequest]) (*connect.Response[EndSessionResponse], error) {
+	return c.endSession.CallUnary(ctx, req)
+}
+
 // ContainerHandler is an implementation of the paddock.agent.v1.Container service.
 type ContainerHandler interface {
 	// Configure sets what the command and every later process inherit.
@@ -152,6 +168,8 @@ type ContainerHandler interface {
 	// SetSession replaces the defaults that a sandbox's owner gives it at hand-over. They apply to
 	// later processes and file calls, never to the command. Snapshots and Configure keep them.
 	SetSession(context.Context, *connect.Request[SetSessionRequest]) (*connect.Response[SetSessionResponse], error)
+	// EndSession kills every process but those of the command, and returns once they have ended.
+	EndSession(context.Context, *connect.Request[EndSessionRequest]) (*connect.Response[EndSessionResponse], error)
 }
 
 // NewContainerHandler builds an HTTP handler from the service implementation. It returns the path
@@ -191,6 +209,12 @@ func NewContainerHandler(svc ContainerHandler, opts ...connect.HandlerOption) (s
 		connect.WithSchema(containerMethods.ByName("SetSession")),
 		connect.WithHandlerOptions(opts...),
 	)
+	containerEndSessionHandler := connect.NewUnaryHandler(
+		ContainerEndSessionProcedure,
+		svc.EndSession,
+		connect.WithSchema(containerMethods.ByName("EndSession")),
+		connect.WithHandlerOptions(opts...),
+	)
 	return "/paddock.agent.v1.Container/", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch r.URL.Path {
 		case ContainerConfigureProcedure:
@@ -203,6 +227,8 @@ func NewContainerHandler(svc ContainerHandler, opts ...connect.HandlerOption) (s
 			containerSignalHandler.ServeHTTP(w, r)
 		case ContainerSetSessionProcedure:
 			containerSetSessionHandler.ServeHTTP(w, r)
+		case ContainerEndSessionProcedure:
+			containerEndSessionHandler.ServeHTTP(w, r)
 		default:
 			http.NotFound(w, r)
 		}
@@ -230,4 +256,8 @@ func (UnimplementedContainerHandler) Signal(context.Context, *connect.Request[Si
 
 func (UnimplementedContainerHandler) SetSession(context.Context, *connect.Request[SetSessionRequest]) (*connect.Response[SetSessionResponse], error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("paddock.agent.v1.Container.SetSession is not implemented"))
+}
+
+func (UnimplementedContainerHandler) EndSession(context.Context, *connect.Request[EndSessionRequest]) (*connect.Response[EndSessionResponse], error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("paddock.agent.v1.Container.EndSession is not implemented"))
 }

@@ -455,7 +455,9 @@ type SetSessionRequest struct {
 	User string `protobuf:"bytes,2,opt,name=user,proto3" json:"user,omitempty"`
 	// Where processes start unless they say otherwise, as an absolute path. Empty means the
 	// container's working directory or, if that is the root, the user's home.
-	WorkingDir    string `protobuf:"bytes,3,opt,name=working_dir,json=workingDir,proto3" json:"working_dir,omitempty"`
+	WorkingDir string `protobuf:"bytes,3,opt,name=working_dir,json=workingDir,proto3" json:"working_dir,omitempty"`
+	// Keeps the session's variables, user and directory where this request sets none.
+	Merge         bool `protobuf:"varint,4,opt,name=merge,proto3" json:"merge,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -511,6 +513,13 @@ func (x *SetSessionRequest) GetWorkingDir() string {
 	return ""
 }
 
+func (x *SetSessionRequest) GetMerge() bool {
+	if x != nil {
+		return x.Merge
+	}
+	return false
+}
+
 type SetSessionResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -547,6 +556,78 @@ func (*SetSessionResponse) Descriptor() ([]byte, []int) {
 	return file_paddock_agent_v1_container_proto_rawDescGZIP(), []int{10}
 }
 
+type EndSessionRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *EndSessionRequest) Reset() {
+	*x = EndSessionRequest{}
+	mi := &file_paddock_agent_v1_container_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *EndSessionRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*EndSessionRequest) ProtoMessage() {}
+
+func (x *EndSessionRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_paddock_agent_v1_container_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use EndSessionRequest.ProtoReflect.Descriptor instead.
+func (*EndSessionRequest) Descriptor() ([]byte, []int) {
+	return file_paddock_agent_v1_container_proto_rawDescGZIP(), []int{11}
+}
+
+type EndSessionResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *EndSessionResponse) Reset() {
+	*x = EndSessionResponse{}
+	mi := &file_paddock_agent_v1_container_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *EndSessionResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*EndSessionResponse) ProtoMessage() {}
+
+func (x *EndSessionResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_paddock_agent_v1_container_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use EndSessionResponse.ProtoReflect.Descriptor instead.
+func (*EndSessionResponse) Descriptor() ([]byte, []int) {
+	return file_paddock_agent_v1_container_proto_rawDescGZIP(), []int{12}
+}
+
 var File_paddock_agent_v1_container_proto protoreflect.FileDescriptor
 
 const file_paddock_agent_v1_container_proto_rawDesc = "" +
@@ -575,23 +656,28 @@ const file_paddock_agent_v1_container_proto_rawDesc = "" +
 	"\aattempt\x18\x01 \x01(\v2\x19.paddock.agent.v1.AttemptR\aattempt\"'\n" +
 	"\rSignalRequest\x12\x16\n" +
 	"\x06signal\x18\x01 \x01(\x05R\x06signal\"\x10\n" +
-	"\x0eSignalResponse\"\xc0\x01\n" +
+	"\x0eSignalResponse\"\xd6\x01\n" +
 	"\x11SetSessionRequest\x12>\n" +
 	"\x03env\x18\x01 \x03(\v2,.paddock.agent.v1.SetSessionRequest.EnvEntryR\x03env\x12\x12\n" +
 	"\x04user\x18\x02 \x01(\tR\x04user\x12\x1f\n" +
 	"\vworking_dir\x18\x03 \x01(\tR\n" +
-	"workingDir\x1a6\n" +
+	"workingDir\x12\x14\n" +
+	"\x05merge\x18\x04 \x01(\bR\x05merge\x1a6\n" +
 	"\bEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x14\n" +
-	"\x12SetSessionResponse2\x92\x03\n" +
+	"\x12SetSessionResponse\"\x13\n" +
+	"\x11EndSessionRequest\"\x14\n" +
+	"\x12EndSessionResponse2\xeb\x03\n" +
 	"\tContainer\x12T\n" +
 	"\tConfigure\x12\".paddock.agent.v1.ConfigureRequest\x1a#.paddock.agent.v1.ConfigureResponse\x12B\n" +
 	"\x03Run\x12\x1c.paddock.agent.v1.RunRequest\x1a\x1d.paddock.agent.v1.RunResponse\x12E\n" +
 	"\x04Wait\x12\x1d.paddock.agent.v1.WaitRequest\x1a\x1e.paddock.agent.v1.WaitResponse\x12K\n" +
 	"\x06Signal\x12\x1f.paddock.agent.v1.SignalRequest\x1a .paddock.agent.v1.SignalResponse\x12W\n" +
 	"\n" +
-	"SetSession\x12#.paddock.agent.v1.SetSessionRequest\x1a$.paddock.agent.v1.SetSessionResponseB0Z.paddock.dev/paddock/internal/agent/gen/agentv1b\x06proto3"
+	"SetSession\x12#.paddock.agent.v1.SetSessionRequest\x1a$.paddock.agent.v1.SetSessionResponse\x12W\n" +
+	"\n" +
+	"EndSession\x12#.paddock.agent.v1.EndSessionRequest\x1a$.paddock.agent.v1.EndSessionResponseB0Z.paddock.dev/paddock/internal/agent/gen/agentv1b\x06proto3"
 
 var (
 	file_paddock_agent_v1_container_proto_rawDescOnce sync.Once
@@ -605,7 +691,7 @@ func file_paddock_agent_v1_container_proto_rawDescGZIP() []byte {
 	return file_paddock_agent_v1_container_proto_rawDescData
 }
 
-var file_paddock_agent_v1_container_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_paddock_agent_v1_container_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_paddock_agent_v1_container_proto_goTypes = []any{
 	(*Attempt)(nil),            // 0: paddock.agent.v1.Attempt
 	(*ConfigureRequest)(nil),   // 1: paddock.agent.v1.ConfigureRequest
@@ -618,25 +704,29 @@ var file_paddock_agent_v1_container_proto_goTypes = []any{
 	(*SignalResponse)(nil),     // 8: paddock.agent.v1.SignalResponse
 	(*SetSessionRequest)(nil),  // 9: paddock.agent.v1.SetSessionRequest
 	(*SetSessionResponse)(nil), // 10: paddock.agent.v1.SetSessionResponse
-	nil,                        // 11: paddock.agent.v1.SetSessionRequest.EnvEntry
+	(*EndSessionRequest)(nil),  // 11: paddock.agent.v1.EndSessionRequest
+	(*EndSessionResponse)(nil), // 12: paddock.agent.v1.EndSessionResponse
+	nil,                        // 13: paddock.agent.v1.SetSessionRequest.EnvEntry
 }
 var file_paddock_agent_v1_container_proto_depIdxs = []int32{
 	0,  // 0: paddock.agent.v1.ConfigureResponse.attempt:type_name -> paddock.agent.v1.Attempt
 	0,  // 1: paddock.agent.v1.RunResponse.attempt:type_name -> paddock.agent.v1.Attempt
 	0,  // 2: paddock.agent.v1.WaitResponse.attempt:type_name -> paddock.agent.v1.Attempt
-	11, // 3: paddock.agent.v1.SetSessionRequest.env:type_name -> paddock.agent.v1.SetSessionRequest.EnvEntry
+	13, // 3: paddock.agent.v1.SetSessionRequest.env:type_name -> paddock.agent.v1.SetSessionRequest.EnvEntry
 	1,  // 4: paddock.agent.v1.Container.Configure:input_type -> paddock.agent.v1.ConfigureRequest
 	3,  // 5: paddock.agent.v1.Container.Run:input_type -> paddock.agent.v1.RunRequest
 	5,  // 6: paddock.agent.v1.Container.Wait:input_type -> paddock.agent.v1.WaitRequest
 	7,  // 7: paddock.agent.v1.Container.Signal:input_type -> paddock.agent.v1.SignalRequest
 	9,  // 8: paddock.agent.v1.Container.SetSession:input_type -> paddock.agent.v1.SetSessionRequest
-	2,  // 9: paddock.agent.v1.Container.Configure:output_type -> paddock.agent.v1.ConfigureResponse
-	4,  // 10: paddock.agent.v1.Container.Run:output_type -> paddock.agent.v1.RunResponse
-	6,  // 11: paddock.agent.v1.Container.Wait:output_type -> paddock.agent.v1.WaitResponse
-	8,  // 12: paddock.agent.v1.Container.Signal:output_type -> paddock.agent.v1.SignalResponse
-	10, // 13: paddock.agent.v1.Container.SetSession:output_type -> paddock.agent.v1.SetSessionResponse
-	9,  // [9:14] is the sub-list for method output_type
-	4,  // [4:9] is the sub-list for method input_type
+	11, // 9: paddock.agent.v1.Container.EndSession:input_type -> paddock.agent.v1.EndSessionRequest
+	2,  // 10: paddock.agent.v1.Container.Configure:output_type -> paddock.agent.v1.ConfigureResponse
+	4,  // 11: paddock.agent.v1.Container.Run:output_type -> paddock.agent.v1.RunResponse
+	6,  // 12: paddock.agent.v1.Container.Wait:output_type -> paddock.agent.v1.WaitResponse
+	8,  // 13: paddock.agent.v1.Container.Signal:output_type -> paddock.agent.v1.SignalResponse
+	10, // 14: paddock.agent.v1.Container.SetSession:output_type -> paddock.agent.v1.SetSessionResponse
+	12, // 15: paddock.agent.v1.Container.EndSession:output_type -> paddock.agent.v1.EndSessionResponse
+	10, // [10:16] is the sub-list for method output_type
+	4,  // [4:10] is the sub-list for method input_type
 	4,  // [4:4] is the sub-list for extension type_name
 	4,  // [4:4] is the sub-list for extension extendee
 	0,  // [0:4] is the sub-list for field type_name
@@ -653,7 +743,7 @@ func file_paddock_agent_v1_container_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_paddock_agent_v1_container_proto_rawDesc), len(file_paddock_agent_v1_container_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   12,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
