@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
 	"paddock.dev/paddock/internal/frontdoor/reach"
 )
 
@@ -73,21 +74,23 @@ func TestHeadersThatCross(t *testing.T) {
 func TestMayYetListen(t *testing.T) {
 	now := time.Unix(1000, 0)
 	for _, tc := range []struct {
-		port int32
-		age  time.Duration
-		want bool
+		port     int32
+		age      time.Duration
+		snapshot string
+		want     bool
 	}{
-		{runtimePort, time.Second, true},
-		{runtimePort, startGrace, false},
-		{runtimePort, -time.Hour, false},
-		{80, time.Second, false},
+		{runtimePort, time.Second, "", true},
+		{runtimePort, time.Second, "paused", false},
+		{runtimePort, startGrace, "", false},
+		{runtimePort, -time.Hour, "", false},
+		{80, time.Second, "", false},
 	} {
-		pod := &corev1.Pod{}
+		pod := &corev1.Pod{Annotations: map[string]string{paddockv1.SnapshotAnnotation: tc.snapshot}}
 		pod.Spec.Containers = []corev1.Container{{Name: "main", Ports: []corev1.ContainerPort{{ContainerPort: tc.port}}}}
 		pod.Status.ContainerStatuses = []corev1.ContainerStatus{{Name: "main"}}
 		pod.Status.ContainerStatuses[0].State.Running = &corev1.ContainerStateRunning{StartedAt: metav1.NewTime(now.Add(-tc.age))}
 		if got := mayYetListen(pod, now); got != tc.want {
-			t.Errorf("port %d after %s: got %v", tc.port, tc.age, got)
+			t.Errorf("%+v: got %v", tc, got)
 		}
 	}
 }

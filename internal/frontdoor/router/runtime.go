@@ -10,6 +10,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
 	"paddock.dev/paddock/internal/frontdoor/reach"
 )
 
@@ -69,6 +70,9 @@ func (d defaultRuntime) askAgent(req *http.Request, refusal error) (*http.Respon
 
 // mayYetListen reports whether a container that declares runtimePort has only just started.
 func mayYetListen(pod *corev1.Pod, now time.Time) bool {
+	if pod.Annotations[paddockv1.SnapshotAnnotation] != "" {
+		return false // Its processes started long ago.
+	}
 	for _, container := range pod.Spec.Containers {
 		if !slices.ContainsFunc(container.Ports, func(p corev1.ContainerPort) bool { return p.ContainerPort == runtimePort }) {
 			continue
