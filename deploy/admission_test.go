@@ -141,6 +141,56 @@ func TestANodeReportsOnlyOnItsOwnSnapshots(t *testing.T) {
 	}
 }
 
+func TestACopyIsAssignedByPaddockAndReportedByItsNode(t *testing.T) {
+	env := testenv.New(t)
+	snap := object(t, env, snapshot+`, metadata: {labels: {two.node.paddock.dev/copy: "true"}}, spec: {sandboxName: mine, `+source+`}`)
+	testenv.Must(t, env.Client.Create(t.Context(), snap))
+	testenv.Must(t, env.Client.Status().Patch(t.Context(), snap, merge(t, `status: {copies: [one], runtime: r}`)))
+
+	user := tenant(t, env)
+	for labels, refusal := range map[string]string{
+		`a: b`:                                "",
+		`three.node.paddock.dev/copy: "true"`: "for Paddock to set",
+		`two.node.paddock.dev/copy: "false"`:  "for Paddock to set",
+		`two.node.paddock.dev/copy: null`:     "for Paddock to set",
+	} {
+		expect(t, labels, refusal, func() error {
+			return user.Patch(t.Context(), snap.DeepCopy(), merge(t, `metadata: {labels: {`+labels+`}}`), client.DryRunAll)
+		})
+	}
+	for _, tc := range []struct{ node, status, refusal string }{
+		{"two", `copies: [one, two], runtime: r`, ""},
+		{"two", `copies: [two], runtime: r`, "only its own"},
+		{"two", `copies: [one], runtime: other`, "only its own"},
+		{"two", `copies: [one]`, "only its own"},
+		{"two", `copies: [one], runtime: r, sizeBytes: 1`, "only its own"},
+		{"one", `runtime: r, sizeBytes: 1`, ""},
+		{"one", `copies: [one, two], runtime: r`, "only its own"},
+		{"three", `copies: [one, three], runtime: r`, "only on the snapshots that it holds"},
+	} {
+		c := connect(t, env.As("system:node:"+tc.node, "system:nodes", "paddock:nodes"))
+		expect(t, tc.node+" "+tc.status, tc.refusal, func() error {
+			update := snap.DeepCopy()
+			update.Object["status"] = object(t, env, snapshot+`, status: {`+tc.status+`}`).Object["status"]
+			return c.Status().Update(t.Context(), update, client.DryRunAll)
+		})
+	}
+}
+
+func TestPodStatusCannotNameASnapshot(t *testing.T) {
+	env := testenv.New(t)
+	pod := object(t, env, `apiVersion: v1, kind: Pod, `+podSpec)
+	testenv.Must(t, env.Client.Create(t.Context(), pod))
+	for patch, refusal := range map[string]string{
+		`status: {message: m}`: "",
+		`metadata: {annotations: {paddock.dev/snapshot: other}}`: "may not change the snapshot",
+	} {
+		expect(t, patch, refusal, func() error {
+			return env.Client.Status().Patch(t.Context(), pod.DeepCopy(), merge(t, patch), client.DryRunAll)
+		})
+	}
+}
+
 func TestSchemaRules(t *testing.T) {
 	env := testenv.New(t)
 	const (

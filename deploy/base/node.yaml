@@ -10,6 +10,15 @@ rules:
   - apiGroups: [paddock.dev]
     resources: [sandboxsnapshots/status]
     verbs: [update]
+  # For the address of a node to fetch a snapshot from.
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [get]
+  # Its UID tells this cluster's objects in a bucket from another's.
+  - apiGroups: [""]
+    resources: [namespaces]
+    resourceNames: [kube-system]
+    verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -14,6 +14,11 @@ spec:
   variables:
     - name: subresource
       expression: "object.spec.purpose == 'Named' ? 'snapshot' : object.spec.purpose.lowerAscii()"
+    # The labels that assign the new object to nodes, and those of the old one.
+    - name: copies
+      expression: >-
+        [dyn(object), dyn(oldObject)].map(o, o == null || !has(o.metadata.labels) ? [] :
+          o.metadata.labels.filter(key, key.endsWith('.node.paddock.dev/copy') && o.metadata.labels[key] == 'true'))
   validations:
     - expression: >-
         oldObject != null ||
@@ -26,6 +31,11 @@ spec:
         !has(object.spec.source) || (oldObject != null && has(oldObject.spec.source)) ||
         authorizer.group('paddock.dev').resource('sandboxsnapshots').check('bind').allowed()
       message: spec.source is for Paddock to fill in
+      reason: Forbidden
+    - expression: >-
+        variables.copies[0].all(label, label in variables.copies[1]) && variables.copies[1].all(label, label in variables.copies[0]) ||
+        authorizer.group('paddock.dev').resource('sandboxsnapshots').check('bind').allowed()
+      message: the labels that assign a snapshot to nodes are for Paddock to set
       reason: Forbidden
 ---
 apiVersion: admissionregistration.k8s.io/v1
@@ -122,9 +132,25 @@ spec:
   matchConditions:
     - name: from-a-node
       expression: request.userInfo.groups.exists(group, group in ['system:nodes', 'paddock:nodes'])
+  variables:
+    - name: node
+      expression: "request.userInfo.username.startsWith('system:node:') ? request.userInfo.username.substring(12) : ''"
+    - name: took
+      expression: has(oldObject.spec.source) && oldObject.spec.source.nodeName == variables.node
+    - name: statuses
+      expression: "[dyn(object), dyn(oldObject)].map(o, has(o.status) ? o.status : {})"
+    - name: others
+      expression: "variables.statuses.map(s, has(s.copies) ? s.copies.filter(node, node != variables.node) : [])"
   validations:
-    - expression: has(oldObject.spec.source) && request.userInfo.username == 'system:node:' + oldObject.spec.source.nodeName
+    - expression: >-
+        variables.took || has(oldObject.metadata.labels) && (variables.node + '.node.paddock.dev/copy') in oldObject.metadata.labels &&
+        oldObject.metadata.labels[variables.node + '.node.paddock.dev/copy'] == 'true'
       message: a node may report only on the snapshots that it holds
+      reason: Forbidden
+    - expression: >-
+        variables.others[0] == variables.others[1] && (variables.took || variables.statuses.all(a, variables.statuses.all(b,
+          a.all(field, field == 'copies' || field in b && a[field] == b[field]))))
+      message: of a snapshot's copies a node may report only its own, and of a copy only that it has it
       reason: Forbidden
 ---
 apiVersion: admissionregistration.k8s.io/v1
@@ -133,4 +159,30 @@ metadata:
   name: paddock-snapshot-status
 spec:
   policyName: paddock-snapshot-status
+  validationActions: [Deny]
+---
+# A Pod's annotation is its node's reason to be given a snapshot, and a write of status can change it.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: paddock-snapshot-pod-status
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [""]
+        apiVersions: ["*"]
+        operations: [UPDATE]
+        resources: [pods/status]
+  validations:
+    - expression: "object.metadata.?annotations[?'paddock.dev/snapshot'] == oldObject.metadata.?annotations[?'paddock.dev/snapshot']"
+      message: a write of status may not change the snapshot that a Pod starts from
+      reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: paddock-snapshot-pod-status
+spec:
+  policyName: paddock-snapshot-pod-status
   validationActions: [Deny]

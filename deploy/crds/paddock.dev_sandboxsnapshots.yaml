@@ -33,6 +33,14 @@ spec:
       name: Node
       priority: 1
       type: string
+    - jsonPath: .status.copies
+      name: Copies
+      priority: 1
+      type: string
+    - jsonPath: .status.uploadedAt
+      name: Uploaded
+      priority: 1
+      type: date
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
@@ -4217,6 +4225,8 @@ spec:
                       type: string
                     name:
                       type: string
+                    reference:
+                      type: string
                   required:
                   - image
                   - imageID
@@ -4224,6 +4234,11 @@ spec:
                   type: object
                 type: array
                 x-kubernetes-list-type: atomic
+              copies:
+                items:
+                  type: string
+                type: array
+                x-kubernetes-list-type: set
               fork:
                 properties:
                   children:
@@ -4251,6 +4266,9 @@ spec:
               sizeBytes:
                 format: int64
                 type: integer
+              uploadedAt:
+                format: date-time
+                type: string
             type: object
         required:
         - spec

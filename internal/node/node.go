@@ -53,6 +53,13 @@ type Config struct {
 	Listen                          string
 	CertFile, KeyFile, ClientCAFile string
 
+	// PeerCertFile and PeerKeyFile are what the node shows to fetch snapshots from other nodes: a
+	// client certificate for system:node:NAME. PeerCAFile signs those, and every node's CertFile.
+	// Without them, the node neither fetches from nodes nor serves them.
+	PeerCertFile, PeerKeyFile, PeerCAFile string
+	// Bucket is the URL of a bucket that snapshots are uploaded to. It may be empty.
+	Bucket string
+
 	PodCIDR, ServiceCIDR netip.Prefix
 	APIPort              uint16
 	DNS                  pods.DNS

@@ -13,8 +13,9 @@ func PendingSnapshot(sb *agentsv1.Sandbox) string {
 	return sb.Annotations[PendingSnapshotAnnotation]
 }
 
-// SetPendingSnapshot makes the Sandbox's next Pod start from the named snapshot.
+// SetPendingSnapshot makes the Sandbox's next Pod start from the named snapshot, on any node.
 func SetPendingSnapshot(sb *agentsv1.Sandbox, name string) {
+	delete(sb.Annotations, MoveAnnotation)
 	metav1.SetMetaDataAnnotation(&sb.ObjectMeta, PendingSnapshotAnnotation, name)
 }
 

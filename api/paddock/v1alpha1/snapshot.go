@@ -37,7 +37,7 @@ const (
 
 	// SnapshotCopyOfField selects the copies of one snapshot, by its UID.
 	SnapshotCopyOfField = "spec.source.snapshotUID"
-	// SnapshotNodeField selects the snapshots that one node holds.
+	// SnapshotNodeField selects the snapshots that one node took.
 	SnapshotNodeField = "spec.source.nodeName"
 )
 
@@ -53,6 +53,8 @@ const (
 // +kubebuilder:printcolumn:name="Purpose",type=string,JSONPath=".spec.purpose"
 // +kubebuilder:printcolumn:name="Bytes",type=integer,JSONPath=".status.sizeBytes"
 // +kubebuilder:printcolumn:name="Node",type=string,JSONPath=".spec.source.nodeName",priority=1
+// +kubebuilder:printcolumn:name="Copies",type=string,JSONPath=".status.copies",priority=1
+// +kubebuilder:printcolumn:name="Uploaded",type=date,JSONPath=".status.uploadedAt",priority=1
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=".metadata.creationTimestamp"
 type SandboxSnapshot struct {
 	metav1.TypeMeta   `json:",inline"`
@@ -112,7 +114,7 @@ type SnapshotSource struct {
 	// sandboxUID is the UID of the Sandbox.
 	SandboxUID types.UID `json:"sandboxUID"`
 
-	// nodeName is the node that captures and holds the snapshot.
+	// nodeName is the node that captures the snapshot.
 	NodeName string `json:"nodeName"`
 
 	// podUID is the UID of the Sandbox's Pod, if it was running.
@@ -167,6 +169,15 @@ type SandboxSnapshotStatus struct {
 	// +optional
 	Containers []SnapshotContainer `json:"containers,omitempty"`
 
+	// copies names the nodes that have the snapshot on disk, the one that took it among them.
+	// +listType=set
+	// +optional
+	Copies []string `json:"copies,omitempty"`
+
+	// uploadedAt is when the bucket had all of the snapshot, which from then on depends on no node.
+	// +optional
+	UploadedAt *metav1.Time `json:"uploadedAt,omitempty"`
+
 	// fork is set once a Fork snapshot's children are all Ready, or have all been deleted again.
 	// +optional
 	Fork *ForkStatus `json:"fork,omitempty"`
@@ -182,6 +193,10 @@ type SnapshotContainer struct {
 
 	// imageID is the digest that the name stood for, which a restore uses whatever the name now means.
 	ImageID string `json:"imageID"`
+
+	// reference is what a node that lacks the image pulls: its repository and digest.
+	// +optional
+	Reference string `json:"reference,omitempty"`
 }
 
 // SandboxSnapshotList is a list of SandboxSnapshots.

@@ -35,7 +35,9 @@ func TestNewPod(t *testing.T) {
 		{Key: "node.kubernetes.io/not-ready", Operator: "Exists", Effect: "NoExecute"},
 		{Key: "node.kubernetes.io/unreachable", Operator: "Exists", Effect: "NoExecute"},
 	}
-	pod := newPod(o.sandbox, o.snapshot)
+	want.NodeSelector = map[string]string{paddockv1.NodeLabel: "true"}
+	o.snapshot.Spec.Purpose = paddockv1.PurposeFork
+	pod := place(newPod(o.sandbox, o.snapshot), o)
 	if diff := cmp.Diff(want, &pod.Spec); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}

@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
+	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
 )
 
 const (
@@ -54,9 +55,14 @@ func conditions(o observed, p plan, fault *cause) []metav1.Condition {
 	} else {
 		lower(agentsv1.SandboxConditionStalled, agentsv1.SandboxReasonNotStalled, "Nothing stands in the way")
 	}
-	if p.step == abort {
+	switch {
+	case p.step == turnBack, p.step == abort && o.moving():
+		set(paddockv1.SandboxConditionMoveFailed, yes, *p.pauseFailure)
+	case p.step == abort:
 		set(agentsv1.SandboxConditionPauseFailed, yes, *p.pauseFailure)
-	} else if p.pausing() {
+	case p.pausing() && o.moving():
+		lower(paddockv1.SandboxConditionMoveFailed, paddockv1.SandboxReasonMoveStarted, "Another move has begun")
+	case p.pausing():
 		lower(agentsv1.SandboxConditionPauseFailed, agentsv1.SandboxReasonPauseStarted, "Another pause has begun")
 	}
 	if p.loss != nil {
@@ -85,6 +91,10 @@ func readiness(o observed, p plan, fault *cause) (metav1.ConditionStatus, cause)
 		return no, cause{reason: agentsv1.SandboxReasonSuspended, message: "Sandbox is suspending"}
 	case p.blocked != nil:
 		return no, *p.blocked
+	case p.pausing() && o.moving():
+		return no, cause{reason: agentsv1.SandboxReasonDependenciesNotReady, message: "Sandbox is moving"}
+	case p.step == turnBack, o.stranded():
+		return no, cause{reason: agentsv1.SandboxReasonDependenciesNotReady, message: "Sandbox is returning from a move that failed"}
 	case p.pausing():
 		return no, cause{reason: agentsv1.SandboxReasonDependenciesNotReady, message: "Sandbox is finishing a pause"}
 	case pod == nil:

@@ -26,6 +26,8 @@ const (
 	release
 	// abort: the pause has failed. Clear the annotation and go back to Running.
 	abort
+	// turnBack: a move has failed at its destination. Make its source the destination.
+	turnBack
 )
 
 // memory says where a Sandbox's memory is, and what has become of it.
@@ -33,7 +35,7 @@ type memory struct {
 	step step
 	// holder is the Pod that has the memory, for status.podUID.
 	holder types.UID
-	// pauseFailure goes with abort.
+	// pauseFailure goes with abort and turnBack.
 	pauseFailure *cause
 	// loss is set when memory has gone that nobody asked to drop.
 	loss *cause
@@ -67,6 +69,9 @@ func decideMemory(o observed) memory {
 		}
 		if m.step == release && terminating(pod) && o.meantToRun() {
 			m.loss = podLost(pod.UID)
+		}
+		if setback := moveSetback(o, pod); setback != nil {
+			m.step, m.pauseFailure = turnBack, setback
 		}
 	case !terminating(pod):
 		m.step, m.pauseFailure = pauseStep(o, pod)
@@ -104,6 +109,8 @@ func pauseStep(o observed, pod *corev1.Pod) (step, *cause) {
 		return abort, unavailable("its Pod is not running")
 	case snap == nil && !o.onPaddockNode:
 		return abort, unavailable(paddockv1.NotOnPaddockNode(pod.Spec.NodeName))
+	case snap == nil && moveRefusal(o, pod) != nil:
+		return abort, moveRefusal(o, pod)
 	case snap == nil:
 		return capture, nil
 	case snap.Failed():
@@ -123,7 +130,7 @@ func pauseOf(snap *paddockv1.SandboxSnapshot, pod types.UID) bool {
 
 // pauseSnapshot has no owner: it goes when nothing has it pending, which may be after its Sandbox.
 func pauseSnapshot(sb *agentsv1.Sandbox, pod *corev1.Pod) *paddockv1.SandboxSnapshot {
-	return &paddockv1.SandboxSnapshot{
+	snap := &paddockv1.SandboxSnapshot{
 		Namespace: sb.Namespace, Name: paddockv1.PendingSnapshot(sb),
 		Spec: paddockv1.SandboxSnapshotSpec{
 			SandboxName: sb.Name,
@@ -131,6 +138,10 @@ func pauseSnapshot(sb *agentsv1.Sandbox, pod *corev1.Pod) *paddockv1.SandboxSnap
 			Source:      &paddockv1.SnapshotSource{SandboxUID: sb.UID, NodeName: pod.Spec.NodeName, PodUID: pod.UID},
 		},
 	}
+	if to := paddockv1.MovingTo(sb); to != "" && to != paddockv1.AnyOtherNode {
+		snap.AssignTo(to) // It fetches while this Pod is being ended.
+	}
+	return snap
 }
 
 func unavailable(message string) *cause {

@@ -13,6 +13,7 @@ import (
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
 	"paddock.dev/paddock/internal/kube"
+	"paddock.dev/paddock/internal/sandbox/placement"
 )
 
 func (r *reconciler) observe(ctx context.Context, sb *agentsv1.Sandbox) (o observed, err error) {
@@ -34,6 +35,11 @@ func (r *reconciler) observe(ctx context.Context, sb *agentsv1.Sandbox) (o obser
 	}
 	if o.onPaddockNode, err = r.onPaddockNode(ctx, o.namesake); err != nil {
 		return o, err
+	}
+	if o.destination() != "" {
+		if o.nodes, err = placement.ListNodes(ctx, r.cache); err != nil {
+			return o, err
+		}
 	}
 	o.snapshot, err = r.snapshot(ctx, o)
 	return o, err

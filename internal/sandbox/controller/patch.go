@@ -34,12 +34,28 @@ func statusPatch(sb *agentsv1.Sandbox, status agentsv1.SandboxStatus, m memory) 
 	return patch
 }
 
+var (
+	pendingPath = annotationPath(paddockv1.PendingSnapshotAnnotation)
+	movePath    = annotationPath(paddockv1.MoveAnnotation)
+)
+
+func annotationPath(key string) string {
+	return "/metadata/annotations/" + strings.ReplaceAll(key, "/", "~1")
+}
+
+// whilePending makes a patch that holds only while the same snapshot is pending.
+func whilePending(sb *agentsv1.Sandbox, op operation) jsonPatch {
+	return jsonPatch{{"test", "/metadata/uid", sb.UID}, {"test", pendingPath, paddockv1.PendingSnapshot(sb)}, op}
+}
+
+func turnBackPatch(sb *agentsv1.Sandbox, home string) jsonPatch {
+	return whilePending(sb, operation{"add", movePath, home})
+}
+
 func settlePatch(sb *agentsv1.Sandbox, s step) jsonPatch {
-	annotation := "/metadata/annotations/" + strings.ReplaceAll(paddockv1.PendingSnapshotAnnotation, "/", "~1")
-	patch := jsonPatch{
-		{"test", "/metadata/uid", sb.UID},
-		{"test", annotation, paddockv1.PendingSnapshot(sb)},
-		{"remove", annotation, nil},
+	patch := whilePending(sb, operation{"remove", pendingPath, nil})
+	if paddockv1.MovingTo(sb) != "" {
+		patch = append(patch, operation{"remove", movePath, nil})
 	}
 	if s == abort {
 		patch = append(patch, operation{"add", "/spec/operatingMode", agentsv1.SandboxOperatingModeRunning})

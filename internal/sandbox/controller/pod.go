@@ -36,6 +36,8 @@ func (p *plan) planPod(o observed) {
 	case terminating(pod):
 	case !o.meantToRun():
 		p.remove, p.holder = append(p.remove, pod), ""
+	case o.stranded():
+		p.remove = append(p.remove, pod)
 	case pod.Status.Phase == corev1.PodFailed && recreatesFailedPods(o.sandbox):
 		p.planRecreation(pod, o.now)
 	default:
@@ -55,7 +57,7 @@ func (p *plan) planNewPod(o observed) {
 	case o.namesake != nil:
 		p.blockOn("Pod", o.namesake, o.sandbox)
 	case p.blocked == nil:
-		p.create = append(p.create, newPod(o.sandbox, o.snapshot))
+		p.create = append(p.create, place(newPod(o.sandbox, o.snapshot), o))
 	}
 }
 

@@ -30,7 +30,6 @@ func newPod(sb *agentsv1.Sandbox, snap *paddockv1.SandboxSnapshot) *corev1.Pod {
 	}
 	if snap != nil {
 		metav1.SetMetaDataAnnotation(&pod.ObjectMeta, paddockv1.SnapshotAnnotation, snap.Name)
-		requireNode(&pod.Spec, snap.Spec.Source.NodeName)
 	}
 	return pod
 }
@@ -39,21 +38,6 @@ func mountClaim(spec *corev1.PodSpec, volume, claim string) {
 	spec.Volumes = slices.DeleteFunc(spec.Volumes, func(v corev1.Volume) bool { return v.Name == volume })
 	spec.Volumes = append(spec.Volumes, corev1.Volume{Name: volume,
 		PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claim}})
-}
-
-// requireNode narrows each of the spec's alternatives to one node.
-func requireNode(spec *corev1.PodSpec, node string) {
-	spec.Affinity = cmp.Or(spec.Affinity, &corev1.Affinity{})
-	affinity := cmp.Or(spec.Affinity.NodeAffinity, &corev1.NodeAffinity{})
-	required := cmp.Or(affinity.RequiredDuringSchedulingIgnoredDuringExecution,
-		&corev1.NodeSelector{NodeSelectorTerms: make([]corev1.NodeSelectorTerm, 1)})
-	for i := range required.NodeSelectorTerms {
-		term := &required.NodeSelectorTerms[i]
-		term.MatchFields = append(term.MatchFields,
-			corev1.NodeSelectorRequirement{Key: metav1.ObjectNameField, Operator: corev1.NodeSelectorOpIn, Values: []string{node}})
-	}
-	affinity.RequiredDuringSchedulingIgnoredDuringExecution = required
-	spec.Affinity.NodeAffinity = affinity
 }
 
 func usesPaddockRuntime(spec *corev1.PodSpec) bool {

@@ -78,7 +78,7 @@ func (r *reconciler) reconcile(ctx context.Context, key client.ObjectKey) (time.
 		p.wakeIn(delay)
 		return p.wake, nil
 	}
-	if err := r.record(ctx, sb, status, p.memory); err != nil {
+	if err := r.record(ctx, o, status, p.memory); err != nil {
 		return 0, errors.Join(applyErr, err)
 	}
 	return p.wake, applyErr
@@ -106,7 +106,8 @@ func (r *reconciler) apply(ctx context.Context, p plan) error {
 
 // record writes the status, and then settles the annotation, so that whoever sees a snapshot no
 // longer pending also sees why.
-func (r *reconciler) record(ctx context.Context, sb *agentsv1.Sandbox, status agentsv1.SandboxStatus, m memory) error {
+func (r *reconciler) record(ctx context.Context, o observed, status agentsv1.SandboxStatus, m memory) error {
+	sb := o.sandbox
 	if !equality.Semantic.DeepEqual(sb.Status, status) {
 		if err := r.client.Status().Patch(ctx, stub(sb), statusPatch(sb, status, m)); err != nil {
 			return fmt.Errorf("writing status: %w", err)
@@ -115,6 +116,11 @@ func (r *reconciler) record(ctx context.Context, sb *agentsv1.Sandbox, status ag
 	if m.step == release || m.step == abort {
 		if err := r.client.Patch(ctx, stub(sb), settlePatch(sb, m.step)); err != nil {
 			return fmt.Errorf("clearing the pending snapshot: %w", err)
+		}
+	}
+	if m.step == turnBack {
+		if err := r.client.Patch(ctx, stub(sb), turnBackPatch(sb, o.home())); err != nil {
+			return fmt.Errorf("turning back from a move: %w", err)
 		}
 	}
 	return nil

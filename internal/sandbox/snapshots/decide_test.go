@@ -25,7 +25,8 @@ func TestResolve(t *testing.T) {
 		return func(s *subject) {
 			paddockv1.SetPendingSnapshot(s.sandbox, "p")
 			s.pending = &paddockv1.SandboxSnapshot{UID: "p"}
-			s.pending.Spec.Source = &paddockv1.SnapshotSource{NodeName: "holder"}
+			s.pending.Spec.Source = &paddockv1.SnapshotSource{NodeName: "lost"}
+			s.pending.Status.Copies, s.nodes = []string{"lost", "holder"}, []corev1.Node{{Name: "holder"}}
 			for _, status := range ready {
 				s.pending.Status.Conditions = []metav1.Condition{{Type: "Ready", Status: status}}
 			}
@@ -54,6 +55,7 @@ func TestResolve(t *testing.T) {
 		"running":           {want: "node/pod/"},
 		"loading its pages": {given: []given{pending("True"), fromP}, want: "node/pod/"},
 		"paused":            {given: []given{noPod, suspended, pending("True")}, want: "holder//p"},
+		"no holder left":    {given: []given{noPod, suspended, pending("True"), func(s *subject) { s.nodes = nil }}, want: "resume it first"},
 		"pausing":           {given: []given{suspended, pending()}, want: "wait"},
 		"resuming":          {given: []given{noPod, starting, pending("True")}, want: "wait"},
 		"pause has failed":  {given: []given{noPod, suspended, pending("False")}, want: "missing or failed"},

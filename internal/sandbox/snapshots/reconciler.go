@@ -15,6 +15,7 @@ import (
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
 	"paddock.dev/paddock/internal/kube"
+	"paddock.dev/paddock/internal/sandbox/placement"
 )
 
 type reconciler struct {
@@ -104,6 +105,9 @@ func (r *reconciler) subject(ctx context.Context, snap *paddockv1.SandboxSnapsho
 		s.pod = nil
 	}
 	if pending := paddockv1.PendingSnapshot(s.sandbox); pending != "" {
+		if s.nodes, err = placement.ListNodes(ctx, r.cache); err != nil {
+			return s, err
+		}
 		s.pending, err = kube.Find[paddockv1.SandboxSnapshot](ctx, r.client, snap.Namespace, pending)
 	}
 	return s, err

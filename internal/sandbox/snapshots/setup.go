@@ -34,6 +34,7 @@ const (
 // Setup adds the SandboxSnapshot controller to mgr, which must come from kube.NewManager.
 func Setup(mgr manager.Manager) error {
 	err := errors.Join(
+		setupAssigner(mgr),
 		kube.Index(mgr, &agentsv1.Sandbox{}, pendingIndex, paddockv1.PendingSnapshot),
 		kube.Index(mgr, &paddockv1.SandboxSnapshot{}, uidIndex, func(snap *paddockv1.SandboxSnapshot) string { return string(snap.UID) }),
 		kube.Index(mgr, &paddockv1.SandboxSnapshot{}, capturingIndex, func(snap *paddockv1.SandboxSnapshot) string {

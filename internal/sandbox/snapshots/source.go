@@ -3,12 +3,12 @@ package snapshots
 import (
 	"fmt"
 	"maps"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
+	"paddock.dev/paddock/internal/sandbox/placement"
 )
 
 // subject is the Sandbox that a snapshot names, its Pod, and what it has pending. Each may be nil.
@@ -16,6 +16,8 @@ type subject struct {
 	sandbox *agentsv1.Sandbox
 	pod     *corev1.Pod
 	pending *paddockv1.SandboxSnapshot
+	// nodes are read only if something is pending.
+	nodes placement.Nodes
 }
 
 // refusal is why a capture or a fork cannot be done.
@@ -35,7 +37,7 @@ func resolve(snap *paddockv1.SandboxSnapshot, s subject) (*paddockv1.SnapshotSou
 	case sb == nil || sb.DeletionTimestamp != nil:
 		return nil, unavailable("there is no Sandbox named %q", snap.Spec.SandboxName)
 	}
-	if volume := writableVolume(&sb.Spec.SandboxBlueprint); volume != "" && snap.Spec.Purpose == paddockv1.PurposeFork {
+	if volume := placement.WritableVolume(&sb.Spec.SandboxBlueprint); volume != "" && snap.Spec.Purpose == paddockv1.PurposeFork {
 		return nil, unavailable("volume %q is a writable PersistentVolumeClaim, which a snapshot does not hold", volume)
 	}
 	source, refused := locate(s)
@@ -67,7 +69,11 @@ func locate(s subject) (*paddockv1.SnapshotSource, *refusal) {
 	case !s.pending.Captured():
 		return nil, nil
 	}
-	return &paddockv1.SnapshotSource{NodeName: s.pending.Spec.Source.NodeName, SnapshotUID: s.pending.UID}, nil
+	holder := s.nodes.Holder(s.pending)
+	if holder == "" {
+		return nil, unavailable("no node that has its snapshot %q is left: resume it first", pending)
+	}
+	return &paddockv1.SnapshotSource{NodeName: holder, SnapshotUID: s.pending.UID}, nil
 }
 
 // running reports whether the Sandbox's memory is in a live Pod on a Paddock node.
@@ -88,24 +94,4 @@ func originOf(sb *agentsv1.Sandbox) *paddockv1.SnapshotOrigin {
 	})
 	origin.Blueprint.PodTemplate.Spec.Hostname = ""
 	return origin
-}
-
-// writableVolume names a volume that two copies of a Sandbox would have to share or go without.
-func writableVolume(blueprint *agentsv1.SandboxBlueprint) string {
-	if len(blueprint.VolumeClaimTemplates) > 0 {
-		return blueprint.VolumeClaimTemplates[0].Name
-	}
-	spec := &blueprint.PodTemplate.Spec
-	written := map[string]bool{}
-	for _, container := range slices.Concat(spec.InitContainers, spec.Containers) {
-		for _, mount := range container.VolumeMounts {
-			written[mount.Name] = written[mount.Name] || !mount.ReadOnly
-		}
-	}
-	for _, volume := range spec.Volumes {
-		if claim := volume.PersistentVolumeClaim; volume.Ephemeral != nil || claim != nil && !claim.ReadOnly && written[volume.Name] {
-			return volume.Name
-		}
-	}
-	return ""
 }

@@ -1,0 +1,32 @@
+package cli
+
+import (
+	"github.com/spf13/cobra"
+
+	"paddock.dev/paddock/internal/sandbox/verbs"
+)
+
+func newMoveCommand(p *program) *cobra.Command {
+	var opts verbs.MoveOptions
+	cmd := &cobra.Command{
+		Use:               "move NAME [--to NODE]",
+		Short:             "Take a running sandbox to another node, with its memory and files",
+		GroupID:           groupSandboxes,
+		Args:              oneName,
+		ValidArgsFunction: p.completeSandbox,
+	}
+	cmd.Flags().StringVar(&opts.To, "to", "", "node to move to (default: the scheduler's choice)")
+	out := addOutputFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		c, key, err := p.connectTo(args[0])
+		if err != nil {
+			return err
+		}
+		sb, err := c.verbs.Move(cmd.Context(), key, opts)
+		if err != nil {
+			return err
+		}
+		return out.print(p.Out, sb, ref{sandboxKind, key.Name}.did("moved to "+sb.Status.NodeName))
+	}
+	return cmd
+}

@@ -1,0 +1,54 @@
+package placement
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"slices"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
+)
+
+// ErrNoNode means that no other node could take a copy of a snapshot.
+var ErrNoNode = errors.New("no other Paddock node is Ready and uncordoned")
+
+// DependsOn reports whether the snapshot would be at risk without a node: that node has it, and
+// neither the bucket nor another node that is Ready and uncordoned does.
+func (nodes Nodes) DependsOn(snap *paddockv1.SandboxSnapshot, node string) bool {
+	if !snap.AssignedTo(node) || snap.Failed() || snap.Status.UploadedAt != nil {
+		return false
+	}
+	return (snap.HeldBy(node) || snap.Spec.Source.NodeName == node) && !slices.ContainsFunc(nodes.Open(node), snap.HeldBy)
+}
+
+// Evacuate asks that a snapshot no longer depend on a node, and reports whether that is so yet. It
+// does not wait: call it again when the snapshot changes. c needs the rights of Paddock's server.
+func (nodes Nodes) Evacuate(ctx context.Context, c client.Writer, snap *paddockv1.SandboxSnapshot, node string) (done bool, err error) {
+	if !nodes.DependsOn(snap, node) {
+		return true, nil
+	}
+	open := nodes.Open(node)
+	switch {
+	case len(open) == 0:
+		return false, ErrNoNode
+	case slices.ContainsFunc(open, snap.AssignedTo):
+		return false, nil
+	}
+	// The choice spreads snapshots, and is the same if it is made again from a stale cache.
+	return false, Assign(ctx, c, snap, open[crc32.ChecksumIEEE([]byte(snap.UID))%uint32(len(open))])
+}
+
+// Assign tells a node to keep a copy of a snapshot, unless that has been deleted. It leaves snap as it is.
+func Assign(ctx context.Context, c client.Writer, snap *paddockv1.SandboxSnapshot, node string) error {
+	assigned := snap.DeepCopy()
+	assigned.AssignTo(node)
+	before := snap.DeepCopy()
+	before.UID = "" // The patch then carries the UID, which a namesake refuses.
+	if err := c.Patch(ctx, assigned, client.MergeFrom(before)); client.IgnoreNotFound(err) != nil {
+		return fmt.Errorf("assigning snapshot %q to node %q: %w", snap.Name, node, err)
+	}
+	return nil
+}
