@@ -13,13 +13,15 @@ import (
 	"os"
 
 	"paddock.dev/paddock/internal/agent"
+	"paddock.dev/paddock/internal/agent/copyin"
 	"paddock.dev/paddock/internal/archive"
 )
 
 const usage = `usage:
   serve --port N [--max-processes M]   run as a container's first process
   pack PATH                            write PATH to standard output as a tar archive
-  unpack DEST                          extract a tar archive from standard input`
+  unpack DEST                          extract a tar archive from standard input
+  copy SOURCE DEST OWNER MODE          carry out a build's COPY, with its archive on standard input`
 
 func main() {
 	if err := run(os.Args[1:]); err != nil {
@@ -36,6 +38,8 @@ func run(args []string) error {
 		return archive.Pack(os.Stdout, args[1])
 	case len(args) == 2 && args[0] == "unpack":
 		return archive.Unpack(os.Stdin, args[1])
+	case len(args) == 5 && args[0] == "copy":
+		return copyin.Run(os.Stdin, copyin.Step{Source: args[1], Dest: args[2], Owner: args[3], Mode: args[4]})
 	}
 	return errors.New(usage)
 }

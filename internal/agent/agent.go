@@ -17,6 +17,7 @@ import (
 	"paddock.dev/paddock/internal/agent/gen/agentv1"
 	"paddock.dev/paddock/internal/agent/gen/filesystempb"
 	"paddock.dev/paddock/internal/agent/gen/processpb"
+	"paddock.dev/paddock/internal/agent/interpreter"
 	"paddock.dev/paddock/internal/agent/process"
 	"paddock.dev/paddock/internal/agent/session"
 	"paddock.dev/paddock/internal/agent/spawn"
@@ -64,6 +65,7 @@ func New(config Config) *Agent {
 	mux.HandleFunc("GET /files", filesystem.Download)
 	mux.HandleFunc("POST /files", filesystem.Upload)
 	appdir.New(settings, spawner, config.AppDir).Register(mux)
+	interpreter.New(settings, spawner).Register(mux)
 	mux.HandleFunc("GET /health", func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusNoContent) })
 
 	var protocols http.Protocols

@@ -17,6 +17,9 @@ import (
 // Port is where the agent of a Pod's first container listens.
 const Port = 49983
 
+// Path is where every container on a Paddock node has the agent's program.
+const Path = "/.paddock/agent"
+
 // Client calls one agent. It is safe for concurrent use.
 type Client struct {
 	Container  agentv1.ContainerClient
