@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"paddock.dev/paddock/internal/frontdoor/e2b/api"
 	"paddock.dev/paddock/internal/frontdoor/reach"
@@ -29,19 +30,23 @@ var errServerStopped = errors.New("the server stopped during the build: build ag
 
 // Service runs builds and serves the routes for templates. It is a manager's Runnable.
 type Service struct {
-	kube  client.WithWatch
-	reach *reach.Client
+	kube client.WithWatch
+	// templates is the manager's client, whose later reads then see what was written here.
+	templates client.Client
+	reach     *reach.Client
 	// jobs hands builds to Start, which owns their goroutines.
 	jobs chan func(context.Context)
 }
 
-// New returns a Service. c must not read from a cache.
-func New(c client.WithWatch, sandboxes *reach.Client) *Service {
-	return &Service{kube: c, reach: sandboxes, jobs: make(chan func(context.Context))}
+// Setup adds a Service to mgr, and every route for templates but DELETE /templates/{id}, which is
+// left to call Delete. live must come from kube.NewClient: no cache may hold every ConfigMap.
+func Setup(mgr manager.Manager, live client.WithWatch, sandboxes *reach.Client, routes *api.Routes) (*Service, error) {
+	s := &Service{kube: live, templates: mgr.GetClient(), reach: sandboxes, jobs: make(chan func(context.Context))}
+	s.route(routes)
+	return s, mgr.Add(s)
 }
 
-// Register adds every route for templates but DELETE /templates/{id}, which calls Delete.
-func (s *Service) Register(routes *api.Routes) {
+func (s *Service) route(routes *api.Routes) {
 	routes.Handle("POST /v3/templates", s.create)
 	routes.Handle("POST /v2/templates/{template}/builds/{build}", s.trigger)
 	routes.Handle("GET /templates/{template}/builds/{build}/status", s.status)

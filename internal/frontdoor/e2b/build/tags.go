@@ -62,9 +62,9 @@ func (s *Service) publish(ctx context.Context, built *extv1.SandboxTemplate, tag
 				taggedAnnotation:   time.Now().UTC().Format(time.RFC3339),
 			})
 			if old == nil {
-				return s.kube.Create(ctx, t)
+				return s.templates.Create(ctx, t)
 			}
-			return s.kube.Patch(ctx, t, client.MergeFromWithOptions(old, client.MergeFromWithOptimisticLock{}))
+			return s.templates.Patch(ctx, t, client.MergeFromWithOptions(old, client.MergeFromWithOptimisticLock{}))
 		})
 		if err != nil {
 			return err
@@ -138,7 +138,7 @@ func (s *Service) untag(ctx context.Context, namespace, templateID string, chose
 		if !chosen(t.Labels[tagLabel]) {
 			continue
 		}
-		if err := provision.DeleteTemplate(ctx, s.kube, client.ObjectKeyFromObject(&t)); client.IgnoreNotFound(err) != nil {
+		if err := provision.DeleteTemplate(ctx, s.templates, client.ObjectKeyFromObject(&t)); client.IgnoreNotFound(err) != nil {
 			return err
 		}
 	}
