@@ -103,10 +103,10 @@ func (m PodMetrics) measure(ctx context.Context, only client.ObjectKey, selector
 // podMetrics charges the first container with everything, as one kernel runs them all.
 func podMetrics(pod *corev1.Pod, usage nodeapi.Usage) metrics.PodMetrics {
 	return metrics.PodMetrics{
-		TypeMeta:   metricsKind("PodMetrics"),
-		ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name, Labels: pod.Labels},
-		Timestamp:  metav1.NewTime(usage.Time),
-		Window:     metav1.Duration{Duration: nodeapi.UsageWindow},
+		TypeMeta:  metricsKind("PodMetrics"),
+		Namespace: pod.Namespace, Name: pod.Name, Labels: pod.Labels,
+		Timestamp: metav1.NewTime(usage.Time),
+		Window:    metav1.Duration{Duration: nodeapi.UsageWindow},
 		Containers: []metrics.ContainerMetrics{{Name: pod.Spec.Containers[0].Name, Usage: corev1.ResourceList{
 			corev1.ResourceCPU:    *resource.NewScaledQuantity(int64(usage.Cores*1e6), resource.Micro),
 			corev1.ResourceMemory: *resource.NewQuantity(int64(usage.MemoryBytes), resource.BinarySI),

@@ -77,6 +77,20 @@ func (u cliUser) tokenWithRole(role string) string {
 	return u.kubectl("create", "token", role)
 }
 
+// tunnel opens the Python SDK's tunnel to the router, and returns its address.
+func (u cliUser) tunnel(token string) string {
+	u.Helper()
+	forward := paddock.Command(u.Context(), "kubectl", "--token", token, "port-forward", "svc/sandbox-router-svc", ":8080", "-n", "agent-sandbox-system")
+	forward.Stderr = u.Output()
+	pipe, err := forward.StdoutPipe()
+	u.check(err)
+	u.check(forward.Start())
+	u.Cleanup(func() { _ = forward.Wait() })
+	line, err := bufio.NewReader(pipe).ReadString('\n')
+	u.check(err)
+	return strings.Fields(line)[2]
+}
+
 const hostnameCommand = `{"command": "hostname"}`
 
 func TestRouterProtocol(t *testing.T) {
@@ -100,12 +114,23 @@ func TestRouterProtocol(t *testing.T) {
 	u.answers(web("/", "X-Sandbox-UID", "another"), 502, "does not exist")
 	u.answers(web("/never", "X-Sandbox-Timeout", "0.1"), 504, "detail")
 
-	stream, err := http.DefaultClient.Do(web("/stream"))
+	for name, address := range map[string]string{"direct": paddock.Listen, "tunnel": u.tunnel(paddock.Env("PADDOCK_TOKEN"))} {
+		t.Run(name, func(t *testing.T) { routesStreams(cliUser{t, u.namespace}, address) })
+	}
+}
+
+func routesStreams(u cliUser, address string) {
+	at := func(path string) *http.Request {
+		req := u.routed("web", "GET", path, "", "X-Sandbox-Port", "8000")
+		req.URL.Host = address
+		return req
+	}
+	stream, err := http.DefaultClient.Do(at("/stream"))
 	u.check(err)
 	defer stream.Body.Close()
 	u.awaitText(bufio.NewReader(stream.Body), "GET /stream")
 
-	socket, upgraded, err := websocket.DefaultDialer.Dial("ws://"+paddock.Listen, web("/").Header)
+	socket, upgraded, err := websocket.DefaultDialer.Dial("ws://"+address, at("/").Header)
 	u.check(err)
 	defer upgraded.Body.Close()
 	defer socket.Close()
@@ -117,11 +142,11 @@ func TestRouterProtocol(t *testing.T) {
 	h2c := &http.Transport{Protocols: new(http.Protocols)}
 	h2c.Protocols.SetUnencryptedHTTP2(true)
 	defer h2c.CloseIdleConnections()
-	resp, err := h2c.RoundTrip(web("/"))
+	resp, err := h2c.RoundTrip(at("/"))
 	u.check(err)
 	defer resp.Body.Close()
 	if body, _ := io.ReadAll(resp.Body); resp.StatusCode != http.StatusOK || len(body) > 0 {
-		t.Errorf("h2c did not go on as h2c: %s %s", resp.Status, body)
+		u.Errorf("h2c did not go on as h2c: %s %s", resp.Status, body)
 	}
 }
 
@@ -161,17 +186,9 @@ func TestRouterAuthorisesEachCaller(t *testing.T) {
 	} {
 		u.answers(u.routed("mine", "POST", "/execute", hostnameCommand, "Authorization", "Bearer "+caller.token), caller.code, caller.want)
 
-		// This is the Python SDK's tunnel. Who opened it counts, and not a token inside.
-		forward := paddock.Command(t.Context(), "kubectl", "--token", caller.token, "port-forward", "svc/sandbox-router-svc", ":8080", "-n", "agent-sandbox-system")
-		forward.Stderr = t.Output()
-		pipe, err := forward.StdoutPipe()
-		u.check(err)
-		u.check(forward.Start())
-		t.Cleanup(func() { _ = forward.Wait() })
-		line, err := bufio.NewReader(pipe).ReadString('\n')
-		u.check(err)
+		// Who opened a tunnel counts, and not a token inside.
 		tunnelled := u.routed("mine", "POST", "/execute", hostnameCommand)
-		tunnelled.URL.Host = strings.Fields(line)[2]
+		tunnelled.URL.Host = u.tunnel(caller.token)
 		u.answers(tunnelled, caller.code, caller.want)
 	}
 	u.answers(u.routed("mine", "POST", "/execute", hostnameCommand, "Authorization", ""), 401, "token")

@@ -5,7 +5,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 const (
@@ -39,7 +38,7 @@ func (r *Router) BeforeKubernetes(api http.Handler) http.Handler {
 	const pods = "/api/v1/namespaces/{namespace}/pods"
 	lookUp("GET /apis/discovery.k8s.io/v1/namespaces/{namespace}/endpointslices", discoveryv1.LabelServiceName+"="+serviceName, standInEndpoints)
 	lookUp("GET "+pods, standInSelector, func(namespace string) any {
-		return corev1.PodList{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "PodList"}, Items: []corev1.Pod{standIn(namespace)}}
+		return corev1.PodList{APIVersion: "v1", Kind: "PodList", Items: []corev1.Pod{standIn(namespace)}}
 	})
 	lookUp("GET "+pods+"/"+standInName, "", func(namespace string) any { return standIn(namespace) })
 	mux.HandleFunc(pods+"/"+standInName+"/portforward", r.tunnel)
@@ -53,18 +52,18 @@ func (r *Router) knows(req *http.Request) bool {
 
 func standIn(namespace string) corev1.Pod {
 	return corev1.Pod{
-		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"},
-		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: standInName},
-		Spec:       corev1.PodSpec{Containers: []corev1.Container{{Name: "router", Ports: []corev1.ContainerPort{{ContainerPort: standInPort}}}}},
-		Status:     corev1.PodStatus{Phase: corev1.PodRunning},
+		APIVersion: "v1", Kind: "Pod",
+		Namespace: namespace, Name: standInName,
+		Spec:   corev1.PodSpec{Containers: []corev1.Container{{Name: "router", Ports: []corev1.ContainerPort{{ContainerPort: standInPort}}}}},
+		Status: corev1.PodStatus{Phase: corev1.PodRunning},
 	}
 }
 
 func standInEndpoints(namespace string) any {
 	return discoveryv1.EndpointSliceList{
-		TypeMeta: metav1.TypeMeta{APIVersion: discoveryv1.SchemeGroupVersion.String(), Kind: "EndpointSliceList"},
+		APIVersion: discoveryv1.SchemeGroupVersion.String(), Kind: "EndpointSliceList",
 		Items: []discoveryv1.EndpointSlice{{
-			ObjectMeta:  metav1.ObjectMeta{Namespace: namespace, Name: serviceName},
+			Namespace: namespace, Name: serviceName,
 			AddressType: discoveryv1.AddressTypeIPv4,
 			Endpoints: []discoveryv1.Endpoint{{
 				Conditions: discoveryv1.EndpointConditions{Ready: new(true)},
