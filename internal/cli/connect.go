@@ -117,6 +117,7 @@ func staticMapper() meta.RESTMapper {
 	add(extv1.GroupVersion, "SandboxClaim", "sandboxclaims")
 	add(extv1.GroupVersion, "SandboxTemplate", "sandboxtemplates")
 	add(extv1.GroupVersion, "SandboxWarmPool", "sandboxwarmpools")
+	add(paddockv1.GroupVersion, "APIKey", "apikeys")
 	add(paddockv1.GroupVersion, "SandboxSnapshot", "sandboxsnapshots")
 	return mapper
 }
