@@ -44,6 +44,8 @@ const (
 	ContainerSetSessionProcedure = "/paddock.agent.v1.Container/SetSession"
 	// ContainerEndSessionProcedure is the fully-qualified name of the Container's EndSession RPC.
 	ContainerEndSessionProcedure = "/paddock.agent.v1.Container/EndSession"
+	// ContainerMeasureProcedure is the fully-qualified name of the Container's Measure RPC.
+	ContainerMeasureProcedure = "/paddock.agent.v1.Container/Measure"
 )
 
 // ContainerClient is a client for the paddock.agent.v1.Container service.
@@ -62,6 +64,8 @@ type ContainerClient interface {
 	SetSession(context.Context, *connect.Request[SetSessionRequest]) (*connect.Response[SetSessionResponse], error)
 	// EndSession kills every process but those of the command, and returns once they have ended.
 	EndSession(context.Context, *connect.Request[EndSessionRequest]) (*connect.Response[EndSessionResponse], error)
+	// Measure reports the container's size as its processes see it.
+	Measure(context.Context, *connect.Request[MeasureRequest]) (*connect.Response[MeasureResponse], error)
 }
 
 // NewContainerClient constructs a client for the paddock.agent.v1.Container service. By default, it
@@ -111,6 +115,12 @@ func NewContainerClient(httpClient connect.HTTPClient, baseURL string, opts ...c
 			connect.WithSchema(containerMethods.ByName("EndSession")),
 			connect.WithClientOptions(opts...),
 		),
+		measure: connect.NewClient[MeasureRequest, MeasureResponse](
+			httpClient,
+			baseURL+ContainerMeasureProcedure,
+			connect.WithSchema(containerMethods.ByName("Measure")),
+			connect.WithClientOptions(opts...),
+		),
 	}
 }
 
@@ -122,6 +132,7 @@ type containerClient struct {
 	signal     *connect.Client[SignalRequest, SignalResponse]
 	setSession *connect.Client[SetSessionRequest, SetSessionResponse]
 	endSession *connect.Client[EndSessionRequest, EndSessionResponse]
+	measure    *connect.Client[MeasureRequest, MeasureResponse]
 }
 
 // Configure calls paddock.agent.v1.Container.Configure.
@@ -154,6 +165,11 @@ func (c *containerClient) EndSession(ctx context.Context, req *connect.Request[E
 	return c.endSession.CallUnary(ctx, req)
 }
 
+// Measure calls paddock.agent.v1.Container.Measure.
+func (c *containerClient) Measure(ctx context.Context, req *connect.Request[MeasureRequest]) (*connect.Response[MeasureResponse], error) {
+	return c.measure.CallUnary(ctx, req)
+}
+
 // ContainerHandler is an implementation of the paddock.agent.v1.Container service.
 type ContainerHandler interface {
 	// Configure sets what the command and every later process inherit.
@@ -170,6 +186,8 @@ type ContainerHandler interface {
 	SetSession(context.Context, *connect.Request[SetSessionRequest]) (*connect.Response[SetSessionResponse], error)
 	// EndSession kills every process but those of the command, and returns once they have ended.
 	EndSession(context.Context, *connect.Request[EndSessionRequest]) (*connect.Response[EndSessionResponse], error)
+	// Measure reports the container's size as its processes see it.
+	Measure(context.Context, *connect.Request[MeasureRequest]) (*connect.Response[MeasureResponse], error)
 }
 
 // NewContainerHandler builds an HTTP handler from the service implementation. It returns the path
@@ -215,6 +233,12 @@ func NewContainerHandler(svc ContainerHandler, opts ...connect.HandlerOption) (s
 		connect.WithSchema(containerMethods.ByName("EndSession")),
 		connect.WithHandlerOptions(opts...),
 	)
+	containerMeasureHandler := connect.NewUnaryHandler(
+		ContainerMeasureProcedure,
+		svc.Measure,
+		connect.WithSchema(containerMethods.ByName("Measure")),
+		connect.WithHandlerOptions(opts...),
+	)
 	return "/paddock.agent.v1.Container/", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch r.URL.Path {
 		case ContainerConfigureProcedure:
@@ -229,6 +253,8 @@ func NewContainerHandler(svc ContainerHandler, opts ...connect.HandlerOption) (s
 			containerSetSessionHandler.ServeHTTP(w, r)
 		case ContainerEndSessionProcedure:
 			containerEndSessionHandler.ServeHTTP(w, r)
+		case ContainerMeasureProcedure:
+			containerMeasureHandler.ServeHTTP(w, r)
 		default:
 			http.NotFound(w, r)
 		}
@@ -260,4 +286,8 @@ func (UnimplementedContainerHandler) SetSession(context.Context, *connect.Reques
 
 func (UnimplementedContainerHandler) EndSession(context.Context, *connect.Request[EndSessionRequest]) (*connect.Response[EndSessionResponse], error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("paddock.agent.v1.Container.EndSession is not implemented"))
+}
+
+func (UnimplementedContainerHandler) Measure(context.Context, *connect.Request[MeasureRequest]) (*connect.Response[MeasureResponse], error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("paddock.agent.v1.Container.Measure is not implemented"))
 }

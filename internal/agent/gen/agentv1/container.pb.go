@@ -628,6 +628,119 @@ func (*EndSessionResponse) Descriptor() ([]byte, []int) {
 	return file_paddock_agent_v1_container_proto_rawDescGZIP(), []int{12}
 }
 
+type MeasureRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MeasureRequest) Reset() {
+	*x = MeasureRequest{}
+	mi := &file_paddock_agent_v1_container_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MeasureRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MeasureRequest) ProtoMessage() {}
+
+func (x *MeasureRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_paddock_agent_v1_container_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MeasureRequest.ProtoReflect.Descriptor instead.
+func (*MeasureRequest) Descriptor() ([]byte, []int) {
+	return file_paddock_agent_v1_container_proto_rawDescGZIP(), []int{13}
+}
+
+type MeasureResponse struct {
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	Cpus        uint32                 `protobuf:"varint,1,opt,name=cpus,proto3" json:"cpus,omitempty"`
+	MemoryBytes int64                  `protobuf:"varint,2,opt,name=memory_bytes,json=memoryBytes,proto3" json:"memory_bytes,omitempty"`
+	CacheBytes  int64                  `protobuf:"varint,3,opt,name=cache_bytes,json=cacheBytes,proto3" json:"cache_bytes,omitempty"`
+	// Of the root filesystem.
+	DiskBytes     int64 `protobuf:"varint,4,opt,name=disk_bytes,json=diskBytes,proto3" json:"disk_bytes,omitempty"`
+	DiskUsedBytes int64 `protobuf:"varint,5,opt,name=disk_used_bytes,json=diskUsedBytes,proto3" json:"disk_used_bytes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MeasureResponse) Reset() {
+	*x = MeasureResponse{}
+	mi := &file_paddock_agent_v1_container_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MeasureResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MeasureResponse) ProtoMessage() {}
+
+func (x *MeasureResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_paddock_agent_v1_container_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MeasureResponse.ProtoReflect.Descriptor instead.
+func (*MeasureResponse) Descriptor() ([]byte, []int) {
+	return file_paddock_agent_v1_container_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *MeasureResponse) GetCpus() uint32 {
+	if x != nil {
+		return x.Cpus
+	}
+	return 0
+}
+
+func (x *MeasureResponse) GetMemoryBytes() int64 {
+	if x != nil {
+		return x.MemoryBytes
+	}
+	return 0
+}
+
+func (x *MeasureResponse) GetCacheBytes() int64 {
+	if x != nil {
+		return x.CacheBytes
+	}
+	return 0
+}
+
+func (x *MeasureResponse) GetDiskBytes() int64 {
+	if x != nil {
+		return x.DiskBytes
+	}
+	return 0
+}
+
+func (x *MeasureResponse) GetDiskUsedBytes() int64 {
+	if x != nil {
+		return x.DiskUsedBytes
+	}
+	return 0
+}
+
 var File_paddock_agent_v1_container_proto protoreflect.FileDescriptor
 
 const file_paddock_agent_v1_container_proto_rawDesc = "" +
@@ -668,7 +781,16 @@ const file_paddock_agent_v1_container_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x14\n" +
 	"\x12SetSessionResponse\"\x13\n" +
 	"\x11EndSessionRequest\"\x14\n" +
-	"\x12EndSessionResponse2\xeb\x03\n" +
+	"\x12EndSessionResponse\"\x10\n" +
+	"\x0eMeasureRequest\"\xb0\x01\n" +
+	"\x0fMeasureResponse\x12\x12\n" +
+	"\x04cpus\x18\x01 \x01(\rR\x04cpus\x12!\n" +
+	"\fmemory_bytes\x18\x02 \x01(\x03R\vmemoryBytes\x12\x1f\n" +
+	"\vcache_bytes\x18\x03 \x01(\x03R\n" +
+	"cacheBytes\x12\x1d\n" +
+	"\n" +
+	"disk_bytes\x18\x04 \x01(\x03R\tdiskBytes\x12&\n" +
+	"\x0fdisk_used_bytes\x18\x05 \x01(\x03R\rdiskUsedBytes2\xbb\x04\n" +
 	"\tContainer\x12T\n" +
 	"\tConfigure\x12\".paddock.agent.v1.ConfigureRequest\x1a#.paddock.agent.v1.ConfigureResponse\x12B\n" +
 	"\x03Run\x12\x1c.paddock.agent.v1.RunRequest\x1a\x1d.paddock.agent.v1.RunResponse\x12E\n" +
@@ -677,7 +799,8 @@ const file_paddock_agent_v1_container_proto_rawDesc = "" +
 	"\n" +
 	"SetSession\x12#.paddock.agent.v1.SetSessionRequest\x1a$.paddock.agent.v1.SetSessionResponse\x12W\n" +
 	"\n" +
-	"EndSession\x12#.paddock.agent.v1.EndSessionRequest\x1a$.paddock.agent.v1.EndSessionResponseB0Z.paddock.dev/paddock/internal/agent/gen/agentv1b\x06proto3"
+	"EndSession\x12#.paddock.agent.v1.EndSessionRequest\x1a$.paddock.agent.v1.EndSessionResponse\x12N\n" +
+	"\aMeasure\x12 .paddock.agent.v1.MeasureRequest\x1a!.paddock.agent.v1.MeasureResponseB0Z.paddock.dev/paddock/internal/agent/gen/agentv1b\x06proto3"
 
 var (
 	file_paddock_agent_v1_container_proto_rawDescOnce sync.Once
@@ -691,7 +814,7 @@ func file_paddock_agent_v1_container_proto_rawDescGZIP() []byte {
 	return file_paddock_agent_v1_container_proto_rawDescData
 }
 
-var file_paddock_agent_v1_container_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_paddock_agent_v1_container_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
 var file_paddock_agent_v1_container_proto_goTypes = []any{
 	(*Attempt)(nil),            // 0: paddock.agent.v1.Attempt
 	(*ConfigureRequest)(nil),   // 1: paddock.agent.v1.ConfigureRequest
@@ -706,27 +829,31 @@ var file_paddock_agent_v1_container_proto_goTypes = []any{
 	(*SetSessionResponse)(nil), // 10: paddock.agent.v1.SetSessionResponse
 	(*EndSessionRequest)(nil),  // 11: paddock.agent.v1.EndSessionRequest
 	(*EndSessionResponse)(nil), // 12: paddock.agent.v1.EndSessionResponse
-	nil,                        // 13: paddock.agent.v1.SetSessionRequest.EnvEntry
+	(*MeasureRequest)(nil),     // 13: paddock.agent.v1.MeasureRequest
+	(*MeasureResponse)(nil),    // 14: paddock.agent.v1.MeasureResponse
+	nil,                        // 15: paddock.agent.v1.SetSessionRequest.EnvEntry
 }
 var file_paddock_agent_v1_container_proto_depIdxs = []int32{
 	0,  // 0: paddock.agent.v1.ConfigureResponse.attempt:type_name -> paddock.agent.v1.Attempt
 	0,  // 1: paddock.agent.v1.RunResponse.attempt:type_name -> paddock.agent.v1.Attempt
 	0,  // 2: paddock.agent.v1.WaitResponse.attempt:type_name -> paddock.agent.v1.Attempt
-	13, // 3: paddock.agent.v1.SetSessionRequest.env:type_name -> paddock.agent.v1.SetSessionRequest.EnvEntry
+	15, // 3: paddock.agent.v1.SetSessionRequest.env:type_name -> paddock.agent.v1.SetSessionRequest.EnvEntry
 	1,  // 4: paddock.agent.v1.Container.Configure:input_type -> paddock.agent.v1.ConfigureRequest
 	3,  // 5: paddock.agent.v1.Container.Run:input_type -> paddock.agent.v1.RunRequest
 	5,  // 6: paddock.agent.v1.Container.Wait:input_type -> paddock.agent.v1.WaitRequest
 	7,  // 7: paddock.agent.v1.Container.Signal:input_type -> paddock.agent.v1.SignalRequest
 	9,  // 8: paddock.agent.v1.Container.SetSession:input_type -> paddock.agent.v1.SetSessionRequest
 	11, // 9: paddock.agent.v1.Container.EndSession:input_type -> paddock.agent.v1.EndSessionRequest
-	2,  // 10: paddock.agent.v1.Container.Configure:output_type -> paddock.agent.v1.ConfigureResponse
-	4,  // 11: paddock.agent.v1.Container.Run:output_type -> paddock.agent.v1.RunResponse
-	6,  // 12: paddock.agent.v1.Container.Wait:output_type -> paddock.agent.v1.WaitResponse
-	8,  // 13: paddock.agent.v1.Container.Signal:output_type -> paddock.agent.v1.SignalResponse
-	10, // 14: paddock.agent.v1.Container.SetSession:output_type -> paddock.agent.v1.SetSessionResponse
-	12, // 15: paddock.agent.v1.Container.EndSession:output_type -> paddock.agent.v1.EndSessionResponse
-	10, // [10:16] is the sub-list for method output_type
-	4,  // [4:10] is the sub-list for method input_type
+	13, // 10: paddock.agent.v1.Container.Measure:input_type -> paddock.agent.v1.MeasureRequest
+	2,  // 11: paddock.agent.v1.Container.Configure:output_type -> paddock.agent.v1.ConfigureResponse
+	4,  // 12: paddock.agent.v1.Container.Run:output_type -> paddock.agent.v1.RunResponse
+	6,  // 13: paddock.agent.v1.Container.Wait:output_type -> paddock.agent.v1.WaitResponse
+	8,  // 14: paddock.agent.v1.Container.Signal:output_type -> paddock.agent.v1.SignalResponse
+	10, // 15: paddock.agent.v1.Container.SetSession:output_type -> paddock.agent.v1.SetSessionResponse
+	12, // 16: paddock.agent.v1.Container.EndSession:output_type -> paddock.agent.v1.EndSessionResponse
+	14, // 17: paddock.agent.v1.Container.Measure:output_type -> paddock.agent.v1.MeasureResponse
+	11, // [11:18] is the sub-list for method output_type
+	4,  // [4:11] is the sub-list for method input_type
 	4,  // [4:4] is the sub-list for extension type_name
 	4,  // [4:4] is the sub-list for extension extendee
 	0,  // [0:4] is the sub-list for field type_name
@@ -743,7 +870,7 @@ func file_paddock_agent_v1_container_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_paddock_agent_v1_container_proto_rawDesc), len(file_paddock_agent_v1_container_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   14,
+			NumMessages:   16,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
