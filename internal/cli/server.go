@@ -25,6 +25,8 @@ func newServerCommand(p *program) *cobra.Command {
 	flags.StringVar(&cfg.ClusterDomain, "cluster-domain", "cluster.local", "DNS domain of the cluster")
 	flags.StringSliceVar(&cfg.ClaimLabelDomains, "claim-label-domains", []string{claim.DefaultLabelDomain}, "domains of the labels that a claim may give its Pod")
 	flags.StringVar(&cfg.Listen, "listen", "127.0.0.1:7070", "address for plain HTTP")
+	flags.BoolVar(&cfg.BehindTLSProxy, "behind-tls-proxy", false, "let --listen be beyond loopback, since a proxy in front provides TLS")
+	addSandboxDomainFlag(cmd, &cfg.SandboxDomain)
 	flags.StringVar(&cfg.TLSListen, "tls-listen", "127.0.0.1:7443", "address for the Kubernetes API with the sandbox verbs")
 	flags.StringVar(&cfg.TLSCert, "tls-cert", "", "certificate file for --tls-listen")
 	flags.StringVar(&cfg.TLSKey, "tls-key", "", "key file for --tls-cert")
@@ -35,4 +37,8 @@ func newServerCommand(p *program) *cobra.Command {
 	cobra.CheckErr(cmd.MarkFlagRequired("tls-cert"))
 	cobra.CheckErr(cmd.MarkFlagRequired("tls-key"))
 	return cmd
+}
+
+func addSandboxDomainFlag(cmd *cobra.Command, domain *string) {
+	cmd.Flags().StringVar(domain, "sandbox-domain", "", "`domain[:port]` under which a sandbox's port is PORT-ID.domain (default: localhost, on the caller's port)")
 }

@@ -19,6 +19,15 @@ type endpoint struct {
 	tls     *tls.Config
 }
 
+// checkPlain keeps keys and tokens from crossing a network in the clear.
+func checkPlain(address string, behindTLSProxy bool) error {
+	resolved, err := net.ResolveTCPAddr("tcp", address)
+	if err == nil && !resolved.IP.IsLoopback() && !behindTLSProxy {
+		return fmt.Errorf("--listen %s has no TLS and is not a loopback address: use --tls-listen, or --behind-tls-proxy if a proxy provides TLS", address)
+	}
+	return err
+}
+
 // serve binds every endpoint before it answers on any, so that readiness speaks for all of them.
 func serve(ctx context.Context, endpoints ...endpoint) error {
 	listeners := make([]net.Listener, len(endpoints))

@@ -14,6 +14,7 @@ import (
 
 	"paddock.dev/paddock/internal/frontdoor"
 	"paddock.dev/paddock/internal/frontdoor/auth"
+	"paddock.dev/paddock/internal/frontdoor/e2b"
 	"paddock.dev/paddock/internal/frontdoor/reach"
 	"paddock.dev/paddock/internal/frontdoor/router"
 	"paddock.dev/paddock/internal/kube"
@@ -31,6 +32,10 @@ type Config struct {
 
 	// Listen is the address for plain HTTP.
 	Listen string
+	// BehindTLSProxy lets Listen be an address beyond loopback.
+	BehindTLSProxy bool
+	// SandboxDomain ends the host names of sandboxes' ports. Empty means localhost.
+	SandboxDomain string
 	// TLSListen is the address of the front door, which presents TLSCert. The files are read
 	// again when they change.
 	TLSListen, TLSCert, TLSKey string
@@ -43,6 +48,9 @@ type Config struct {
 
 // Run serves until ctx ends or a part fails.
 func Run(ctx context.Context, cfg Config) error {
+	if err := checkPlain(cfg.Listen, cfg.BehindTLSProxy); err != nil {
+		return err
+	}
 	certificate, err := certwatcher.New(cfg.TLSCert, cfg.TLSKey)
 	if err != nil {
 		return fmt.Errorf("loading the TLS certificate: %w", err)
@@ -74,6 +82,10 @@ func Run(ctx context.Context, cfg Config) error {
 	if cfg.PodMetrics {
 		door = frontdoor.PodMetrics{Cache: mgr.GetCache(), Nodes: nodes, Reviewer: reviewer}.Before(door)
 	}
+	sdks, err := e2b.New(ctx, e2b.Config{Manager: mgr, Live: direct, Reach: sandboxes, Nodes: nodes, Domain: cfg.SandboxDomain})
+	if err != nil {
+		return err
+	}
 	routes := router.New(sandboxes, reviewer)
 	plain := http.NewServeMux()
 	routeHealth(plain, mgr.Elected())
@@ -83,8 +95,8 @@ func Run(ctx context.Context, cfg Config) error {
 	group.Go(func() error { return certificate.Start(ctx) })
 	group.Go(func() error {
 		return serve(ctx,
-			endpoint{address: cfg.TLSListen, handler: routes.BeforeKubernetes(door), tls: &tls.Config{GetCertificate: certificate.GetCertificate}},
-			endpoint{address: cfg.Listen, handler: routes.Before(plain)},
+			endpoint{address: cfg.TLSListen, handler: sdks.Before(routes.BeforeKubernetes(door)), tls: &tls.Config{GetCertificate: certificate.GetCertificate}},
+			endpoint{address: cfg.Listen, handler: sdks.Before(routes.Before(plain))},
 		)
 	})
 	return group.Wait()

@@ -28,6 +28,11 @@ func FromTemplate(ctx context.Context, c client.WithWatch, namespace, name, temp
 	if sb.Name = name; name == "" {
 		sb.GenerateName = t.Name + "-"
 	}
+	return Start(ctx, c, sb)
+}
+
+// Start creates a Sandbox, and returns it once it is Ready. If it fails, it deletes the Sandbox.
+func Start(ctx context.Context, c client.WithWatch, sb *agentsv1.Sandbox) (*agentsv1.Sandbox, error) {
 	return createOrUndo(ctx, c, sb, func() (*agentsv1.Sandbox, error) {
 		return verbs.New(c).WaitReady(ctx, client.ObjectKeyFromObject(sb), nil)
 	})

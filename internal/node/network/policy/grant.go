@@ -17,7 +17,8 @@ var (
 	everywhere = netip.MustParsePrefix("0.0.0.0/0")
 	linkLocal  = netip.MustParsePrefix("169.254.0.0/16")
 
-	notInternet = []netip.Prefix{
+	// NotInternet is what a Pod cannot reach unless a policy allows it.
+	NotInternet = []netip.Prefix{
 		netip.MustParsePrefix("0.0.0.0/8"),
 		netip.MustParsePrefix("10.0.0.0/8"),
 		netip.MustParsePrefix("100.64.0.0/10"),
@@ -60,7 +61,7 @@ type grant struct {
 func defaultGrant(d Direction, namespace string, podCIDR netip.Prefix) *grant {
 	a := allowance{peers: []peer{{namespace: namespace, pods: labels.Everything()}}, ports: []Ports{{}}}
 	if d == Egress {
-		a.blocks = []block{{cidr: everywhere, except: notInternet}, {cidr: podCIDR}}
+		a.blocks = []block{{cidr: everywhere, except: NotInternet}, {cidr: podCIDR}}
 	} else {
 		a.host = true
 	}
