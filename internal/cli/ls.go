@@ -15,6 +15,7 @@ func newLsCommand(p *program) *cobra.Command {
 	var (
 		t        table
 		selector string
+		spares   bool
 		out      *output
 	)
 	cmd := &cobra.Command{
@@ -52,6 +53,9 @@ func newLsCommand(p *program) *cobra.Command {
 				t.now, t.wide = time.Now(), out.format == formatWide
 				visit = t.add // Rows are far smaller than objects.
 			}
+			if k == sandboxKind && len(refs) == 0 && !spares {
+				visit = withoutSpares(visit)
+			}
 			where := fmt.Sprintf("namespace %q", c.namespace)
 			switch {
 			case len(refs) > 0:
@@ -77,9 +81,18 @@ func newLsCommand(p *program) *cobra.Command {
 	}
 	cmd.Flags().BoolVarP(&t.namespaces, "all-namespaces", "A", false, "list in every namespace")
 	cmd.Flags().BoolVar(&t.noHeadings, "no-headers", false, "leave out the table's first line")
+	cmd.Flags().BoolVar(&spares, "all", false, "also list the unclaimed members of warm pools")
 	addSelectorFlag(cmd, &selector)
 	out = addOutputFlag(cmd, formatWide)
 	return cmd
+}
+
+func withoutSpares(visit func(client.Object)) func(client.Object) {
+	return func(obj client.Object) {
+		if !keptByPaddock(obj) {
+			visit(obj)
+		}
+	}
 }
 
 func addSelectorFlag(cmd *cobra.Command, selector *string) {

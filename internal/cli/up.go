@@ -33,6 +33,7 @@ A second Ctrl-C stops waiting, and leaves the rest running.`,
 	addDataDirFlag(cmd, &opts.DataDir)
 	flags := cmd.Flags()
 	flags.StringVar(&opts.Listen, "listen", "127.0.0.1:7070", "loopback address of the front door; TLS is on the next port, and port 0 picks free ones")
+	addSandboxDomainFlag(cmd, &opts.SandboxDomain)
 	flags.TextVar(&opts.PodCIDR, "pod-cidr", netip.Prefix{}, "`network` of Pods, set at the first start (default: a free /20 of 10.128.0.0/9)")
 	flags.TextVar(&opts.ServiceCIDR, "service-cidr", netip.Prefix{}, "`network` of Services, set at the first start (default: a free /20 of 10.128.0.0/9)")
 	return cmd

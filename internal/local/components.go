@@ -150,6 +150,7 @@ func (m *machine) serverSpec() supervisor.Spec {
 		"server",
 		"--kubeconfig=" + kubeconfigFile(server),
 		"--listen=" + m.frontDoor.String(),
+		"--sandbox-domain=" + m.domain,
 		"--tls-listen=" + m.frontDoorTLS.String(),
 		"--tls-cert=" + certFile(server),
 		"--tls-key=" + keyFile(server),

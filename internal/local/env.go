@@ -34,8 +34,12 @@ func Environment(dir string) ([]Variable, error) {
 	case err != nil:
 		return nil, err
 	}
-	return []Variable{
+	sdks, err := readE2B(dir)
+	if err != nil {
+		return nil, err
+	}
+	return append([]Variable{
 		{"KUBECONFIG", KubeconfigPath(dir)},
 		{"PADDOCK_TOKEN", s.Token},
-	}, nil
+	}, sdks.variables()...), nil
 }

@@ -21,6 +21,8 @@ type Options struct {
 	DataDir string
 	// Listen is the front door's address. TLS is on the next port. Port 0 picks two free ones.
 	Listen string
+	// SandboxDomain ends the host names of sandboxes' ports. Empty means localhost.
+	SandboxDomain string
 	// PodCIDR and ServiceCIDR are chosen at a data directory's first start, unless they are set.
 	PodCIDR     netip.Prefix
 	ServiceCIDR netip.Prefix
@@ -36,6 +38,7 @@ type machine struct {
 	dir     *dataDir
 	images  []string
 	out     *log.Logger
+	domain  string
 
 	processes map[string]*supervisor.Process
 	// failing ends, with the cause, once a process keeps exiting. Only a start gives up on that.
@@ -71,6 +74,9 @@ func Up(serving, patience context.Context, opts Options) error {
 	if err == nil {
 		err = m.resumeSandboxes(serving, patience)
 	}
+	if err == nil {
+		err = m.prepareE2B(patience)
+	}
 	if err != nil && patience.Err() == nil {
 		return errors.Join(err, m.release(patience))
 	}
@@ -100,7 +106,7 @@ func prepare(opts Options) (_ *machine, err error) {
 	if err != nil {
 		return nil, fmt.Errorf("finding this program: %w", err)
 	}
-	m := &machine{install: installation(executable), out: log.New(opts.Out, "", 0), processes: map[string]*supervisor.Process{}}
+	m := &machine{domain: opts.SandboxDomain, install: installation(executable), out: log.New(opts.Out, "", 0), processes: map[string]*supervisor.Process{}}
 	m.failing, m.fail = context.WithCancelCause(context.Background())
 	if err := checkHost(m.install); err != nil {
 		return nil, err
