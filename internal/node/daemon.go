@@ -13,7 +13,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	toolscache "k8s.io/client-go/tools/cache"
-	certutil "k8s.io/client-go/util/cert"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -35,6 +34,7 @@ type daemon struct {
 	self     *corev1.Node
 	listener net.Listener
 	cache    cache.Cache
+	copies   cache.Cache
 	parts    *pods.Node
 	pods     *pods.Manager
 }
@@ -51,6 +51,9 @@ func (d *daemon) Start(ctx context.Context) error {
 	}
 	// Pods first: a capture that was cut short must find its source.
 	if err := follow(ctx, d.cache, &corev1.Pod{}, d.pods); err != nil {
+		return err
+	}
+	if err := follow(ctx, d.copies, &paddock.SandboxSnapshot{}, unswept{d.parts.Snapshots}); err != nil {
 		return err
 	}
 	if err := follow(ctx, d.cache, &paddock.SandboxSnapshot{}, d.parts.Snapshots); err != nil {
@@ -102,13 +105,13 @@ func follow[T client.Object](ctx context.Context, c cache.Cache, kind T, f follo
 }
 
 func (d *daemon) serve(ctx context.Context) error {
-	clients, err := certutil.NewPool(d.cfg.ClientCAFile)
+	gate, err := newGate(d.cfg)
 	if err != nil {
 		return err
 	}
 	api := &http.Server{
-		Handler:           server.Handler(d.cfg.Name, d.pods),
-		TLSConfig:         &tls.Config{ClientAuth: tls.RequireAndVerifyClientCert, ClientCAs: clients, MinVersion: tls.VersionTLS13},
+		Handler:           gate.Handler(server.Handler(d.cfg.Name, d.pods), d.parts.Snapshots.Serve),
+		TLSConfig:         &tls.Config{ClientAuth: tls.RequireAndVerifyClientCert, ClientCAs: gate.Authorities(), MinVersion: tls.VersionTLS13},
 		ReadHeaderTimeout: 30 * time.Second,
 		BaseContext:       func(net.Listener) context.Context { return context.WithoutCancel(ctx) },
 	}

@@ -33,7 +33,6 @@ import (
 	"paddock.dev/paddock/internal/node/image"
 	"paddock.dev/paddock/internal/node/network"
 	"paddock.dev/paddock/internal/node/pods"
-	"paddock.dev/paddock/internal/node/snapshot"
 	"paddock.dev/paddock/internal/node/volume"
 	"paddock.dev/paddock/internal/storage"
 )
@@ -115,14 +114,14 @@ func Run(ctx context.Context, cfg Config) (err error) {
 	defer func() { err = errors.Join(err, parts.Network.Close(), parts.Host.Close()) }()
 
 	podManager := pods.NewManager(parts)
-	live, err := kube.NewClient(cfg.Kube)
+	if parts.Snapshots, err = newKeeper(cfg, podManager, parts.Host); err != nil {
+		return err
+	}
+	copies, err := watchCopies(mgr, cfg.Name)
 	if err != nil {
 		return err
 	}
-	if parts.Snapshots, err = snapshot.NewKeeper(cfg.path(snapshotsDir), cfg.Name, live, podManager); err != nil {
-		return err
-	}
-	d := &daemon{cfg: cfg, self: self, listener: listener, cache: mgr.GetCache(), parts: parts, pods: podManager}
+	d := &daemon{cfg: cfg, self: self, listener: listener, cache: mgr.GetCache(), copies: copies, parts: parts, pods: podManager}
 	if err := errors.Join(parts.Network.Watch(mgr), storage.Setup(mgr, cfg.Name, cfg.path(storageDir)), mgr.Add(d)); err != nil {
 		return err
 	}

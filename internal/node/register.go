@@ -7,7 +7,6 @@ import (
 
 	"net/netip"
 	"runtime"
-	"slices"
 	"strconv"
 	"sync/atomic"
 	"time"
@@ -26,6 +25,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	paddock "paddock.dev/paddock/api/paddock/v1alpha1"
+	"paddock.dev/paddock/internal/kube"
 	"paddock.dev/paddock/internal/version"
 )
 
@@ -130,16 +130,10 @@ func register(ctx context.Context, api kubernetes.Interface, self *corev1.Node, 
 		node.Status = status
 		return nodes.Create(ctx, node, metav1.CreateOptions{})
 	}
-	if err != nil || announced && isReady(node) {
+	if err != nil || announced && kube.NodeReady(node) {
 		return node, err
 	}
 	node.Labels, node.Annotations = labels.Merge(node.Labels, self.Labels), labels.Merge(node.Annotations, self.Annotations)
 	node.Status = status
 	return nodes.UpdateStatus(ctx, node, metav1.UpdateOptions{}) // A Node's status write takes its metadata too.
-}
-
-func isReady(node *corev1.Node) bool {
-	return slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
-		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
-	})
 }

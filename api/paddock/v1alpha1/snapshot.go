@@ -35,6 +35,11 @@ const (
 	// SnapshotReasonLimitExceeded means that a fork asked for more children than its node allows.
 	SnapshotReasonLimitExceeded = "LimitExceeded"
 
+	// SnapshotConditionUploadFailing is True from a failed upload to the bucket until one succeeds.
+	SnapshotConditionUploadFailing = "UploadFailing"
+	// SnapshotReasonRetrying goes with it.
+	SnapshotReasonRetrying = "Retrying"
+
 	// SnapshotCopyOfField selects the copies of one snapshot, by its UID.
 	SnapshotCopyOfField = "spec.source.snapshotUID"
 	// SnapshotNodeField selects the snapshots that one node took.

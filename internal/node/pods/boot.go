@@ -64,7 +64,11 @@ func (w *worker) boot(ctx, wanted context.Context) (_ *run, err error) {
 	contents, checkpoint := snapshot.Contents{}, ""
 	if origin != nil {
 		contents, checkpoint = origin.Contents, origin.Dir
-	} else if contents, err = w.pull(wanted, pod); err != nil {
+		err = w.pullSaved(wanted, pod, contents)
+	} else {
+		contents, err = w.pull(wanted, pod)
+	}
+	if err != nil {
 		return nil, err
 	}
 	images, err := w.images(contents)

@@ -1,6 +1,7 @@
 package pods
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -22,27 +23,53 @@ const progressInterval = 500 * time.Millisecond
 func (w *worker) pull(ctx context.Context, pod *corev1.Pod) (snapshot.Contents, error) {
 	contents := snapshot.Contents{Build: w.node.Host.Current}
 	for _, c := range startOrder(pod) {
-		var shown time.Time
-		img, err := w.node.Images.Ensure(ctx, image.Request{
-			Name: c.Image, Policy: c.ImagePullPolicy, Namespace: pod.Namespace,
-			Secrets: func(ctx context.Context) ([]corev1.Secret, error) { return w.pullSecrets(ctx, pod) },
-			Progress: func(done, total int64) {
-				if time.Since(shown) >= progressInterval {
-					shown = time.Now()
-					w.update(func(s *state) { s.waitFor(c.Name, paddock.ContainerReasonPulling, progress(c.Image, done, total)) })
-				}
-			},
-		})
+		img, err := w.ensureImage(ctx, pod, c.Name, c.Image, c.ImagePullPolicy)
 		if err != nil {
-			return contents, &waitingError{c.Name, reasonPullFailed, err}
+			return contents, err
 		}
-		if !shown.IsZero() {
-			w.note("Pulled", "Pulled image "+c.Image)
-			w.update(func(s *state) { s.waitFor(c.Name, startingReason(pod), "") })
-		}
-		contents.Containers = append(contents.Containers, paddock.SnapshotContainer{Name: c.Name, Image: c.Image, ImageID: img.ID})
+		contents.Containers = append(contents.Containers, paddock.SnapshotContainer{Name: c.Name, Image: c.Image, ImageID: img.ID, Reference: img.Reference})
 	}
 	return contents, nil
+}
+
+// pullSaved gets those images of a snapshot that this node lacks, whatever their names now stand for.
+func (w *worker) pullSaved(ctx context.Context, pod *corev1.Pod, contents snapshot.Contents) error {
+	for i, c := range startOrder(pod) {
+		saved := contents.Containers[i]
+		if _, err := w.node.Images.Get(saved.ImageID); err == nil {
+			continue
+		}
+		img, err := w.ensureImage(ctx, pod, c.Name, cmp.Or(saved.Reference, saved.Image), c.ImagePullPolicy)
+		if err != nil {
+			return err
+		}
+		if img.ID != saved.ImageID {
+			return restoreFailed(pod, fmt.Errorf("it needs %s as image %s, and this node has %s", saved.Image, saved.ImageID, img.ID))
+		}
+	}
+	return nil
+}
+
+func (w *worker) ensureImage(ctx context.Context, pod *corev1.Pod, container, name string, policy corev1.PullPolicy) (*image.Image, error) {
+	var shown time.Time
+	img, err := w.node.Images.Ensure(ctx, image.Request{
+		Name: name, Policy: policy, Namespace: pod.Namespace,
+		Secrets: func(ctx context.Context) ([]corev1.Secret, error) { return w.pullSecrets(ctx, pod) },
+		Progress: func(done, total int64) {
+			if time.Since(shown) >= progressInterval {
+				shown = time.Now()
+				w.update(func(s *state) { s.waitFor(container, paddock.ContainerReasonPulling, progress(name, done, total)) })
+			}
+		},
+	})
+	if err != nil {
+		return nil, &waitingError{container, reasonPullFailed, err}
+	}
+	if !shown.IsZero() {
+		w.note("Pulled", "Pulled image "+name)
+		w.update(func(s *state) { s.waitFor(container, startingReason(pod), "") })
+	}
+	return img, nil
 }
 
 func progress(name string, done, total int64) string {

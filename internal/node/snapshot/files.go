@@ -20,7 +20,11 @@ const (
 
 	// manifestFile appears last, so a directory without it is a capture that never finished.
 	manifestFile = "manifest.json"
+
+	partialSuffix = ".partial"
 )
+
+var errAbsent = errors.New("its files are missing from this node")
 
 // Contents is what a restore needs besides the checkpoint.
 type Contents struct {
@@ -68,7 +72,7 @@ func (m *manifest) commit(dir string) error {
 	if err != nil {
 		return err
 	}
-	partial := filepath.Join(dir, manifestFile+".partial")
+	partial := filepath.Join(dir, manifestFile+partialSuffix)
 	if err := os.WriteFile(partial, text, 0o600); err != nil {
 		return err
 	}
@@ -87,29 +91,21 @@ func (m *manifest) commit(dir string) error {
 
 func readManifest(dir string) (*manifest, error) {
 	text, err := os.ReadFile(filepath.Join(dir, manifestFile))
-	if err != nil {
-		return nil, fmt.Errorf("its files are missing from this node: %w", err)
+	if errors.Is(err, os.ErrNotExist) {
+		return nil, errAbsent
+	} else if err != nil {
+		return nil, err
 	}
 	var m manifest
 	if err := json.Unmarshal(text, &m); err != nil {
 		return nil, fmt.Errorf("its manifest is damaged: %w", err)
 	}
-	if m.Format != format {
-		return nil, fmt.Errorf("it has format %d, and this release of Paddock reads format %d", m.Format, format)
-	}
-	return &m, nil
+	return &m, m.checkFormat()
 }
 
-// verify checks that the files in dir are all there, and whole.
-func (m *manifest) verify(dir string) error {
-	for name, want := range m.Files {
-		info, err := os.Stat(filepath.Join(dir, name))
-		if err != nil {
-			return fmt.Errorf("a file is missing: %w", err)
-		}
-		if info.Size() != want {
-			return fmt.Errorf("its file %s has %d bytes and should have %d", name, info.Size(), want)
-		}
+func (m *manifest) checkFormat() error {
+	if m.Format != format {
+		return fmt.Errorf("it has format %d, and this release of Paddock reads format %d", m.Format, format)
 	}
 	return nil
 }

@@ -1,26 +1,35 @@
-// Package snapshot captures and keeps the SandboxSnapshots of one node.
+// Package snapshot keeps the SandboxSnapshots of one node: it captures those that are the node's to
+// take, fetches those that are assigned to it, serves both to other nodes, and uploads to a bucket.
 package snapshot
 
 import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"sync"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"golang.org/x/sync/semaphore"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	paddock "paddock.dev/paddock/api/paddock/v1alpha1"
+	"paddock.dev/paddock/internal/bucket"
+	"paddock.dev/paddock/internal/nodeapi"
 )
+
+// backgroundJobs is how many snapshots are checksummed or uploaded at a time.
+const backgroundJobs = 2
 
 // ErrSourceUnavailable means that there is no running sandbox to capture.
 var ErrSourceUnavailable = errors.New("the sandbox is not running")
+
+var errDeleted = errors.New("the snapshot has been deleted")
 
 // Sources are the sandboxes of this node.
 type Sources interface {
@@ -31,14 +40,32 @@ type Sources interface {
 	Release(pod, snapshot types.UID)
 }
 
+// Builds are the builds of gVisor on this node.
+type Builds interface {
+	Has(id string) bool
+	Export(id string, w io.Writer) error
+	Import(id string, r io.Reader) error
+}
+
+// Config is what a Keeper works with.
+type Config struct {
+	Dir, Node string
+	// Client must read from the API server, not a cache.
+	Client  client.Client
+	Sources Sources
+	Builds  Builds
+	// Peers and Bucket may each be nil.
+	Peers  *nodeapi.Peers
+	Bucket *bucket.Bucket
+}
+
 // Keeper makes the files in its directory follow the node's SandboxSnapshots.
 type Keeper struct {
-	dir     string
-	node    string
-	client  client.Client
-	sources Sources
-	work    sync.WaitGroup
-	swept   chan struct{} // closed once the snapshots that existed at start are all known
+	Config
+	work       sync.WaitGroup
+	swept      chan struct{} // closed once the snapshots that existed at start are all known
+	background *semaphore.Weighted
+	importing  sync.Mutex // held while a build is fetched
 
 	mu      sync.Mutex
 	byUID   map[types.UID]*entry
@@ -46,48 +73,68 @@ type Keeper struct {
 	arrival chan struct{} // closed and replaced when an entry is added
 }
 
-// entry is one snapshot, from the start of its capture.
-type entry struct {
-	object *paddock.SandboxSnapshot
-	cancel context.CancelFunc
-
-	// written is closed when the files can be read, which is before they are durable, or when the
-	// capture has failed. The two fields below are set by then.
-	written  chan struct{}
-	manifest *manifest
-	err      error
-
-	// settled is closed when nothing more will be written.
-	settled chan struct{}
-}
-
-// NewKeeper keeps snapshots under dir. The client must read from the API server, not a cache.
-func NewKeeper(dir, node string, c client.Client, sources Sources) (*Keeper, error) {
+// NewKeeper returns a Keeper that knows no snapshot yet.
+func NewKeeper(cfg Config) (*Keeper, error) {
 	return &Keeper{
-		dir: dir, node: node, client: c, sources: sources,
-		byUID:   map[types.UID]*entry{},
-		byName:  map[types.NamespacedName]*entry{},
-		arrival: make(chan struct{}),
-		swept:   make(chan struct{}),
-	}, os.MkdirAll(dir, 0o700)
+		Config:     cfg,
+		byUID:      map[types.UID]*entry{},
+		byName:     map[types.NamespacedName]*entry{},
+		arrival:    make(chan struct{}),
+		swept:      make(chan struct{}),
+		background: semaphore.NewWeighted(backgroundJobs),
+	}, os.MkdirAll(cfg.Dir, 0o700)
 }
 
-// Observe takes note of a snapshot, and captures it if that has not been done.
+// Observe takes note of a snapshot, and captures or fetches it if that has not been done.
 func (k *Keeper) Observe(ctx context.Context, object *paddock.SandboxSnapshot) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	if k.byUID[object.UID] != nil || object.Spec.Source == nil {
+	if k.byUID[object.UID] != nil || !object.AssignedTo(k.Node) {
 		return
 	}
-	ctx, cancel := context.WithCancel(ctx)
-	e := &entry{object: object, cancel: cancel, written: make(chan struct{}), settled: make(chan struct{})}
-	k.byUID[object.UID], k.byName[client.ObjectKeyFromObject(object)] = e, e
+	k.byName[client.ObjectKeyFromObject(object)] = k.begin(ctx, object, nil)
 	close(k.arrival)
 	k.arrival = make(chan struct{})
+}
+
+// again returns the attempt that follows e, which it begins unless another caller has. If the
+// snapshot has gone, that is e itself.
+func (k *Keeper) again(e *entry) *entry {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	switch current := k.byUID[e.object.UID]; {
+	case current == nil, e.parent.Err() != nil:
+		return e
+	case current != e:
+		return current
+	}
+	e.cancel(nil)
+	next := k.begin(e.parent, e.object, e)
+	if name := client.ObjectKeyFromObject(e.object); k.byName[name] == e {
+		k.byName[name] = next
+	}
+	return next
+}
+
+// begin needs k.mu. previous may be nil.
+func (k *Keeper) begin(parent context.Context, object *paddock.SandboxSnapshot, previous *entry) *entry {
+	ctx, cancel := context.WithCancelCause(parent)
+	e := &entry{
+		object: object, parent: parent, cancel: cancel,
+		fetching: make(chan struct{}), written: make(chan struct{}), settled: make(chan struct{}),
+	}
+	if previous != nil {
+		e.attempt = previous.attempt + 1
+	}
+	k.byUID[object.UID] = e
 	k.work.Go(func() {
 		defer close(e.settled)
+		if previous != nil {
+			<-previous.settled
+		}
 		k.settle(ctx, e)
 	})
+	return e
 }
 
 // Forget removes the files of a snapshot that has been deleted.
@@ -102,18 +149,22 @@ func (k *Keeper) Forget(ctx context.Context, object *paddock.SandboxSnapshot) {
 	if k.byName[name] == e {
 		delete(k.byName, name)
 	}
-	e.cancel()
+	e.cancel(errDeleted)
 	k.work.Go(func() {
 		<-e.settled
 		k.discard(ctx, e.object)
+		// Unlinking has touched the files of its original, which a resume would then have to read.
+		if original := k.find(object.Spec.Source.SnapshotUID); original != nil && sleep(ctx, quiet) {
+			_, _ = original.await(ctx)
+		}
 	})
 }
 
 // Sweep removes the files of snapshots that were deleted while the daemon was down. Call it once
 // every existing snapshot has been observed.
 func (k *Keeper) Sweep() error {
-	close(k.swept)
-	dirs, err := os.ReadDir(k.dir)
+	defer close(k.swept)
+	dirs, err := os.ReadDir(k.Dir)
 	for _, dir := range dirs {
 		if uid := types.UID(dir.Name()); k.find(uid) == nil {
 			err = errors.Join(err, os.RemoveAll(k.path(uid)))
@@ -124,17 +175,11 @@ func (k *Keeper) Sweep() error {
 
 // IsWanted reports whether a snapshot exists and has not failed. In doubt, it says yes.
 func (k *Keeper) IsWanted(ctx context.Context, uid types.UID) bool {
-	select {
-	case <-ctx.Done():
+	if await(ctx, k.swept) != nil {
 		return true
-	case <-k.swept:
 	}
 	e := k.find(uid)
-	if e == nil {
-		return false
-	}
-	ready := readiness(e.object)
-	return ready == nil || ready.Status == metav1.ConditionTrue
+	return e != nil && !e.object.Failed()
 }
 
 // Contents lists what the snapshots need, so that it is kept from clean-up.
@@ -144,13 +189,11 @@ func (k *Keeper) Contents(ctx context.Context) ([]Contents, error) {
 	k.mu.Unlock()
 	var all []Contents
 	for _, e := range entries {
-		select {
-		case <-e.written:
-		case <-ctx.Done():
-			return nil, ctx.Err()
+		if err := await(ctx, e.written); err != nil {
+			return nil, err
 		}
-		if e.manifest != nil {
-			all = append(all, e.manifest.Contents)
+		if e.files != nil {
+			all = append(all, e.files.Contents)
 		} else {
 			all = append(all, Contents{Build: e.object.Status.Runtime, Containers: e.object.Status.Containers})
 		}
@@ -162,7 +205,7 @@ func (k *Keeper) Contents(ctx context.Context) ([]Contents, error) {
 func (k *Keeper) Wait() { k.work.Wait() }
 
 func (k *Keeper) discard(ctx context.Context, object *paddock.SandboxSnapshot) {
-	k.sources.Release(object.Spec.Source.PodUID, object.UID)
+	k.Sources.Release(object.Spec.Source.PodUID, object.UID)
 	if err := os.RemoveAll(k.path(object.UID)); err != nil {
 		log.FromContext(ctx).Error(fmt.Errorf("removing snapshot %s: %w", object.Name, err), "Files are left behind")
 	}
@@ -174,4 +217,4 @@ func (k *Keeper) find(uid types.UID) *entry {
 	return k.byUID[uid]
 }
 
-func (k *Keeper) path(uid types.UID) string { return filepath.Join(k.dir, string(uid)) }
+func (k *Keeper) path(uid types.UID) string { return filepath.Join(k.Dir, string(uid)) }

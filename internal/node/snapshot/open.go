@@ -3,11 +3,9 @@ package snapshot
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	paddock "paddock.dev/paddock/api/paddock/v1alpha1"
@@ -24,16 +22,29 @@ type Snapshot struct {
 	Purpose paddock.SnapshotPurpose
 }
 
-// Open returns a snapshot of this node, and waits for it if its capture is still to end.
+// Open returns a snapshot for a Pod of this node. It waits for one that is being captured or
+// fetched, or that the server has yet to assign to the node.
 func (k *Keeper) Open(ctx context.Context, name types.NamespacedName) (*Snapshot, error) {
+	e, err := k.lookUp(ctx, name, func(*entry) bool { return true })
+	if err != nil {
+		return nil, err
+	}
+	f, err := k.whole(ctx, e)
+	if err != nil {
+		return nil, err
+	}
+	return &Snapshot{Contents: f.Contents, Dir: f.dir, Purpose: e.object.Spec.Purpose}, nil
+}
+
+func (k *Keeper) lookUp(ctx context.Context, name types.NamespacedName, wanted func(*entry) bool) (*entry, error) {
 	recheck := time.NewTicker(arrivalGrace)
 	defer recheck.Stop()
 	for {
 		k.mu.Lock()
 		e, arrival := k.byName[name], k.arrival
 		k.mu.Unlock()
-		if e != nil {
-			return k.whenWritten(ctx, e)
+		if e != nil && wanted(e) {
+			return e, nil
 		}
 		select {
 		case <-ctx.Done():
@@ -47,30 +58,25 @@ func (k *Keeper) Open(ctx context.Context, name types.NamespacedName) (*Snapshot
 	}
 }
 
-func (k *Keeper) whenWritten(ctx context.Context, e *entry) (*Snapshot, error) {
-	select {
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	case <-e.written:
+// whole returns a snapshot's files. If they could not be fetched or have been damaged, it has one
+// more try made, since a Pod should not fail on the word of an attempt that ended long ago.
+func (k *Keeper) whole(ctx context.Context, e *entry) (*files, error) {
+	f, err := e.await(ctx)
+	captureFailed := isClosed(e.written) && e.err != nil && !isClosed(e.fetching)
+	if err == nil || ctx.Err() != nil || captureFailed {
+		return f, err
 	}
-	if e.err != nil {
-		return nil, e.err
-	}
-	dir := k.path(e.object.UID)
-	return &Snapshot{Contents: e.manifest.Contents, Dir: dir, Purpose: e.object.Spec.Purpose}, e.manifest.verify(dir)
+	return k.again(e).await(ctx)
 }
 
 // whyNever returns nil if the snapshot may yet come to this node.
 func (k *Keeper) whyNever(ctx context.Context, name types.NamespacedName) error {
 	var object paddock.SandboxSnapshot
-	err := k.client.Get(ctx, name, &object)
-	switch source, ready := object.Spec.Source, readiness(&object); {
+	switch err := k.Client.Get(ctx, name, &object); {
 	case apierrors.IsNotFound(err):
 		return errors.New("it does not exist")
-	case ready != nil && ready.Status != metav1.ConditionTrue:
-		return errors.New(ready.Message)
-	case source != nil && source.NodeName != k.node:
-		return fmt.Errorf("it is on node %s", source.NodeName)
+	case object.Failed():
+		return errors.New(object.Outcome().Message)
 	}
 	return nil
 }

@@ -1,0 +1,56 @@
+package server
+
+import (
+	"crypto/x509"
+	"net/http"
+	"slices"
+	"strings"
+
+	"paddock.dev/paddock/internal/nodeapi"
+)
+
+// Gate keeps a node's two kinds of caller apart, on one listener.
+type Gate struct {
+	// Clients are the authorities whose certificates reach into any Pod. Peers sign those of nodes.
+	Clients, Peers []*x509.Certificate
+}
+
+// Authorities returns those that a handshake should accept.
+func (g Gate) Authorities() *x509.CertPool {
+	pool := x509.NewCertPool()
+	for _, authority := range slices.Concat(g.Clients, g.Peers) {
+		pool.AddCert(authority)
+	}
+	return pool
+}
+
+// Handler lets clients reach pods, and nodes reach snapshots. A certificate that names a node never
+// reaches pods, even if one authority signs both kinds.
+func (g Gate) Handler(pods http.Handler, snapshots func(w http.ResponseWriter, r *http.Request, peer string)) http.Handler {
+	mux := http.NewServeMux()
+	mux.HandleFunc(nodeapi.SnapshotRoute, func(w http.ResponseWriter, r *http.Request) {
+		if peer, isNode := nodeOf(r); isNode && signedBy(r, g.Peers) {
+			snapshots(w, r, peer)
+			return
+		}
+		http.Error(w, "only a node's peer certificate may fetch a snapshot", http.StatusForbidden)
+	})
+	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
+		if _, isNode := nodeOf(r); !isNode && signedBy(r, g.Clients) {
+			pods.ServeHTTP(w, r)
+			return
+		}
+		http.Error(w, "this certificate may not reach into Pods", http.StatusForbidden)
+	})
+	return mux
+}
+
+func nodeOf(r *http.Request) (name string, isNode bool) {
+	return strings.CutPrefix(r.TLS.PeerCertificates[0].Subject.CommonName, nodeapi.NodeUserPrefix)
+}
+
+func signedBy(r *http.Request, authorities []*x509.Certificate) bool {
+	return slices.ContainsFunc(r.TLS.VerifiedChains, func(chain []*x509.Certificate) bool {
+		return slices.ContainsFunc(authorities, chain[len(chain)-1].Equal)
+	})
+}

@@ -1,0 +1,146 @@
+package snapshot
+
+import (
+	"archive/tar"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+)
+
+// Between nodes and in a bucket, a snapshot is a tar archive: the manifest, the files in the order
+// of their names, and then their checksums, which come last so that they can be computed on the way.
+
+// maxDocumentBytes bounds the manifest and the checksums, which are read into memory.
+const maxDocumentBytes = 1 << 20
+
+func (m *manifest) names() []string { return slices.Sorted(maps.Keys(m.Files)) }
+
+// send writes the snapshot. It fails before the end if a file no longer has its checksum.
+func (f *files) send(w io.Writer) error {
+	archive, known, sums := tar.NewWriter(w), f.known(), map[string]uint32{}
+	if err := sendDocument(archive, manifestFile, f.manifest); err != nil {
+		return err
+	}
+	for _, name := range f.names() {
+		err := archive.WriteHeader(&tar.Header{Name: name, Mode: 0o600, Size: f.Files[name]})
+		if err != nil {
+			return err
+		}
+		if sums[name], err = f.read(name, archive); err != nil {
+			return err
+		}
+		if want, ok := known[name]; ok && want.CRC != sums[name] {
+			return fmt.Errorf("its file %s has been altered", name)
+		}
+	}
+	return errors.Join(sendDocument(archive, checksumsFile, sums), archive.Close())
+}
+
+func sendDocument(archive *tar.Writer, name string, document any) error {
+	text, err := json.Marshal(document)
+	if err != nil {
+		return err
+	}
+	if err := archive.WriteHeader(&tar.Header{Name: name, Mode: 0o600, Size: int64(len(text))}); err != nil {
+		return err
+	}
+	_, err = archive.Write(text)
+	return err
+}
+
+// receive replaces dir with the snapshot that r holds, if that arrives whole. It commits nothing.
+func receive(r io.Reader, dir string) (*files, error) {
+	staging := dir + partialSuffix
+	if err := errors.Join(os.RemoveAll(staging), os.Mkdir(staging, 0o700)); err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(staging)
+
+	archive, f := tar.NewReader(r), &files{manifest: &manifest{}, dir: dir, checksums: map[string]checksum{}}
+	if err := receiveDocument(archive, manifestFile, f.manifest); err != nil {
+		return nil, err
+	}
+	if err := errors.Join(f.checkFormat(), f.checkNames()); err != nil {
+		return nil, err
+	}
+	for _, name := range f.names() {
+		var err error
+		if f.checksums[name], err = receiveFile(archive, filepath.Join(staging, name), f.Files[name]); err != nil {
+			return nil, err
+		}
+	}
+	var sums map[string]uint32
+	if err := receiveDocument(archive, checksumsFile, &sums); err != nil {
+		return nil, err
+	}
+	for name, got := range f.checksums {
+		if want, ok := sums[name]; !ok || got.CRC != want {
+			return nil, fmt.Errorf("its file %s arrived damaged: its checksum is %08x and should be %08x", name, got.CRC, want)
+		}
+	}
+	if _, err := archive.Next(); !errors.Is(err, io.EOF) {
+		return nil, errors.Join(errors.New("its archive does not end after its checksums"), err)
+	}
+	if err := os.RemoveAll(dir); err != nil {
+		return nil, err
+	}
+	return f, os.Rename(staging, dir)
+}
+
+// checkNames keeps another machine's manifest from naming any path but those of a snapshot.
+func (m *manifest) checkNames() error {
+	plain := regexp.MustCompile(`^\w+(\.img)?$`)
+	for _, name := range append(m.names(), m.Build) {
+		if !plain.MatchString(name) {
+			return fmt.Errorf("its manifest has the name %q", name)
+		}
+	}
+	return nil
+}
+
+func receiveDocument(archive *tar.Reader, name string, document any) error {
+	if _, err := next(archive, name); err != nil {
+		return err
+	}
+	if err := json.NewDecoder(io.LimitReader(archive, maxDocumentBytes)).Decode(document); err != nil {
+		return fmt.Errorf("its file %s arrived damaged: %w", name, err)
+	}
+	return nil
+}
+
+func receiveFile(archive *tar.Reader, path string, size int64) (c checksum, err error) {
+	header, err := next(archive, filepath.Base(path))
+	if err != nil {
+		return c, err
+	}
+	if header.Size != size {
+		return c, fmt.Errorf("its file %s has %d bytes and should have %d", header.Name, header.Size, size)
+	}
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return c, err
+	}
+	c.CRC, err = copyChecked(file, archive)
+	if err = errors.Join(err, file.Close()); err != nil {
+		return c, fmt.Errorf("receiving its file %s: %w", header.Name, err)
+	}
+	c.Stamp, err = stampOf(path)
+	return c, err
+}
+
+func next(archive *tar.Reader, name string) (*tar.Header, error) {
+	header, err := archive.Next()
+	if err != nil {
+		return nil, fmt.Errorf("receiving its file %s: %w", name, err)
+	}
+	if header.Name != name {
+		return nil, fmt.Errorf("its archive has %q in place of %s", header.Name, name)
+	}
+	return header, nil
+}

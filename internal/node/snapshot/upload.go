@@ -1,0 +1,75 @@
+package snapshot
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	paddock "paddock.dev/paddock/api/paddock/v1alpha1"
+	"paddock.dev/paddock/internal/bucket"
+)
+
+// removalLimit bounds the taking back of an upload. The server's sweep finds what that misses.
+const removalLimit = 10 * time.Second
+
+// upload puts a snapshot in the bucket, however long that takes, and says so in its status.
+func (k *Keeper) upload(ctx context.Context, object *paddock.SandboxSnapshot, f *files) {
+	key := bucket.SnapshotKey(object.UID)
+	for failures := 0; object != nil; failures++ {
+		err := k.inBackground(ctx, func() error { return k.put(ctx, key, f) })
+		if ctx.Err() != nil {
+			break
+		}
+		object = k.amend(ctx, object, func(object *paddock.SandboxSnapshot) { setUploaded(&object.Status, k.Node, err) })
+		if object == nil {
+			break
+		} else if err == nil {
+			return
+		}
+		log.FromContext(ctx).Error(err, "Uploading a snapshot", "snapshot", client.ObjectKeyFromObject(object))
+		if !sleep(ctx, backoff(failures)) {
+			break
+		}
+	}
+	// The server removes only what status told it of.
+	if cause := context.Cause(ctx); cause == nil || errors.Is(cause, errDeleted) {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), removalLimit)
+		defer cancel()
+		if err := k.Bucket.Remove(ctx, key); err != nil {
+			log.FromContext(ctx).Error(err, "Taking back the upload of a deleted snapshot")
+		}
+	}
+}
+
+func (k *Keeper) put(ctx context.Context, key string, f *files) error {
+	build := bucket.BuildKey(f.Build)
+	present, err := k.Bucket.List(ctx, build)
+	if err == nil && !slices.Contains(present, build) {
+		err = k.Bucket.Put(ctx, build, func(w io.Writer) error { return k.Builds.Export(f.Build, w) })
+	}
+	if err != nil {
+		return err
+	}
+	return k.Bucket.Put(ctx, key, f.send)
+}
+
+// setUploaded keeps the cause of a failure from tenants, since it may describe the bucket.
+func setUploaded(status *paddock.SandboxSnapshotStatus, node string, err error) {
+	if err == nil {
+		status.UploadedAt = new(metav1.Now())
+		meta.RemoveStatusCondition(&status.Conditions, paddock.SnapshotConditionUploadFailing)
+		return
+	}
+	meta.SetStatusCondition(&status.Conditions, metav1.Condition{
+		Type: paddock.SnapshotConditionUploadFailing, Status: metav1.ConditionTrue, Reason: paddock.SnapshotReasonRetrying,
+		Message: fmt.Sprintf("The upload is being tried again. The log of node %s says why it failed", node),
+	})
+}
