@@ -10,6 +10,7 @@ LISTEN ?= 127.0.0.1:7070
 KUBE := bin/libexec/kube
 GVISOR := bin/libexec/runtime/runsc
 AGENT := bin/libexec/runtime/paddock-agent
+BUCKET := bin/libexec/paddock-bucket
 BASE_IMAGE := bin/libexec/base-image.tar
 CONDA := .cache/conda/installed
 SDK := test/sdk/node_modules/.package-lock.json
@@ -20,7 +21,7 @@ GENERATORS := bin/tools/controller-gen bin/tools/protoc-gen-go bin/tools/protoc-
 help: ## List the targets
 	@sed -n 's/^\([a-z0-9]*\):.*## /\1\t/p' Makefile | expand -t 10
 
-build: packages $(BASE_IMAGE) $(GVISOR) $(KUBE) $(AGENT) bin/paddock ## Build everything under bin/
+build: packages $(BASE_IMAGE) $(GVISOR) $(KUBE) $(BUCKET) $(AGENT) bin/paddock ## Build everything under bin/
 
 run: build ## Build, start Paddock, run the fork example and keep serving (as root)
 	@exec hack/run --listen '$(LISTEN)'
@@ -66,6 +67,10 @@ $(GVISOR): hack/build-gvisor $(wildcard runtime/gvisor/go.*) | packages
 
 $(KUBE): hack/build-kube $(wildcard runtime/kube/go.* runtime/kube/cmd/*/*.go)
 	hack/build-kube $(@D)
+
+# The tag leaves out gRPC's service mesh, which Google's SDK never uses here.
+$(BUCKET): $(wildcard runtime/bucket/*)
+	@hack/go-build $@ -C runtime/bucket -tags disable_grpc_modules -ldflags '-s -w' .
 
 # For this module's programs, Go itself knows best what has changed.
 bin/paddock $(AGENT): FORCE

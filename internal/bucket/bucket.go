@@ -77,6 +77,12 @@ func Open(location string, cluster client.Reader) (*Bucket, error) {
 	return &Bucket{program: program, url: u.String(), cluster: cluster}, nil
 }
 
+// Check says why Open would refuse a URL.
+func Check(location string) error {
+	_, err := Open(location, nil)
+	return err
+}
+
 // Get passes an object to read, which should consume it.
 func (b *Bucket) Get(ctx context.Context, key string, read func(io.Reader) error) error {
 	return b.run(ctx, "get", key, func(_ io.Writer, object io.Reader) error { return read(object) })

@@ -24,9 +24,9 @@ func newServerCommand(p *program) *cobra.Command {
 	flags := cmd.Flags()
 	flags.StringVar(&cfg.ClusterDomain, "cluster-domain", "cluster.local", "DNS domain of the cluster")
 	flags.StringSliceVar(&cfg.ClaimLabelDomains, "claim-label-domains", []string{claim.DefaultLabelDomain}, "domains of the labels that a claim may give its Pod")
+	flags.StringVar(&cfg.Bucket, "bucket", "", "URL of the nodes' bucket, to remove deleted snapshots from")
 	flags.StringVar(&cfg.Listen, "listen", "127.0.0.1:7070", "address for plain HTTP")
-	flags.BoolVar(&cfg.BehindTLSProxy, "behind-tls-proxy", false, "let --listen be beyond loopback, since a proxy in front provides TLS")
-	addSandboxDomainFlag(cmd, &cfg.SandboxDomain)
+	addExposureFlags(cmd, &cfg.BehindTLSProxy, &cfg.SandboxDomain)
 	flags.StringVar(&cfg.TLSListen, "tls-listen", "127.0.0.1:7443", "address for the Kubernetes API with the sandbox verbs")
 	flags.StringVar(&cfg.TLSCert, "tls-cert", "", "certificate file for --tls-listen")
 	flags.StringVar(&cfg.TLSKey, "tls-key", "", "key file for --tls-cert")
@@ -39,6 +39,7 @@ func newServerCommand(p *program) *cobra.Command {
 	return cmd
 }
 
-func addSandboxDomainFlag(cmd *cobra.Command, domain *string) {
+func addExposureFlags(cmd *cobra.Command, behindTLSProxy *bool, domain *string) {
+	cmd.Flags().BoolVar(behindTLSProxy, "behind-tls-proxy", false, "let --listen be beyond loopback, since a proxy in front provides TLS")
 	cmd.Flags().StringVar(domain, "sandbox-domain", "", "`domain[:port]` under which a sandbox's port is PORT-ID.domain (default: localhost, on the caller's port)")
 }

@@ -33,7 +33,8 @@ A second Ctrl-C stops waiting, and leaves the rest running.`,
 	addDataDirFlag(cmd, &opts.DataDir)
 	flags := cmd.Flags()
 	flags.StringVar(&opts.Listen, "listen", "127.0.0.1:7070", "loopback address of the front door; TLS is on the next port, and port 0 picks free ones")
-	addSandboxDomainFlag(cmd, &opts.SandboxDomain)
+	addExposureFlags(cmd, &opts.BehindTLSProxy, &opts.SandboxDomain)
+	flags.StringVar(&opts.Bucket, "bucket", "", "`URL` of a bucket to upload snapshots to: s3://, gs://, azblob:// or file://")
 	flags.TextVar(&opts.PodCIDR, "pod-cidr", netip.Prefix{}, "`network` of Pods, set at the first start (default: a free /20 of 10.128.0.0/9)")
 	flags.TextVar(&opts.ServiceCIDR, "service-cidr", netip.Prefix{}, "`network` of Services, set at the first start (default: a free /20 of 10.128.0.0/9)")
 	return cmd

@@ -149,7 +149,8 @@ func (m *machine) serverSpec() supervisor.Spec {
 	return supervisor.Spec{Path: string(m.install), Grace: stopGrace, Args: []string{
 		"server",
 		"--kubeconfig=" + kubeconfigFile(server),
-		"--listen=" + m.frontDoor.String(),
+		"--listen=" + m.listen.String(),
+		"--behind-tls-proxy", // parseListen has checked the address.
 		"--sandbox-domain=" + m.domain,
 		"--tls-listen=" + m.frontDoorTLS.String(),
 		"--tls-cert=" + certFile(server),
@@ -158,6 +159,7 @@ func (m *machine) serverSpec() supervisor.Spec {
 		"--node-client-cert=" + certFile(serverNodeClient),
 		"--node-client-key=" + keyFile(serverNodeClient),
 		"--pod-metrics",
+		"--bucket=" + m.bucket,
 	}}
 }
 
@@ -176,6 +178,7 @@ func (m *machine) nodeSpec() supervisor.Spec {
 		fmt.Sprint("--api-port=", relayPort),
 		"--cluster-dns=" + m.router.Gateway().String(),
 		"--runtime-dir=" + m.install.libexec(runtimeDir),
+		"--bucket=" + m.bucket,
 	}
 	for _, image := range m.images {
 		args = append(args, "--import="+image)

@@ -12,6 +12,7 @@ import (
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"paddock.dev/paddock/internal/bucket"
 	"paddock.dev/paddock/internal/local/supervisor"
 	"paddock.dev/paddock/internal/node/network"
 )
@@ -21,11 +22,15 @@ type Options struct {
 	DataDir string
 	// Listen is the front door's address. TLS is on the next port. Port 0 picks two free ones.
 	Listen string
+	// BehindTLSProxy lets Listen be an address beyond loopback.
+	BehindTLSProxy bool
 	// SandboxDomain ends the host names of sandboxes' ports. Empty means localhost.
 	SandboxDomain string
 	// PodCIDR and ServiceCIDR are chosen at a data directory's first start, unless they are set.
 	PodCIDR     netip.Prefix
 	ServiceCIDR netip.Prefix
+	// Bucket is the URL of a bucket that snapshots are uploaded to. It may be empty.
+	Bucket string
 	// Out takes progress, a line at a time.
 	Out io.Writer
 }
@@ -37,6 +42,7 @@ type machine struct {
 	install installation
 	dir     *dataDir
 	images  []string
+	bucket  string
 	out     *log.Logger
 	domain  string
 
@@ -98,15 +104,15 @@ func Up(serving, patience context.Context, opts Options) error {
 // prepare checks everything that can be checked, and only then writes to the data directory.
 func prepare(opts Options) (_ *machine, err error) {
 	asked := ranges{Pods: opts.PodCIDR, Services: opts.ServiceCIDR}
-	listen, err := parseListen(opts.Listen)
-	if err := errors.Join(err, asked.validate()); err != nil {
+	listen, err := parseListen(opts.Listen, opts.BehindTLSProxy)
+	if err := errors.Join(err, asked.validate(), bucket.Check(opts.Bucket)); err != nil {
 		return nil, err
 	}
 	executable, err := os.Executable()
 	if err != nil {
 		return nil, fmt.Errorf("finding this program: %w", err)
 	}
-	m := &machine{domain: opts.SandboxDomain, install: installation(executable), out: log.New(opts.Out, "", 0), processes: map[string]*supervisor.Process{}}
+	m := &machine{domain: opts.SandboxDomain, install: installation(executable), bucket: opts.Bucket, out: log.New(opts.Out, "", 0), processes: map[string]*supervisor.Process{}}
 	m.failing, m.fail = context.WithCancelCause(context.Background())
 	if err := checkHost(m.install); err != nil {
 		return nil, err

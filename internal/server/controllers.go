@@ -17,6 +17,7 @@ func addControllers(mgr manager.Manager, cfg Config) error {
 	for _, setup := range []func(manager.Manager) error{
 		func(mgr manager.Manager) error { return controller.Setup(mgr, cfg.ClusterDomain) },
 		snapshots.Setup,
+		func(mgr manager.Manager) error { return snapshots.SetupBucket(mgr, cfg.Bucket) },
 		lease.Setup,
 		template.Setup,
 		pool.Setup,

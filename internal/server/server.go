@@ -29,6 +29,8 @@ type Config struct {
 	ClusterDomain string
 	// ClaimLabelDomains are the domains of the labels that a claim may give its Pod.
 	ClaimLabelDomains []string
+	// Bucket is the URL of the bucket that nodes upload snapshots to. It may be empty.
+	Bucket string
 
 	// Listen is the address for plain HTTP.
 	Listen string
