@@ -18,6 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/yaml"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"paddock.dev/paddock/internal/kube"
 )
@@ -35,12 +36,20 @@ const (
 var Manifests embed.FS
 
 // Apply applies every manifest on the server side, and returns once the CRDs are served.
+// On a cluster that has Crossplane, it leaves out those for compositions.
 func Apply(ctx context.Context, cfg *rest.Config) error {
 	c, err := kube.NewClient(cfg)
 	if err != nil {
 		return err
 	}
-	objects, err := load()
+	crossplane, err := HasCrossplane(ctx, c)
+	if err != nil {
+		return err
+	}
+	if crossplane {
+		log.FromContext(ctx).Info("Leaving compositions out: this cluster has Crossplane")
+	}
+	objects, err := load(crossplane)
 	if err != nil {
 		return err
 	}
@@ -86,13 +95,16 @@ func awaitDiscovery(ctx context.Context, c client.Client, crd *unstructured.Unst
 	})
 }
 
-func load() ([]*unstructured.Unstructured, error) {
+func load(crossplane bool) ([]*unstructured.Unstructured, error) {
 	paths, err := fs.Glob(Manifests, "*/*.yaml")
 	if err != nil {
 		return nil, err
 	}
 	var objects []*unstructured.Unstructured
 	for _, path := range paths {
+		if crossplane && ForCompositions(path) {
+			continue
+		}
 		more, err := decode(path)
 		if err != nil {
 			return nil, fmt.Errorf("reading %s: %w", path, err)

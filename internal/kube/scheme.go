@@ -7,6 +7,7 @@ import (
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
+	xpv1 "paddock.dev/paddock/api/apiextensions/v1beta1"
 	extensionsv1 "paddock.dev/paddock/api/extensions/v1beta1"
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
 )
@@ -20,6 +21,7 @@ func newScheme() *runtime.Scheme {
 		clientgoscheme.AddToScheme,
 		agentsv1.AddToScheme,
 		extensionsv1.AddToScheme,
+		xpv1.AddToScheme,
 		paddockv1.AddToScheme,
 	)
 	utilruntime.Must(builder.AddToScheme(scheme))
