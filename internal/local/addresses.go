@@ -13,6 +13,8 @@ var loopback = netip.MustParseAddr("127.0.0.1")
 
 // addresses are where this run listens on the host.
 type addresses struct {
+	// listen is what the front door's plain port binds, and frontDoor is where this host dials it.
+	listen       netip.AddrPort
 	frontDoor    netip.AddrPort
 	frontDoorTLS netip.AddrPort
 	api          netip.AddrPort
@@ -20,7 +22,7 @@ type addresses struct {
 }
 
 // parseListen reads the value of --listen.
-func parseListen(value string) (netip.AddrPort, error) {
+func parseListen(value string, behindTLSProxy bool) (netip.AddrPort, error) {
 	literal := value
 	if port, ok := strings.CutPrefix(value, "localhost:"); ok {
 		literal = net.JoinHostPort(loopback.String(), port)
@@ -29,8 +31,8 @@ func parseListen(value string) (netip.AddrPort, error) {
 	switch {
 	case err != nil:
 		return listen, fmt.Errorf("--listen %q is not an address and port, such as 127.0.0.1:7070", value)
-	case !listen.Addr().IsLoopback():
-		return listen, fmt.Errorf("--listen %s is not a loopback address, and its port has no TLS", value)
+	case !listen.Addr().IsLoopback() && !behindTLSProxy:
+		return listen, fmt.Errorf("--listen %s is not a loopback address, and its port has no TLS: add --behind-tls-proxy if a proxy provides it", value)
 	case listen.Port() == math.MaxUint16:
 		return listen, fmt.Errorf("--listen %s leaves no next port for TLS", value)
 	}
@@ -40,11 +42,15 @@ func parseListen(value string) (netip.AddrPort, error) {
 // chooseAddresses checks that the front door's ports are free, and finds free ones for the rest.
 func chooseAddresses(listen netip.AddrPort) (addresses, error) {
 	anyPort := netip.AddrPortFrom(loopback, 0)
-	a := addresses{frontDoor: listen, frontDoorTLS: listen, api: anyPort, node: anyPort}
-	if listen.Port() != 0 {
-		a.frontDoorTLS = netip.AddrPortFrom(listen.Addr(), listen.Port()+1)
+	host := listen.Addr()
+	if host.IsUnspecified() {
+		host = loopback
 	}
-	for _, address := range []*netip.AddrPort{&a.frontDoor, &a.frontDoorTLS, &a.api, &a.node} {
+	a := addresses{listen: listen, frontDoorTLS: netip.AddrPortFrom(host, 0), api: anyPort, node: anyPort}
+	if listen.Port() != 0 {
+		a.frontDoorTLS = netip.AddrPortFrom(host, listen.Port()+1)
+	}
+	for _, address := range []*netip.AddrPort{&a.listen, &a.frontDoorTLS, &a.api, &a.node} {
 		var listener *net.TCPListener
 		err := whileReleasing(syscall.EADDRINUSE, func() (err error) {
 			listener, err = net.ListenTCP("tcp", net.TCPAddrFromAddrPort(*address))
@@ -56,5 +62,6 @@ func chooseAddresses(listen netip.AddrPort) (addresses, error) {
 		defer listener.Close() // Held until all are chosen, so that they differ.
 		*address = netip.AddrPortFrom(address.Addr(), uint16(listener.Addr().(*net.TCPAddr).Port))
 	}
+	a.frontDoor = netip.AddrPortFrom(host, a.listen.Port())
 	return a, nil
 }
