@@ -31,7 +31,7 @@ func ScalePool(ctx context.Context, c client.Client, key client.ObjectKey, size 
 }
 
 // WaitFull returns the pool once it has just as many Ready members as it should, or a NotReadyError
-// as soon as something stands in the way. progress sees each status until then.
+// as soon as something stands in the way. progress, if not nil, sees each status until then.
 func WaitFull(ctx context.Context, c client.WithWatch, pool *extv1.SandboxWarmPool, progress func(*extv1.SandboxWarmPool)) (*extv1.SandboxWarmPool, error) {
 	return kube.Wait(ctx, c, pool, func(pool *extv1.SandboxWarmPool) (bool, error) {
 		switch ready := meta.FindStatusCondition(pool.Status.Conditions, extv1.PoolConditionReady); {
@@ -40,7 +40,9 @@ func WaitFull(ctx context.Context, c client.WithWatch, pool *extv1.SandboxWarmPo
 		case ready.Reason == extv1.PoolReasonFull:
 			return true, nil
 		case ready.Reason == extv1.PoolReasonScaling:
-			progress(pool)
+			if progress != nil {
+				progress(pool)
+			}
 			return false, nil
 		default:
 			return false, fmt.Errorf("pool %q is not full, and keeps trying: %w", pool.Name, &NotReadyError{ready.Reason, ready.Message})
