@@ -109,6 +109,7 @@ def main() -> None:
     app = App.instance(transport="ipc", ip="@paddock-" + secrets.token_hex(16))
     app.shell_port, app.iopub_port, app.stdin_port, app.control_port, app.hb_port = range(1, 6)
     app.initialize(["--HistoryManager.hist_file=:memory:", "--IPCompleter.use_jedi=False"])
+    app.shell.ask_exit = sys.exit  # Or exit() would end the kernel a moment later, in the next cell.
     add_formats(app.shell.display_formatter)
     threading.Thread(target=Client(app, channel).serve, name="paddock", daemon=True).start()
     app.start()
