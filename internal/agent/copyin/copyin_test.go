@@ -3,9 +3,11 @@ package copyin
 import (
 	"archive/tar"
 	"bytes"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
+	"strconv"
 	"strings"
 	"testing"
 )
@@ -50,5 +52,25 @@ func TestWhereEntriesGo(t *testing.T) {
 		if err != nil || strings.Join(got, " ") != tc.want {
 			t.Errorf("COPY %s %s: got %q, %v, want %s", tc.source, tc.dest, got, err, tc.want)
 		}
+	}
+}
+
+func TestLinksAndModes(t *testing.T) {
+	var archive bytes.Buffer
+	w := tar.NewWriter(&archive)
+	dest, outside := t.TempDir(), t.TempDir()+"/outside"
+	err := errors.Join(
+		w.WriteHeader(&tar.Header{Name: "src/a", Mode: 0o644}),
+		w.WriteHeader(&tar.Header{Name: "src/b", Typeflag: tar.TypeLink, Linkname: "src/a"}),
+		os.Symlink(outside, dest+"/a"),
+		Run(&archive, Step{Source: "src", Dest: dest, Owner: strconv.Itoa(os.Getuid()), Mode: "0750"}),
+	)
+	a, errA := os.Lstat(dest + "/a")
+	b, errB := os.Lstat(dest + "/b")
+	if err := errors.Join(err, errA, errB); err != nil {
+		t.Fatal(err)
+	}
+	if a.Mode() != 0o750 || !os.SameFile(a, b) {
+		t.Errorf("a has mode %v and b %v, want one file in place of the link", a.Mode(), b.Mode())
 	}
 }
