@@ -117,6 +117,8 @@ func newRootCommand(p *program) *cobra.Command {
 		newTemplateCommand(p),
 		newPoolCommand(p),
 		newClaimCommand(p),
+		newRenderCommand(p),
+		newTreeCommand(p),
 		newKeyCommand(p),
 		newUpCommand(p),
 		newEnvCommand(p),

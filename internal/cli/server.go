@@ -25,6 +25,7 @@ func newServerCommand(p *program) *cobra.Command {
 	flags.StringVar(&cfg.ClusterDomain, "cluster-domain", "cluster.local", "DNS domain of the cluster")
 	flags.StringSliceVar(&cfg.ClaimLabelDomains, "claim-label-domains", []string{claim.DefaultLabelDomain}, "domains of the labels that a claim may give its Pod")
 	flags.StringVar(&cfg.Bucket, "bucket", "", "URL of the nodes' bucket, to remove deleted snapshots from")
+	flags.BoolVar(&cfg.Compositions, "compositions", true, "run the controllers of composite resources, unless the cluster has Crossplane")
 	flags.StringVar(&cfg.Listen, "listen", "127.0.0.1:7070", "address for plain HTTP")
 	addExposureFlags(cmd, &cfg.BehindTLSProxy, &cfg.SandboxDomain)
 	flags.StringVar(&cfg.TLSListen, "tls-listen", "127.0.0.1:7443", "address for the Kubernetes API with the sandbox verbs")

@@ -1,10 +1,12 @@
 package server
 
 import (
+	"context"
 	"fmt"
 
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
+	"paddock.dev/paddock/internal/compose"
 	"paddock.dev/paddock/internal/sandbox/claim"
 	"paddock.dev/paddock/internal/sandbox/controller"
 	"paddock.dev/paddock/internal/sandbox/lease"
@@ -13,7 +15,7 @@ import (
 	"paddock.dev/paddock/internal/sandbox/template"
 )
 
-func addControllers(mgr manager.Manager, cfg Config) error {
+func addControllers(ctx context.Context, mgr manager.Manager, cfg Config) error {
 	for _, setup := range []func(manager.Manager) error{
 		func(mgr manager.Manager) error { return controller.Setup(mgr, cfg.ClusterDomain) },
 		snapshots.Setup,
@@ -22,6 +24,12 @@ func addControllers(mgr manager.Manager, cfg Config) error {
 		template.Setup,
 		pool.Setup,
 		func(mgr manager.Manager) error { return claim.SetupWithLabelDomains(mgr, cfg.ClaimLabelDomains) },
+		func(mgr manager.Manager) error {
+			if !cfg.Compositions {
+				return nil
+			}
+			return compose.Setup(ctx, mgr)
+		},
 	} {
 		if err := setup(mgr); err != nil {
 			return fmt.Errorf("setting up controllers: %w", err)

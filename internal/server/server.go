@@ -29,6 +29,8 @@ type Config struct {
 	ClusterDomain string
 	// ClaimLabelDomains are the domains of the labels that a claim may give its Pod.
 	ClaimLabelDomains []string
+	// Compositions runs the controllers of composite resources.
+	Compositions bool
 	// Bucket is the URL of the bucket that nodes upload snapshots to. It may be empty.
 	Bucket string
 
@@ -61,7 +63,7 @@ func Run(ctx context.Context, cfg Config) error {
 	if err != nil {
 		return fmt.Errorf("connecting to Kubernetes: %w", err)
 	}
-	if err := addControllers(mgr, cfg); err != nil {
+	if err := addControllers(ctx, mgr, cfg); err != nil {
 		return err
 	}
 	direct, err := kube.NewClient(cfg.Kube)

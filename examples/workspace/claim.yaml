@@ -1,0 +1,5 @@
+apiVersion: example.paddock.dev/v1
+kind: AgentWorkspace
+metadata: {name: dev}
+spec:
+  writeConnectionSecretToRef: {name: dev-connection}
