@@ -45,6 +45,7 @@ func TestServing(t *testing.T) {
 		check(t, other.Stop())
 		wantValue(t, p, "first", value)
 	})
+	t.Run("a Job that ends in an outage runs once", func(t *testing.T) { testJobInOutage(t, p) })
 	t.Run("processes that die are restarted", func(t *testing.T) {
 		for _, text := range []string{"libexec/etcd", "libexec/kube-apiserver", "paddock server"} {
 			signalComponent(t, p, text, syscall.SIGKILL)
@@ -146,4 +147,29 @@ func testServices(t *testing.T, p *harness.Paddock, value string) {
 	if status != "401" {
 		t.Errorf("the API server answered %s to a call with no token, want 401", status)
 	}
+}
+
+// The node sees the Job end, cannot say so, and is killed.
+func testJobInOutage(t *testing.T, p *harness.Paddock) {
+	p.Kubectl(t, "run", "once", "--image=paddock.local/base", "--restart=OnFailure", "--", "python3", "-c",
+		`import socket; server = socket.create_server(("", 8000)); print("listening", flush=True); server.accept()`)
+	harness.Eventually(t, func() error {
+		if got := p.Run(t, "", "kubectl", "logs", "once"); got.Stdout != "listening\n" {
+			return fmt.Errorf("the Pod is not listening: %v", got)
+		}
+		return nil
+	})
+	address, uid := field(t, p, "pod/once", ".status.podIP"), field(t, p, "pod/once", ".metadata.uid")
+
+	signalComponent(t, p, "libexec/kube-apiserver", syscall.SIGSTOP)
+	shell(t, `bash -c ': </dev/tcp/$0/8000' "$1"; while [ -e /run/paddock/"$2" ]; do sleep 0.05; done`, address, uid)
+	signalComponent(t, p, "paddock node", syscall.SIGKILL)
+	signalComponent(t, p, "libexec/kube-apiserver", syscall.SIGKILL) // With it goes the write that was on its way.
+
+	harness.Eventually(t, func() error {
+		if got := p.Run(t, "", "kubectl", "get", "pod/once", "-o", "jsonpath={.status.phase} {..restartCount}"); got.Stdout != "Succeeded 0" {
+			return fmt.Errorf("want a Pod that succeeded at its first run: %v", got)
+		}
+		return nil
+	})
 }

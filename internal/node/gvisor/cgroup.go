@@ -57,6 +57,16 @@ func cgroupOf(id string) (cgroups.Manager, error) {
 	return cgroupv1.NewManager(config, dirs)
 }
 
+// forbidSwap makes the memory limit hold on a host with swap. runsc would insist on the kernel's swap
+// accounting, which many hosts leave off; here a missing file just means that.
+func forbidSwap(id string) {
+	if cgroups.IsCgroup2UnifiedMode() {
+		_ = cgroups.WriteFile(filepath.Join(cgroupRoot, cgroupPath(id)), "memory.swap.max", "0")
+	} else {
+		_ = cgroups.WriteFile(filepath.Join(cgroupRoot, "memory", cgroupPath(id)), "memory.swappiness", "0")
+	}
+}
+
 // Usage is what a sandbox takes from the host.
 type Usage struct {
 	CPU time.Duration

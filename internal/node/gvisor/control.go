@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net"
 	"path/filepath"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -15,22 +16,37 @@ import (
 // a process for each. gVisor's client is not imported because it takes over SIGSEGV and SIGBUS.
 
 // Freeze stops every process. Freezes are counted, and a Thaw without one crashes the sandbox.
-func (s *Sandbox) Freeze() error { return s.call(context.Background(), "Pause", nil) }
+func (s *Sandbox) Freeze(ctx context.Context) error { return s.call(ctx, "Pause", nil) }
 
 // Thaw undoes one Freeze.
-func (s *Sandbox) Thaw() error { return s.call(context.Background(), "Resume", nil) }
+func (s *Sandbox) Thaw(ctx context.Context) error { return s.call(ctx, "Resume", nil) }
 
 // AwaitRestore returns once a restored sandbox has loaded every page.
 func (s *Sandbox) AwaitRestore(ctx context.Context) error { return s.call(ctx, "WaitRestore", nil) }
+
+// connect fails only if the sandbox or ctx has ended, so that no caller is left wondering whether a
+// sandbox that it still has is frozen.
+func (s *Sandbox) connect(ctx context.Context) (conn *net.UnixConn, err error) {
+	address := &net.UnixAddr{Name: filepath.Join(stateDir(s.id), "runsc-"+s.id+".sock")}
+	for {
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
+		if conn, err = net.DialUnix("unix", nil, address); err == nil || errors.Is(goneIfMissing(err), ErrGone) {
+			return conn, goneIfMissing(err)
+		}
+		time.Sleep(100 * time.Millisecond)
+	}
+}
 
 func (s *Sandbox) call(ctx context.Context, method string, argument any, fds ...int) error {
 	request, err := json.Marshal(map[string]any{"method": "containerManager." + method, "arg": argument})
 	if err != nil {
 		return err
 	}
-	conn, err := net.DialUnix("unix", nil, &net.UnixAddr{Name: filepath.Join(stateDir(s.id), "runsc-"+s.id+".sock")})
+	conn, err := s.connect(ctx)
 	if err != nil {
-		return fmt.Errorf("%w: %w", ErrGone, err)
+		return err
 	}
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()

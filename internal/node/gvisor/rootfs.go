@@ -10,14 +10,15 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// NameFiles are the files that every container has from the host.
+// NameFiles are the files that every container has from the same path under Spec.Dir.
 var NameFiles = []string{"/etc/hostname", "/etc/hosts", "/etc/resolv.conf"}
 
 // addsMountPoints reports whether runsc would create something in the container's root filesystem
 // that is particular to this container. It creates the mount point of every host path there.
 func (s *Spec) addsMountPoints(c *Container) bool {
 	return slices.ContainsFunc(c.Mounts, func(m Mount) bool {
-		return s.scratchAt(m.Source) == nil && !slices.Contains(NameFiles, m.Destination)
+		common := slices.Contains(NameFiles, m.Destination) && m.Source == filepath.Join(s.Dir, m.Destination)
+		return !common && s.scratchAt(m.Source) == nil
 	})
 }
 

@@ -2,6 +2,7 @@ package gvisor
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -25,7 +26,7 @@ type Sandbox struct {
 func Attach(id string) (*Sandbox, error) {
 	text, err := os.ReadFile(pidFile(id))
 	if err != nil {
-		return nil, fmt.Errorf("%w: %w", ErrGone, err)
+		return nil, goneIfMissing(err)
 	}
 	pid, err := strconv.Atoi(string(bytes.TrimSpace(text)))
 	if err != nil {
@@ -67,18 +68,26 @@ func Remove(id, dir string) error {
 // given to another process since.
 func openMember(id string, pid int) (*os.File, error) {
 	fd, err := unix.PidfdOpen(pid, unix.PIDFD_NONBLOCK)
-	if errors.Is(err, unix.ESRCH) || errors.Is(err, unix.EINVAL) || errors.Is(err, unix.ENOENT) {
+	if errors.Is(err, unix.EINVAL) { // It is now a thread of another process.
 		return nil, ErrGone
 	} else if err != nil {
-		return nil, fmt.Errorf("opening process %d: %w", pid, err)
+		return nil, fmt.Errorf("opening process %d: %w", pid, goneIfMissing(err))
 	}
 	process := os.NewFile(uintptr(fd), "pidfd")
 	groups, err := os.ReadFile(fmt.Sprintf("/proc/%d/cgroup", pid))
 	if err != nil || !bytes.Contains(groups, []byte(cgroupPath(id))) {
 		_ = process.Close()
-		return nil, ErrGone
+		return nil, cmp.Or(goneIfMissing(err), ErrGone)
 	}
 	return process, nil
+}
+
+// goneIfMissing tells the errors that prove a sandbox's end from those that may pass.
+func goneIfMissing(err error) error {
+	if errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ESRCH) || errors.Is(err, unix.ECONNREFUSED) {
+		return fmt.Errorf("%w: %w", ErrGone, err)
+	}
+	return err
 }
 
 // awaitExit blocks, without holding a thread, until the process ends or its pidfd is closed.

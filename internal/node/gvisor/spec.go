@@ -14,9 +14,6 @@ import (
 )
 
 const (
-	// AgentPath is where every container has the agent.
-	AgentPath = "/.paddock/agent"
-
 	// MaxContainers is how many containers a sandbox may have: each agent takes one of the ports
 	// that the network keeps for the node.
 	MaxContainers = 16
@@ -154,7 +151,7 @@ func (c *Container) process(i int) *specs.Process {
 	}
 	return &specs.Process{
 		Args: []string{
-			AgentPath, "serve",
+			agentclient.Path, "serve",
 			"--port", strconv.Itoa(int(AgentPort(i))),
 			"--max-processes", strconv.Itoa(MaxProcesses),
 		},
@@ -162,6 +159,7 @@ func (c *Container) process(i int) *specs.Process {
 		User:            c.User,
 		Capabilities:    capabilities,
 		NoNewPrivileges: c.NoNewPrivileges,
+		OOMScoreAdj:     new(500), // A host that runs out of memory loses a sandbox before its control plane.
 		Rlimits: []specs.POSIXRlimit{
 			{Type: "RLIMIT_NOFILE", Soft: maxOpenFiles, Hard: maxOpenFiles},
 			{Type: "RLIMIT_NPROC", Soft: MaxProcesses + agentThreads, Hard: MaxProcesses + agentThreads},
@@ -173,7 +171,7 @@ func (s *Spec) mounts(c *Container, buildDir string) []specs.Mount {
 	mounts := []specs.Mount{
 		{Destination: "/proc", Type: "proc", Source: "proc"},
 		{Destination: "/sys", Type: "sysfs", Source: "sysfs", Options: []string{"ro"}},
-		{Destination: AgentPath, Type: "bind", Source: filepath.Join(buildDir, agentProgram), Options: []string{"bind", "ro"}},
+		{Destination: agentclient.Path, Type: "bind", Source: filepath.Join(buildDir, agentProgram), Options: []string{"bind", "ro"}},
 	}
 	if !slices.ContainsFunc(c.Mounts, func(m Mount) bool { return m.Destination == "/tmp" }) {
 		// runsc covers an empty /tmp with a filesystem in memory unless the spec has a mount there, and

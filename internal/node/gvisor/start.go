@@ -28,6 +28,7 @@ func (h *Host) Start(ctx context.Context, spec *Spec, checkpoint string) (*Sandb
 			return nil, err
 		}
 	}
+	forbidSwap(spec.ID)
 	return Attach(spec.ID)
 }
 
@@ -83,7 +84,7 @@ func (h *Host) arguments(spec *Spec, i int, bundle, checkpoint string) []string 
 		fmt.Sprintf("--overlay2=root:dir=%s,size=%d", bundle, spec.Containers[i].DiskBytes),
 		fmt.Sprintf("--gofer-network-namespace=/proc/%d/fd/%d", os.Getpid(), h.noNetwork.Fd()),
 		"--allow-live-tcp-migration=false",
-		"--allow-suid", // no_new_privs decides, as under runc.
+		"--allow-suid",                     // no_new_privs decides, as under runc.
 		"--signal-unkillable-policy=linux", // Or `kill -9 1` would end the agent.
 		"--host-settings=ignore",
 	}

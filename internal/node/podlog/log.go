@@ -17,13 +17,15 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+	"golang.org/x/time/rate"
 )
 
 const (
 	// MaxFileBytes is when a log is rotated. One rotated file is kept.
 	MaxFileBytes = 10 << 20
 
-	readBytes = 16 << 10
+	readBytes         = 16 << 10
+	maxBytesPerSecond = 16 << 20
 
 	pipeFile     = "pipe"
 	currentFile  = "current"
@@ -63,7 +65,11 @@ func Open(dir string) (*Log, error) {
 	}
 	go func() {
 		defer close(l.stopped)
-		for raw.Read(func(fd uintptr) bool { return l.collect(fd) }) == nil { //nolint:revive // The work is in the condition.
+		// Collecting is work outside the container's cgroup, so one that floods its log is slowed.
+		pace := rate.NewLimiter(maxBytesPerSecond, MaxFileBytes)
+		var stored int
+		for raw.Read(func(fd uintptr) bool { stored = l.collect(fd); return stored > 0 }) == nil {
+			time.Sleep(pace.ReserveN(time.Now(), stored).Delay())
 		}
 	}()
 	return l, nil
@@ -78,7 +84,10 @@ func (l *Log) End() {
 	if raw, err := l.pipe.SyscallConn(); err == nil {
 		_ = raw.Control(func(fd uintptr) {
 			// Bounded by the pipe's capacity, in case something is still writing.
-			for i := 0; i < (1<<20)/readBytes && l.collect(fd); i++ { //nolint:revive // The work is in the condition.
+			for range (1 << 20) / readBytes {
+				if l.collect(fd) == 0 {
+					return
+				}
 			}
 		})
 	}
@@ -110,27 +119,28 @@ func (l *Log) Close() error {
 
 var buffers = sync.Pool{New: func() any { return new([readBytes]byte) }}
 
-// collect stores what the pipe holds, and reports whether it held anything.
-func (l *Log) collect(fd uintptr) bool {
+// collect stores what the pipe holds, and returns the size of its records.
+func (l *Log) collect(fd uintptr) int {
 	buffer := buffers.Get().(*[readBytes]byte)
 	defer buffers.Put(buffer)
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	n, _ := syscall.Read(int(fd), buffer[:])
 	if n <= 0 {
-		return false
+		return 0
 	}
 	if l.size >= MaxFileBytes {
 		l.rotate(rotatedFile)
 	}
 	// On a full disk the output is dropped, whole records at a time, and the container runs on.
-	if written, err := l.file.Write(records(buffer[:n], time.Now())); err == nil {
-		l.size += int64(written)
+	text := records(buffer[:n], time.Now())
+	if _, err := l.file.Write(text); err == nil {
+		l.size += int64(len(text))
 	} else {
 		_ = l.file.Truncate(l.size)
 	}
 	l.notify()
-	return true
+	return len(text)
 }
 
 func records(output []byte, now time.Time) []byte {

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"paddock.dev/paddock/internal/node/gvisor"
@@ -52,6 +53,11 @@ func unsupported(pod *corev1.Pod) field.ErrorList {
 		errs = append(errs, field.TooMany(spec.Child("containers"), n, gvisor.MaxContainers))
 	}
 	return errs
+}
+
+// editedInPlace reports whether a container has been given another image or other resources.
+func editedInPlace(before, after *corev1.Pod) bool {
+	return before.Generation != after.Generation && !equality.Semantic.DeepEqual(startOrder(before), startOrder(after))
 }
 
 func unknownFields(v reflect.Value, path *field.Path) (errs field.ErrorList) {

@@ -93,7 +93,10 @@ func (w *worker) boot(ctx, wanted context.Context) (_ *run, err error) {
 		return nil, err
 	}
 	log.FromContext(ctx).Info("Started a sandbox", "restored", origin != nil, "preparing", prepared.Sub(began), "runsc", time.Since(prepared))
-	record := record{Contents: contents, Restored: origin != nil}
+	record := record{Contents: contents}
+	if origin != nil {
+		record.RestoredFrom = origin.Purpose
+	}
 	if err := record.write(w.dir); err != nil {
 		return nil, errors.Join(err, sandbox.Close())
 	}
@@ -111,15 +114,12 @@ func (w *worker) clear() error {
 // origin is the snapshot that the sandbox starts from, or nil for a cold start.
 func (w *worker) origin(ctx context.Context, pod *corev1.Pod) (*snapshot.Snapshot, error) {
 	name := pod.Annotations[paddock.SnapshotAnnotation]
-	if name == "" {
+	// A Pod that lost its memory has said so. It goes back to a named snapshot, which serves as its
+	// image, but never to the moment of an old pause or fork.
+	if earlier := w.currentState().restoredFrom; name == "" || earlier != "" && earlier != paddock.PurposeNamed {
 		return nil, nil
 	}
 	origin, err := w.node.Snapshots.Open(ctx, types.NamespacedName{Namespace: pod.Namespace, Name: name})
-	// A Pod that lost its memory has said so. It goes back to a named snapshot, which serves as its
-	// image, but never to the moment of an old pause or fork.
-	if w.currentState().restored && (err != nil || origin.Purpose != paddock.PurposeNamed) {
-		return nil, nil
-	}
 	if err != nil {
 		return nil, err
 	}

@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"time"
 
-	"connectrpc.com/connect"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -107,7 +106,7 @@ func (r *run) freezeFor(snapshot types.UID) error {
 		return nil
 	}
 	r.stillness.Add(1)
-	return r.sandbox.Freeze()
+	return r.sandbox.Freeze(r.alive)
 }
 
 func (r *run) thaw(snapshot types.UID) {
@@ -122,7 +121,11 @@ func (r *run) thaw(snapshot types.UID) {
 	if !held {
 		return
 	}
-	if err := errors.Join(r.sandbox.Thaw(), os.Remove(freezePath(r.w.dir))); err != nil && r.alive.Err() == nil {
+	err := r.sandbox.Thaw(r.alive)
+	if err == nil {
+		err = os.Remove(freezePath(r.w.dir))
+	}
+	if err != nil && r.alive.Err() == nil {
 		log.FromContext(r.alive).Error(err, "Thawing a sandbox")
 	}
 	r.stillness.Add(1)
@@ -131,14 +134,14 @@ func (r *run) thaw(snapshot types.UID) {
 // recallFreeze finds out whether an earlier daemon left the sandbox frozen. It may have died between
 // noting a freeze and making it, and thawing what is not frozen would crash it; so the agent is asked.
 func (r *run) recallFreeze() {
-	const patience = 2 * time.Second
+	const patience = 5 * time.Second
 	holder, err := os.ReadFile(freezePath(r.w.dir))
 	if err != nil {
 		return
 	}
 	ctx, cancel := context.WithTimeout(r.alive, patience)
 	defer cancel()
-	if _, err := r.containers[0].agent.Process.List(ctx, connect.NewRequest(&processpb.ListRequest{})); err == nil {
+	if _, err := call(ctx, r.containers[0], r.containers[0].agent.Process.List, &processpb.ListRequest{}); err == nil {
 		_ = os.Remove(freezePath(r.w.dir))
 		return
 	}

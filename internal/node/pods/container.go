@@ -172,7 +172,7 @@ func (c *container) exited(end corev1.ContainerStateTerminated, again bool, wait
 	if again && wait > 0 {
 		w.warn("BackOff", describeEnd(c.spec.Name, end))
 	}
-	w.update(func(s *state) {
+	w.updateForGood(func(s *state) {
 		if again && c.role == app && s.containers[c.spec.Name].State.Running != nil {
 			s.lost = describeEnd(c.spec.Name, end)
 		}

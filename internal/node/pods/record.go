@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"time"
@@ -11,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	paddock "paddock.dev/paddock/api/paddock/v1alpha1"
 	"paddock.dev/paddock/internal/node/gvisor"
 	"paddock.dev/paddock/internal/node/snapshot"
 )
@@ -19,8 +21,8 @@ import (
 // started whole. It is not synced, since no sandbox outlives its machine.
 type record struct {
 	snapshot.Contents
-	// Restored is true if the sandbox came from a snapshot.
-	Restored bool `json:"restored"`
+	// RestoredFrom is the purpose of the snapshot that the sandbox came from, if it did.
+	RestoredFrom paddock.SnapshotPurpose `json:"restoredFrom,omitempty"`
 }
 
 func recordPath(dir string) string { return filepath.Join(dir, "sandbox.json") }
@@ -35,20 +37,27 @@ func (r record) write(dir string) error {
 
 func readRecord(dir string) (r record, err error) {
 	text, err := os.ReadFile(recordPath(dir))
-	if err != nil {
-		return r, err
+	if errors.Is(err, os.ErrNotExist) || err == nil && json.Unmarshal(text, &r) != nil {
+		return r, fmt.Errorf("%w: it never finished starting", gvisor.ErrGone)
 	}
-	return r, json.Unmarshal(text, &r)
+	return r, err
 }
 
 func removeRecord(dir string) error {
 	return errors.Join(os.RemoveAll(recordPath(dir)), os.RemoveAll(freezePath(dir)))
 }
 
-// adopt takes over the sandbox that an earlier daemon started. It returns nil if there is none.
-func (w *worker) adopt(ctx context.Context) *run {
-	r, err := w.reattach(ctx)
-	if err == nil {
+// adopt takes over the sandbox that an earlier daemon started. It returns nil if there is none. It
+// waits out any other failure, since a sandbox that is given up on is killed.
+func (w *worker) adopt(ctx context.Context) (r *run) {
+	var err error
+	settled := retry(ctx, "Adopting a sandbox", func() error {
+		if r, err = w.reattach(ctx); errors.Is(err, gvisor.ErrGone) || w.deleted.Err() != nil {
+			return nil
+		}
+		return err
+	})
+	if !settled || err == nil {
 		return r
 	}
 	if pod, before, _ := w.watch(); before.hasRun() && !isFinal(before.phase(pod)) {
@@ -68,20 +77,20 @@ func (w *worker) reattach(ctx context.Context) (*run, error) {
 	}
 	ip, attached := w.node.Network.Attached()[w.uid]
 	if !attached {
-		return nil, errors.New("its network is gone")
+		return nil, fmt.Errorf("%w: its network is gone", gvisor.ErrGone)
+	}
+	sandbox, err := gvisor.Attach(string(w.uid))
+	if err != nil {
+		return nil, err
 	}
 	images, err := w.images(record.Contents)
 	if err != nil {
-		return nil, err
+		return nil, errors.Join(err, sandbox.Close())
 	}
 	for _, c := range record.Containers {
 		if _, err := w.log(c.Name); err != nil {
 			log.FromContext(ctx).Error(err, "Collecting a container's output")
 		}
-	}
-	sandbox, err := gvisor.Attach(string(w.uid))
-	if err != nil {
-		return nil, err
 	}
 	w.update(func(s *state) { s.ip = ip.String() })
 	r := w.newRun(ctx, sandbox, record, images, ip)

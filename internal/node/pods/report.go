@@ -35,7 +35,9 @@ func (w *worker) keepReporting(ctx context.Context) {
 		// A Pod that is being deleted is about to vanish, and its last moments interest nobody.
 		var again <-chan time.Time
 		if quiet == nil && w.deleted.Err() == nil {
-			if err := w.write(ctx, pod, status); err != nil && ctx.Err() == nil {
+			if err := w.write(ctx, pod, status); err == nil {
+				w.reported(changed)
+			} else if ctx.Err() == nil {
 				if !apierrors.IsConflict(err) { // A conflict means that a newer Pod is on its way.
 					log.FromContext(ctx).Error(err, "Reporting a Pod")
 				}

@@ -80,7 +80,7 @@ func (w *worker) supervise(ctx, wanted context.Context, r *run) {
 	wanted, stopRestarts := context.WithCancel(wanted)
 	defer stopRestarts()
 	defer context.AfterFunc(r.alive, stopRestarts)()
-	if r.record.Restored {
+	if r.record.RestoredFrom != "" {
 		r.work.Go(r.awaitRestore)
 	}
 	done := make(chan struct{})
@@ -93,7 +93,7 @@ func (w *worker) supervise(ctx, wanted context.Context, r *run) {
 	case <-wanted.Done():
 	}
 	stopRestarts()
-	if r.alive.Err() == nil {
+	if ctx.Err() == nil && r.alive.Err() == nil { // A daemon that stops may end wanted before alive.
 		r.stopGracefully()
 	}
 
@@ -119,12 +119,16 @@ func (w *worker) supervise(ctx, wanted context.Context, r *run) {
 // lose records that the sandbox is gone, and its memory with it.
 func (w *worker) lose(end corev1.ContainerStateTerminated) {
 	pod, before, _ := w.watch()
-	if pod.Annotations[paddock.SnapshotAnnotation] != "" && !before.restored {
-		w.fail(paddock.PodReasonRestoreFailed, restoreFailed(pod, errors.New(end.Message)).Error())
+	if pod.Annotations[paddock.SnapshotAnnotation] != "" && before.restoredFrom == "" {
+		// In one step: a Pod that had merely ended would be taken to have used its snapshot up.
+		w.updateForGood(func(s *state) {
+			s.reason, s.message = paddock.PodReasonRestoreFailed, restoreFailed(pod, errors.New(end.Message)).Error()
+			s.abandon(time.Now())
+		})
 		return
 	}
 	w.warn("SandboxLost", end.Message)
-	w.update(func(s *state) { s.loseSandbox(pod, end) })
+	w.updateForGood(func(s *state) { s.loseSandbox(pod, end) })
 }
 
 // outOfMemory returns an error if the host has killed part of the sandbox for exceeding its limit.
@@ -139,7 +143,7 @@ func (w *worker) outOfMemory() error {
 func (r *run) awaitRestore() {
 	err := r.sandbox.AwaitRestore(r.alive)
 	if err == nil {
-		r.w.update(func(s *state) { s.restored = true })
+		r.w.update(func(s *state) { s.restoredFrom = r.record.RestoredFrom })
 	} else if !errors.Is(err, gvisor.ErrGone) {
 		r.end(err)
 	}

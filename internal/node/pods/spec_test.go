@@ -40,7 +40,7 @@ func TestLimits(t *testing.T) {
 	const mi = 1 << 20
 	const limited = "resources: {limits: {cpu: 500m, memory: 100Mi}, requests: {cpu: 500m}}"
 	for spec, want := range map[string]gvisor.Limits{
-		`{containers: [{name: a}]}`:                                               {MemoryBytes: 1000 * mi, CPUShares: 102},
+		`{containers: [{name: a}]}`: {MemoryBytes: 1000 * mi, CPUShares: 102},
 		`{containers: [{name: a, resources: {requests: {memory: 3000Mi}}}]}`:      {MemoryBytes: 3000 * mi, CPUShares: 102},
 		`{containers: [{name: a, ` + limited + `}, {name: b, ` + limited + `}]}`:  {MemoryBytes: 200 * mi, MilliCPU: 1000, CPUShares: 1024},
 		`{containers: [{name: a, ` + limited + `}, {name: b}]}`:                   {MemoryBytes: 1100 * mi, CPUShares: 512},

@@ -46,8 +46,8 @@ type state struct {
 
 	// reason and message are set when the Pod as a whole has failed.
 	reason, message string
-	// restored is true once every page of the Pod's snapshot is loaded.
-	restored bool
+	// restoredFrom is the purpose of the Pod's snapshot, once every page of it is loaded.
+	restoredFrom paddock.SnapshotPurpose
 	// lost says how the Pod last lost its memory, if it has.
 	lost string
 }
@@ -71,7 +71,7 @@ func stateFromStatus(pod *corev1.Pod, now time.Time) state {
 		switch {
 		case c.Status != corev1.ConditionTrue:
 		case c.Type == paddock.PodRestored:
-			s.restored = true
+			s.restoredFrom = paddock.SnapshotPurpose(c.Reason)
 		case c.Type == paddock.PodStateLost:
 			s.lost = c.Message
 		}
@@ -166,19 +166,24 @@ func (s *state) exit(name string, end corev1.ContainerStateTerminated, again boo
 	})
 }
 
-// loseSandbox records that the sandbox has ended under its containers. Unless the Pod never
-// restarts, a new one starts from the beginning, init containers included.
+// loseSandbox records that the sandbox has ended under its containers. If any of them restarts, a
+// new one starts from the beginning, init containers included.
 func (s *state) loseSandbox(pod *corev1.Pod, end corev1.ContainerStateTerminated) {
-	again := pod.Spec.RestartPolicy != corev1.RestartPolicyNever
 	for _, c := range startOrder(pod) {
-		switch status := s.containers[c.Name].State; {
-		case status.Running != nil, status.Waiting != nil && !again:
+		again := restarts(pod, c, end.ExitCode)
+		if status := s.containers[c.Name].State; status.Running != nil || status.Waiting != nil && !again {
 			s.exit(c.Name, end, again, 0)
-		case status.Terminated != nil && again && roleOf(pod, c) != app:
-			s.edit(c.Name, func(c *corev1.ContainerStatus) { c.State, c.Ready = waiting(reasonInitializing, ""), false })
 		}
 	}
 	s.lost = end.Message
+	if isFinal(s.phase(pod)) {
+		return
+	}
+	for _, c := range pod.Spec.InitContainers {
+		if s.containers[c.Name].State.Terminated != nil {
+			s.edit(c.Name, func(c *corev1.ContainerStatus) { c.State, c.Ready = waiting(reasonInitializing, ""), false })
+		}
+	}
 }
 
 // abandon records the end of the containers that were killed with their sandbox.

@@ -91,7 +91,8 @@ func TestStatus(t *testing.T) {
 		"set-up fails for good":        {pod("Never", setupFirst).runs("i").exits("i", 1), "Failed"},
 		"a sidecar has started":        {pod("Never", sidecarFirst).runs("i"), "Pending Initialized"},
 		"a sidecar is down":            {pod("Never", sidecarFirst).runs("i").runs("a").runs("b").exits("i", 0), "Running Initialized"},
-		"a sidecar outlasts the apps":  {pod("Never", sidecarFirst).runs("i").runs("a").runs("b").exits("a", 0).exits("b", 0), "Succeeded Initialized"},
+		"a sidecar outlasts the apps":  {pod("Never", sidecarFirst).runs("i").runs("a").runs("b").exits("a", 0).exits("b", 0), "Running Initialized"},
+		"the sidecar has stopped too":  {pod("Never", sidecarFirst).runs("i").runs("a").runs("b").exits("a", 0).exits("b", 0).exits("i", 1), "Succeeded Initialized"},
 		"lost, and will restart":       {pod("Always", "").runs("a").runs("b").isLost(), "Running Initialized paddock.dev/StateLost"},
 		"lost, and never restarts":     {pod("Never", "").runs("a").isLost(), "Failed Initialized paddock.dev/StateLost"},
 		"lost, and running once again": {pod("Always", "").runs("a").runs("b").isLost().runs("a").runs("b"), "Running Initialized Ready paddock.dev/StateLost"},
@@ -104,7 +105,11 @@ func TestStatus(t *testing.T) {
 
 func TestALostSandboxRepeatsItsSetUp(t *testing.T) {
 	s := begin(podOf(t, "{restartPolicy: OnFailure, initContainers: [{name: i}], containers: [{name: a}, {name: b}]}"))
-	s.runs("i").exits("i", 0).runs("a").runs("b").exits("b", 0).isLost()
+	s.runs("i").exits("i", 0).runs("a").runs("b").exits("b", 0)
+	s.pod.Status = s.status(s.pod, "", noon)
+	if s.isLost().status(s.pod, "", noon).InitContainerStatuses[0].State.Terminated == nil {
+		t.Error("the status has i leave Terminated, which the API server refuses")
+	}
 	if s.containers["i"].State.Waiting == nil || s.containers["a"].State.Waiting == nil || s.containers["b"].State.Terminated == nil {
 		t.Errorf("want i and a to wait, and b to stay finished: %+v", s.containers)
 	}

@@ -49,6 +49,9 @@ func (s *state) phase(pod *corev1.Pod) corev1.PodPhase {
 func (s *state) status(pod *corev1.Pod, hostIP string, now time.Time) corev1.PodStatus {
 	status := *pod.Status.DeepCopy()
 	status.Phase, status.Reason, status.Message = s.phase(pod), s.reason, s.message
+	if isFinal(status.Phase) && !isFinal(pod.Status.Phase) && s.anyRunning() {
+		status.Phase = corev1.PodRunning // Whoever replaces a finished Pod counts on its processes being gone.
+	}
 	status.ObservedGeneration, status.StartTime = pod.Generation, new(seconds(s.startTime))
 	status.HostIP, status.HostIPs = hostIP, []corev1.HostIP{{IP: hostIP}}
 	if s.ip != "" {
@@ -60,6 +63,7 @@ func (s *state) status(pod *corev1.Pod, hostIP string, now time.Time) corev1.Pod
 	for _, c := range startOrder(pod) {
 		cs, role := s.containers[c.Name], roleOf(pod, c)
 		if role == setup {
+			cs = withoutRerun(pod, cs)
 			cs.Ready = cs.State.Terminated != nil && cs.State.Terminated.ExitCode == 0
 		}
 		if role == app {
@@ -99,10 +103,31 @@ func (s *state) status(pod *corev1.Pod, hostIP string, now time.Time) corev1.Pod
 		unless(corev1.PodReady, closedGates(pod), "ReadinessGatesNotReady", "readiness gates that are not True")
 	}
 	if pod.Annotations[paddock.SnapshotAnnotation] != "" {
-		set(paddock.PodRestored, s.restored, "", "")
+		set(paddock.PodRestored, s.restoredFrom != "", string(s.restoredFrom), "")
 	}
 	if s.lost != "" {
 		set(paddock.PodStateLost, true, "Restarted", s.lost)
+	}
+	return status
+}
+
+func (s *state) anyRunning() bool {
+	for _, c := range s.containers {
+		if c.State.Running != nil {
+			return true
+		}
+	}
+	return false
+}
+
+// withoutRerun hides that an init container runs again in a new sandbox, where the API server would
+// refuse to hear of it: only under restartPolicy Always may a container that has succeeded restart.
+func withoutRerun(pod *corev1.Pod, status corev1.ContainerStatus) corev1.ContainerStatus {
+	for _, stored := range pod.Status.InitContainerStatuses {
+		if stored.Name == status.Name && stored.State.Terminated != nil && status.State.Terminated == nil &&
+			pod.Spec.RestartPolicy != corev1.RestartPolicyAlways {
+			return stored
+		}
 	}
 	return status
 }

@@ -32,13 +32,15 @@ type worker struct {
 	overdue signal // its grace period is over
 	gone    signal // its object no longer exists
 
-	mu      sync.Mutex
-	pod     *corev1.Pod // the newest that has been seen; never changed in place
-	state   state
-	run     *run // nil while there is no sandbox
-	volumes *volume.Set
-	logs    map[string]*podlog.Log
-	changed chan struct{} // closed and replaced when pod, state or run changes
+	mu    sync.Mutex
+	pod   *corev1.Pod // the newest that has been seen; never changed in place
+	state state
+	// unreported is true while state holds an ending that the API server has yet to hear of.
+	unreported bool
+	run        *run // nil while there is no sandbox
+	volumes    *volume.Set
+	logs       map[string]*podlog.Log
+	changed    chan struct{} // closed and replaced when pod, state or run changes
 }
 
 // signal is an event that happens once.
@@ -56,8 +58,9 @@ func newWorker(node *Node, pod *corev1.Pod) *worker {
 	w := &worker{
 		node: node, uid: pod.UID, dir: filepath.Join(node.Dir, string(pod.UID)),
 		deleted: newSignal(), overdue: newSignal(), gone: newSignal(),
-		state: stateFromStatus(pod, time.Now()), logs: map[string]*podlog.Log{}, changed: make(chan struct{}),
+		logs: map[string]*podlog.Log{}, changed: make(chan struct{}),
 	}
+	w.state, w.unreported = recall(pod, w.dir)
 	w.observe(pod)
 	return w
 }
@@ -67,6 +70,10 @@ func (w *worker) observe(pod *corev1.Pod) {
 	defer w.mu.Unlock()
 	if w.pod != nil && !newer(pod, w.pod) {
 		return
+	}
+	if w.pod != nil && editedInPlace(w.pod, pod) {
+		w.node.Events.Event(pod, corev1.EventTypeWarning, paddock.PodReasonUnsupported,
+			"A Paddock node cannot change a running container's image or resources: replace the Pod")
 	}
 	w.pod = pod
 	if w.volumes != nil {
@@ -135,7 +142,9 @@ func (w *worker) live(ctx context.Context) {
 			}
 			var err error
 			if r, err = w.boot(ctx, wanted); err != nil {
-				w.bootFailed(wanted, err)
+				if ctx.Err() == nil && wanted.Err() == nil {
+					w.bootFailed(err)
+				}
 				continue
 			}
 		}
@@ -177,10 +186,7 @@ func (w *worker) whileWanted(ctx context.Context) (context.Context, context.Canc
 	return wanted, cancel
 }
 
-func (w *worker) bootFailed(wanted context.Context, err error) {
-	if wanted.Err() != nil {
-		return
-	}
+func (w *worker) bootFailed(err error) {
 	if fatal, ok := errors.AsType[*fatalError](err); ok {
 		w.fail(fatal.reason, err.Error())
 		return
@@ -196,7 +202,7 @@ func (w *worker) fail(reason, message string) {
 		return
 	}
 	w.warn(reason, message)
-	w.update(func(s *state) { s.reason, s.message = reason, message })
+	w.updateForGood(func(s *state) { s.reason, s.message = reason, message })
 }
 
 // release frees the Pod's processes, address and volumes, and leaves its logs.
@@ -278,6 +284,7 @@ func (w *worker) update(change func(*state)) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	change(&w.state)
+	w.keepUnreported()
 	w.notify()
 }
 
