@@ -19,6 +19,8 @@ const (
 	SandboxClaimUIDLabel = "agents.x-k8s.io/claim-uid"
 	// SandboxWarmPoolLabel is the hash of the name of the pool that holds the Sandbox.
 	SandboxWarmPoolLabel = "agents.x-k8s.io/warm-pool-sandbox"
+	// SafeToEvictAnnotation lets the cluster autoscaler remove the node of a pool member that is unclaimed.
+	SafeToEvictAnnotation = "cluster-autoscaler.kubernetes.io/safe-to-evict"
 	// SandboxTemplateHashLabel identifies the blueprint that a pool's member was made from.
 	SandboxTemplateHashLabel = "agents.x-k8s.io/sandbox-template-hash"
 	// SandboxTemplateRefHashLabel is the hash of the name of the Sandbox's template.

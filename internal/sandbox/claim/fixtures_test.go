@@ -9,7 +9,6 @@ import (
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	extv1 "paddock.dev/paddock/api/extensions/v1beta1"
-	"paddock.dev/paddock/internal/sandbox/pool"
 	"paddock.dev/paddock/internal/sandbox/template"
 )
 
@@ -43,7 +42,6 @@ func member(name string, traits ...trait) *agentsv1.Sandbox {
 	sb.OwnerReferences = []metav1.OwnerReference{{Kind: "SandboxWarmPool", Name: "p", UID: "pool-uid", Controller: new(true)}}
 	sb.Labels[agentsv1.SandboxLaunchTypeLabel] = agentsv1.SandboxLaunchTypeWarm
 	sb.Labels[agentsv1.SandboxWarmPoolLabel], sb.Labels[agentsv1.SandboxTemplateHashLabel], sb.Labels[agentsv1.CreatedByLabel] = "hash", "hash", "controller"
-	sb.Spec.PodTemplate.ObjectMeta.Annotations = map[string]string{pool.SafeToEvictAnnotation: "true"}
 	for _, apply := range traits {
 		apply(sb)
 	}

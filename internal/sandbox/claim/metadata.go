@@ -39,7 +39,7 @@ func checkMetadata(added agentsv1.PodMetadata, labelDomains []string) *refusal {
 		switch problems := content.IsLabelKey(key); {
 		case len(problems) > 0:
 			return invalid("annotation", key, problems...)
-		case under(key, reservedDomains) && key != pool.SafeToEvictAnnotation:
+		case under(key, reservedDomains) && key != agentsv1.SafeToEvictAnnotation:
 			return invalid("annotation", key, "its domain is reserved")
 		}
 	}

@@ -23,6 +23,10 @@ var inheritedLabels = []string{
 func propagate(pod *corev1.Pod, sb *agentsv1.Sandbox) {
 	own(pod, sb)
 	template := sb.Spec.PodTemplate.ObjectMeta
+	if sb.Labels[agentsv1.SandboxWarmPoolLabel] != "" {
+		// Added here and not in the spec, where its removal would cost each claim a new generation.
+		template.Annotations = labels.Merge(labels.Set{agentsv1.SafeToEvictAnnotation: "true"}, template.Annotations)
+	}
 	notes := labels.Merge(pod.Annotations, nil)
 	for record, maps := range map[string][2]map[string]string{
 		agentsv1.SandboxPropagatedLabelsAnnotation:      {pod.Labels, template.Labels},

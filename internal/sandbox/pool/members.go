@@ -15,9 +15,6 @@ import (
 	"paddock.dev/paddock/internal/sandbox/template"
 )
 
-// SafeToEvictAnnotation lets the cluster autoscaler remove the node of an unclaimed member's Pod.
-const SafeToEvictAnnotation = "cluster-autoscaler.kubernetes.io/safe-to-evict"
-
 // controllerField indexes Sandboxes by the UID of their controller. Setup registers it.
 const controllerField = "sandbox.controllerUID"
 
@@ -73,14 +70,6 @@ func newMember(p *extv1.SandboxWarmPool, t *extv1.SandboxTemplate) *agentsv1.San
 	sb.Labels[agentsv1.SandboxLaunchTypeLabel] = agentsv1.SandboxLaunchTypeWarm
 	sb.Labels[agentsv1.SandboxTemplateHashLabel] = template.Revision(t)
 	sb.Labels[agentsv1.CreatedByLabel] = "controller"
-
-	pod := &sb.Spec.PodTemplate.ObjectMeta
-	if pod.Annotations == nil {
-		pod.Annotations = map[string]string{}
-	}
-	if _, set := pod.Annotations[SafeToEvictAnnotation]; !set {
-		pod.Annotations[SafeToEvictAnnotation] = "true"
-	}
 	return sb
 }
 

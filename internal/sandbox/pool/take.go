@@ -74,5 +74,4 @@ func Release(sb *agentsv1.Sandbox) {
 	sb.OwnerReferences = nil
 	delete(sb.Labels, agentsv1.SandboxWarmPoolLabel)
 	delete(sb.Labels, agentsv1.SandboxTemplateHashLabel)
-	delete(sb.Spec.PodTemplate.ObjectMeta.Annotations, SafeToEvictAnnotation)
 }

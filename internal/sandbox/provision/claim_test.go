@@ -33,7 +33,7 @@ func TestLifeOfAClaim(t *testing.T) {
 	_, err := c.fill("", 1)
 	testenv.Must(t, err)
 	member := c.members()[0]
-	warm := await(c, member.Name, func(pod *corev1.Pod) bool { return pod.Annotations[pool.SafeToEvictAnnotation] == "true" })
+	warm := await(c, member.Name, func(pod *corev1.Pod) bool { return pod.Annotations[agentsv1.SafeToEvictAnnotation] == "true" })
 
 	const team = "sandbox.users.io/team"
 	got, err := c.claim(func(s *extv1.SandboxClaimSpec) { s.AdditionalPodMetadata.Labels = map[string]string{team: "ml"} })
@@ -44,7 +44,7 @@ func TestLifeOfAClaim(t *testing.T) {
 	await(c, member.Name, func(pod *corev1.Pod) bool {
 		return pod.UID == warm.UID && pod.Labels[team] == "ml" && pod.Labels[agentsv1.SandboxClaimUIDLabel] == string(got.UID) &&
 			pod.Labels[agentsv1.SandboxTemplateRefHashLabel] == kube.NameHash("t") && pod.Annotations[agentsv1.SandboxClaimNameAnnotation] == got.Name &&
-			pod.Labels[agentsv1.SandboxWarmPoolLabel] == "" && pod.Annotations[pool.SafeToEvictAnnotation] == ""
+			pod.Labels[agentsv1.SandboxWarmPoolLabel] == "" && pod.Annotations[agentsv1.SafeToEvictAnnotation] == ""
 	})
 	await(c, got.Name, func(c *extv1.SandboxClaim) bool {
 		return c.Annotations[extv1.AssignedSandboxNameAnnotation] == member.Name
