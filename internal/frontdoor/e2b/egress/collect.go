@@ -2,7 +2,6 @@ package egress
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	networkingv1 "k8s.io/api/networking/v1"
@@ -28,25 +27,31 @@ const (
 
 // Setup adds to mgr the controller that deletes the policies that nothing uses.
 func Setup(mgr manager.Manager) error {
-	hashOf := func(b *agentsv1.SandboxBlueprint) string { return b.PodTemplate.ObjectMeta.Labels[Label] }
-	err := errors.Join(
-		kube.Index(mgr, &agentsv1.Sandbox{}, usersIndex, func(sb *agentsv1.Sandbox) string { return hashOf(&sb.Spec.SandboxBlueprint) }),
-		kube.Index(mgr, &extv1.SandboxTemplate{}, usersIndex, func(t *extv1.SandboxTemplate) string { return hashOf(&t.Spec.SandboxBlueprint) }),
-		kube.Index(mgr, &paddockv1.SandboxSnapshot{}, usersIndex, func(snap *paddockv1.SandboxSnapshot) string {
-			if source := snap.Spec.Source; source != nil && source.Origin != nil {
-				return hashOf(&source.Origin.Blueprint)
-			}
-			return ""
-		}),
-	)
-	if err != nil {
-		return err
+	for _, kind := range []client.Object{&agentsv1.Sandbox{}, &paddockv1.SandboxSnapshot{}, &extv1.SandboxTemplate{}} {
+		if err := kube.Index(mgr, kind, usersIndex, hashUsedBy); err != nil {
+			return err
+		}
 	}
 	ours := predicate.NewPredicateFuncs(func(obj client.Object) bool { return obj.GetLabels()[Label] != "" })
 	return builder.ControllerManagedBy(mgr).
 		Named("e2b-egress").
 		For(&networkingv1.NetworkPolicy{}, builder.WithPredicates(ours)).
 		Complete(reconcile.AsReconciler(mgr.GetClient(), collector{mgr.GetClient()}))
+}
+
+func hashUsedBy(user client.Object) string {
+	var pod agentsv1.PodMetadata
+	switch user := user.(type) {
+	case *agentsv1.Sandbox:
+		pod = user.Spec.PodTemplate.ObjectMeta
+	case *extv1.SandboxTemplate:
+		pod = user.Spec.PodTemplate.ObjectMeta
+	case *paddockv1.SandboxSnapshot:
+		if source := user.Spec.Source; source != nil && source.Origin != nil {
+			pod = source.Origin.Blueprint.PodTemplate.ObjectMeta
+		}
+	}
+	return pod.Labels[Label]
 }
 
 type collector struct{ client client.Client }
