@@ -28,6 +28,7 @@ var suites = []suite{
 	{"density", densitySuite},
 	{"paused", pausedSuite},
 	{"work", workSuite},
+	{"e2b", e2bSuite},
 }
 
 // charted are the suites that the chart shows.
@@ -88,5 +89,8 @@ func (b *bench) run(ctx context.Context, s suite) (err error) {
 		return err
 	}
 	time.Sleep(rest)
+	if err := b.resizeBasePool(ctx, 0); err != nil {
+		return err
+	}
 	return s.run(ctx, b)
 }
