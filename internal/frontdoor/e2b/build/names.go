@@ -19,7 +19,7 @@ import (
 )
 
 const (
-	// SessionAnnotation, on a SandboxTemplate, holds a Session as JSON.
+	// SessionAnnotation holds the Session of a SandboxTemplate, as JSON.
 	SessionAnnotation = "paddock.dev/e2b-session"
 
 	// NameLabel holds the name of the template that an object belongs to. The name is also its ID.
