@@ -2,13 +2,13 @@
 package manifest
 
 import (
-	"bufio"
 	"bytes"
 	"errors"
 	"fmt"
 	"io"
 	"strings"
 
+	goyaml "go.yaml.in/yaml/v2"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -32,15 +32,12 @@ func Read(r io.Reader) ([]*unstructured.Unstructured, error) {
 		return nil, ErrTooLarge
 	}
 	var objects []*unstructured.Unstructured
-	documents := yaml.NewYAMLReader(bufio.NewReader(bytes.NewReader(text)))
+	// Kubernetes' own reader splits at "---" lines, and silently drops a document that begins otherwise.
+	documents := goyaml.NewDecoder(bytes.NewReader(text))
 	for n := 1; ; n++ {
-		document, err := documents.Read()
+		value, err := next(documents)
 		if errors.Is(err, io.EOF) {
 			return objects, nil
-		}
-		var value any
-		if err == nil {
-			err = yaml.Unmarshal(document, &value)
 		}
 		if err == nil && value != nil {
 			objects, err = appendObjects(objects, value)
@@ -49,6 +46,19 @@ func Read(r io.Reader) ([]*unstructured.Unstructured, error) {
 			return nil, fmt.Errorf("document %d: %w", n, err)
 		}
 	}
+}
+
+// next returns a document as JSON values, by Kubernetes' rules.
+func next(documents *goyaml.Decoder) (value any, err error) {
+	var document any
+	if err := documents.Decode(&document); err != nil {
+		return nil, err
+	}
+	text, err := goyaml.Marshal(document)
+	if err == nil {
+		err = yaml.Unmarshal(text, &value)
+	}
+	return value, err
 }
 
 func appendObjects(objects []*unstructured.Unstructured, value any) ([]*unstructured.Unstructured, error) {
