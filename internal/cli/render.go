@@ -83,6 +83,9 @@ func (p *program) readManifests(into *[]*unstructured.Unstructured, names ...str
 		if err != nil {
 			return fmt.Errorf("reading %s: %w", name, err)
 		}
+		if *into == nil {
+			*into = []*unstructured.Unstructured{} // An empty file is not no file.
+		}
 		*into = append(*into, objects...)
 	}
 	return nil

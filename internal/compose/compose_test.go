@@ -187,6 +187,19 @@ func TestControllers(t *testing.T) {
 		c.await(c.configMap("leaf"), "metadata.labels[crossplane.io/composite]", c.compositeOf(claim).GetName())
 	})
 
+	c.run("a composite that composes itself comes to an end", func(c cluster) {
+		c.compose("{name: again, base: {apiVersion: t.dev/v1, kind: XApp, spec: {compositionRef: {name: $NS}}}}")
+		claim := c.claim("app", "")
+		composite := c.compositeOf(claim)
+		for range maxDepth {
+			c.await(composite, "spec.resourceRefs[0].kind", "XApp")
+			composite = c.object("t.dev/v1", "XApp", xrd.Guess(composite).ResourceRefs()[0].Name)
+		}
+		c.awaitStatus(composite, "composites nest at most 8 deep")
+		c.remove(claim)
+		c.awaitGone(composite)
+	})
+
 	// After a restart, what is settled stays quiet even when it is woken.
 	stop()
 	c.start()

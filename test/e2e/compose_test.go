@@ -45,7 +45,7 @@ AgentWorkspace/dev .* True .*
    └─ Sandbox/dev .* True .*`, "tree", "agentworkspace/dev")
 
 	rendered := u.must("render", example+"claim.yaml", example+"composition.yaml", "--xrd", example+"definition.yaml")
-	if !regexp.MustCompile(`(?s)kind: Sandbox\n.*storage: 256Mi\n`).MatchString(rendered) {
+	if !regexp.MustCompile(`(?s)kind: Sandbox\n.*storage: 256Mi`).MatchString(rendered) {
 		t.Errorf("render printed:\n%s", rendered)
 	}
 

@@ -64,7 +64,8 @@ func Compile(spec *xpv1.CompositionSpec) (*Program, error) {
 // compiler collects every mistake, so that one attempt shows them all.
 type compiler struct {
 	*Program
-	errs []error
+	errs     []error
+	included int // patches, from patch sets
 }
 
 func (c *compiler) fail(at *field.Path, format string, args ...any) {

@@ -57,6 +57,9 @@ func (p *pass) isOpen(patch *patch) bool {
 		return false
 	case patch.source == environment:
 		return p.openEnvironment
+	case p.in.Composite.GetNamespace() != "":
+		// Its author wrote the composite itself.
+		return true
 	}
 	return slices.ContainsFunc(patch.from, func(from fieldpath.Path) bool {
 		return !slices.ContainsFunc(assigned, func(path fieldpath.Path) bool { return slices.Equal(path, from) })
@@ -66,7 +69,7 @@ func (p *pass) isOpen(patch *patch) bool {
 func (p *pass) confine(r *Resource) error {
 	for _, field := range []int{objectNamespace, secretNamespace} {
 		if namespace := guarded[field].Text(r.Object.Object); r.chosen[field] && namespace != "" && !p.mayChoose(namespace) {
-			return fmt.Errorf("a claim in namespace %q cannot choose %q for %s", p.in.Composite.Claim().Namespace, namespace, guarded[field])
+			return fmt.Errorf("a claim in namespace %q cannot choose %q for %s", p.in.Composite.Tenant(), namespace, guarded[field])
 		}
 	}
 	return nil
@@ -74,7 +77,7 @@ func (p *pass) confine(r *Resource) error {
 
 // mayChoose reports whether a namespace is the claim's own, or one that its composite made.
 func (p *pass) mayChoose(namespace string) bool {
-	own := p.in.Composite.Claim().Namespace
+	own := p.in.Composite.Tenant()
 	return own == "" || own == namespace || slices.ContainsFunc(p.in.Observed, func(obj *unstructured.Unstructured) bool {
 		return obj != nil && obj.GetAPIVersion() == "v1" && obj.GetKind() == "Namespace" && obj.GetName() == namespace
 	})

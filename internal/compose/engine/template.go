@@ -14,6 +14,9 @@ import (
 	xpv1 "paddock.dev/paddock/api/apiextensions/v1beta1"
 )
 
+// maxIncluded bounds the one way in which a Program can outgrow its Composition.
+const maxIncluded = 50_000
+
 type template struct {
 	name string
 	// base is nil if the template patches an earlier step's object.
@@ -70,6 +73,10 @@ func (c *compiler) patches(specs []xpv1.Patch, sets map[string][]patch, parent *
 		set, ok := sets[name]
 		if !ok {
 			c.fail(at, "there is no patch set %q", name)
+		}
+		if c.included += len(set); c.included > maxIncluded {
+			c.fail(at, "patch sets expand to more than %d patches", maxIncluded)
+			return nil
 		}
 		patches = append(patches, set...)
 	}

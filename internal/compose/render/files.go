@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -20,6 +21,15 @@ import (
 
 func (f Files) all() []*unstructured.Unstructured {
 	return slices.Concat(f.Extra, f.Observed, f.Composite, f.Composition, f.Definition)
+}
+
+// contents says what a file has, for a message.
+func contents(objects []*unstructured.Unstructured) string {
+	var kinds []string
+	for _, obj := range objects {
+		kinds = append(kinds, strconv.Quote(obj.GetAPIVersion()+" "+obj.GetKind()))
+	}
+	return cmp.Or(strings.Join(kinds, ", "), "nothing")
 }
 
 // decodeAll returns the objects of a kind, and warns of fields that it does not have.
@@ -55,7 +65,7 @@ func (r *Result) composition(files Files) (*xpv1.Composition, error) {
 		return nil, err
 	}
 	if len(all) != 1 {
-		return nil, fmt.Errorf("the second file must hold one Composition, not %d", len(all))
+		return nil, fmt.Errorf("the second file must hold one Composition; it has %s", contents(files.Composition))
 	}
 	return &all[0], nil
 }
@@ -77,7 +87,7 @@ func (r *Result) definition(files Files, composition *xpv1.Composition) (*xrd.De
 		d.Spec.Scope = cmp.Or(d.Spec.Scope, xpv1.ScopeLegacyCluster)
 		return xrd.New(&d)
 	}
-	if len(files.Definition) > 0 {
+	if files.Definition != nil {
 		return nil, fmt.Errorf("--xrd does not define %s %s, which the Composition is for", want.APIVersion, want.Kind)
 	}
 	return nil, nil
@@ -95,7 +105,7 @@ func (r *Result) composite(files Files, composition *xpv1.Composition, def *xrd.
 		return obj.GetAPIVersion() != want.APIVersion || obj.GetKind() != want.Kind && !isClaim(obj.GetKind())
 	})
 	if len(matches) != 1 {
-		return xrd.Composite{}, fmt.Errorf("the first file must hold one %s %s, or its claim (see --xrd), not %d", want.APIVersion, want.Kind, len(matches))
+		return xrd.Composite{}, fmt.Errorf("the first file must hold one %s %s, or its claim (see --xrd); it has %s", want.APIVersion, want.Kind, contents(files.Composite))
 	}
 	obj := matches[0].DeepCopy()
 	if obj.GetName() == "" {
@@ -134,8 +144,8 @@ func (r *Result) composite(files Files, composition *xpv1.Composition, def *xrd.
 	return xr, xr.Configure(&composition.Spec)
 }
 
-// observed puts objects in the order of the composite's references, or else leaves them in the
-// file's. A file that names templates in annotations has other things in it, which are left out.
+// observed picks out the composed objects. For anonymous templates they come in the order of the
+// composite's references, or else of the file.
 func observed(objects []*unstructured.Unstructured, xr xrd.Composite, anonymous bool) []*unstructured.Unstructured {
 	refs := xr.ResourceRefs()
 	if !anonymous || len(refs) == 0 {

@@ -27,7 +27,7 @@ import (
 type Files struct {
 	// Composite has the composite or the claim, and Composition the Composition. Either may have more.
 	Composite, Composition []*unstructured.Unstructured
-	// Definition and Observed may be empty.
+	// Definition and Observed are nil if no file was given.
 	Definition, Observed []*unstructured.Unstructured
 	// Extra has EnvironmentConfigs and connection Secrets, which are also taken from every other file.
 	Extra []*unstructured.Unstructured

@@ -52,6 +52,10 @@ func TestRender(t *testing.T) {
 		"a namespace from a map": {
 			spec: patches(`{fromFieldPath: spec.where, toFieldPath: metadata.namespace, transforms: [{type: map, map: {other: shared}}]}`),
 			want: `r metadata.namespace = "shared"`},
+		"a Secret's namespace from a namespaced composite": {
+			xr:        strings.Replace(composite, "namespace: own", "namespace: own, labels: {crossplane.io/claim-namespace: other}", 1),
+			spec:      patches("{fromFieldPath: 'metadata.labels[crossplane.io/claim-namespace]', toFieldPath: spec.writeConnectionSecretToRef.namespace}"),
+			complaint: `cannot choose "other"`},
 		"a Secret that the Composition names": {spec: secret(""), observed: withSecret},
 		"a Secret that the claim names": {
 			spec:     strings.Replace(secret("{fromFieldPath: spec.where, toFieldPath: spec.writeConnectionSecretToRef.name}"), ", name: other", "", 1),

@@ -140,15 +140,19 @@ func (c Composite) SetResourceRefs(refs []Ref) error {
 
 // Claim returns the claim behind the composite, or behind the one that it is nested in.
 func (c Composite) Claim() types.NamespacedName {
-	if !c.Legacy {
-		return types.NamespacedName{}
+	var ref Ref
+	if c.Legacy {
+		ref = ClaimRef(c.Unstructured)
 	}
-	ref, labels := ClaimRef(c.Unstructured), c.GetLabels()
+	labels := c.GetLabels()
 	return types.NamespacedName{
 		Namespace: cmp.Or(ref.Namespace, labels[xpv1.LabelClaimNamespace]),
 		Name:      cmp.Or(ref.Name, labels[xpv1.LabelClaimName]),
 	}
 }
+
+// Tenant returns the namespace of whoever asked for the composite, or "" if an administrator did.
+func (c Composite) Tenant() string { return cmp.Or(c.GetNamespace(), c.Claim().Namespace) }
 
 // Configure fills in what a composite gets before it is composed: its label, and the name of its
 // connection Secret.
