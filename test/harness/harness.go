@@ -23,10 +23,13 @@ type Paddock struct {
 	Listen string
 	// Flags are added to "paddock up".
 	Flags []string
+	// Bucket is the URL of a bucket for Paddock and its Nodes, or "". See Expose.
+	Bucket string
 
 	root string
 	up   *process
 	connection
+	cluster
 }
 
 // New prepares a Paddock in a temporary directory, without starting it. Close removes it.
@@ -86,11 +89,11 @@ func Main(m *testing.M, shared **Paddock) int {
 // Close stops Paddock with all its sandboxes and removes its directory. With keepLogs, it says where
 // the logs can still be found.
 func (p *Paddock) Close(keepLogs bool) error {
-	var err error
+	err := p.closeCluster()
 	if p.up != nil && !p.up.ready {
 		p.Kill()
 	} else if p.up != nil {
-		err = p.stopForGood()
+		err = errors.Join(err, p.stopForGood())
 	}
 	if err != nil {
 		// Sandboxes may be running, and only a start from this directory can end them.

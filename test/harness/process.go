@@ -16,7 +16,7 @@ import (
 // patience bounds every wait, generously, so that a hang fails with the output instead of a timeout.
 const patience = 3 * time.Minute
 
-// process is one run of "paddock up".
+// process is one run of "paddock up", or of a Node's daemon.
 type process struct {
 	cmd   *exec.Cmd
 	ready bool
@@ -28,13 +28,13 @@ type process struct {
 	output bytes.Buffer
 }
 
-// Start runs "paddock up" and returns once it is ready. It may follow Stop or Kill.
-func (p *Paddock) Start() error {
-	args := append([]string{"up", "--data-dir", p.DataDir, "--listen", p.Listen}, p.Flags...)
-	up := &process{cmd: exec.Command(filepath.Join(p.Bin, "paddock"), args...), done: make(chan struct{}), wrote: make(chan struct{}, 1)}
-	up.cmd.Stdout, up.cmd.Stderr = up, up
-	// If the caller dies, Paddock stops cleanly. The signal comes when the forking thread ends.
-	up.cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGTERM}
+func newProcess(cmd *exec.Cmd) *process {
+	// If the caller dies, the process stops cleanly. The signal comes when the forking thread ends.
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGTERM}
+	return &process{cmd: cmd, done: make(chan struct{}), wrote: make(chan struct{}, 1)}
+}
+
+func (up *process) start() error {
 	started := make(chan error)
 	go func() {
 		runtime.LockOSThread()
@@ -43,7 +43,18 @@ func (p *Paddock) Start() error {
 		started <- up.cmd.Start()
 		up.err = up.cmd.Wait()
 	}()
-	if err := <-started; err != nil {
+	return <-started
+}
+
+// Start runs "paddock up" and returns once it is ready. It may follow Stop or Kill.
+func (p *Paddock) Start() error {
+	args := append([]string{"up", "--data-dir", p.DataDir, "--listen", p.Listen}, p.Flags...)
+	if p.Bucket != "" {
+		args = append(args, "--bucket", p.Bucket)
+	}
+	up := newProcess(exec.Command(filepath.Join(p.Bin, "paddock"), args...))
+	up.cmd.Stdout, up.cmd.Stderr = up, up
+	if err := up.start(); err != nil {
 		return err
 	}
 	p.up = up
