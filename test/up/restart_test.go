@@ -2,12 +2,17 @@ package up
 
 import (
 	"fmt"
+	"io"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
 
+	"k8s.io/client-go/rest"
+
+	"paddock.dev/paddock/internal/kube"
 	"paddock.dev/paddock/test/harness"
 )
 
@@ -33,7 +38,7 @@ spec:
 func poolMember(t *testing.T, p *harness.Paddock) (name string) {
 	t.Helper()
 	harness.Eventually(t, func() error {
-		name = p.Kubectl(t, "get", "sandboxes", "-l", "agents.x-k8s.io/warm-pool-sandbox", "-o", "name")
+		name = p.Kubectl(t, "get", "sandboxes", "-l", "agents.x-k8s.io/warm-pool-sandbox="+kube.NameHash("pool"), "-o", "name")
 		if len(strings.Fields(name)) != 1 {
 			return fmt.Errorf("the pool holds %q", name)
 		}
@@ -41,6 +46,23 @@ func poolMember(t *testing.T, p *harness.Paddock) (name string) {
 	})
 	p.Kubectl(t, "wait", name, "--for=condition=Ready", "--timeout=1m")
 	return name
+}
+
+// e2bHandle returns a sandbox's tokens, as the E2B API gives them on the TLS port.
+func e2bHandle(t *testing.T, p *harness.Paddock, name string) string {
+	t.Helper()
+	browser, err := rest.HTTPClientFor(rest.AnonymousClientConfig(p.Config))
+	check(t, err)
+	request, err := http.NewRequestWithContext(t.Context(), http.MethodPost, p.Config.Host+"/v2/sandboxes/"+name+"/connect", nil)
+	check(t, err)
+	request.Header.Set("X-Api-Key", p.Env("E2B_API_KEY"))
+	response, err := browser.Do(request)
+	check(t, err)
+	defer response.Body.Close()
+	handle, err := io.ReadAll(response.Body)
+	check(t, err)
+	wantText(t, string(handle), "envdAccessToken")
+	return string(handle)
 }
 
 func TestCtrlCPausesAndTheNextStartResumes(t *testing.T) {
@@ -54,6 +76,7 @@ func TestCtrlCPausesAndTheNextStartResumes(t *testing.T) {
 	p.Kubectl(t, "run", "plain", "--image=paddock.local/base")
 	p.Kubectl(t, "wait", "pod/plain", "--for=condition=Ready", "--timeout=1m")
 	plain, token := field(t, p, "pod/plain", ".metadata.uid"), p.Env("PADDOCK_TOKEN")
+	key, handle := p.Env("E2B_API_KEY"), e2bHandle(t, p, "running")
 
 	check(t, p.Stop())
 	wantText(t, p.Output(), "[1/1] paused default/running")
@@ -70,6 +93,9 @@ func TestCtrlCPausesAndTheNextStartResumes(t *testing.T) {
 	wantValue(t, p, "running", running)
 	if mode := field(t, p, "sandbox/paused", ".spec.operatingMode"); mode != "Suspended" {
 		t.Errorf("the sandbox that its user paused is %s", mode)
+	}
+	if p.Env("E2B_API_KEY") != key || e2bHandle(t, p, "running") != handle {
+		t.Error("the API key or the sandbox's tokens were replaced")
 	}
 	if poolMember(t, p) == member {
 		t.Errorf("%s was not replaced", member)
