@@ -131,8 +131,8 @@ func (s *Server) info(w http.ResponseWriter, r *http.Request, sb *agentsv1.Sandb
 	}{
 		itemOf(sb), s.handleOf(r, sb).credentials, rules.Internet,
 		network{
-			outbound: outbound{AllowOut: rules.Allow, DenyOut: rules.Deny},
-			Public:   sb.Annotations[traffic.PublicAnnotation] == "true", Host: sb.Annotations[traffic.HostAnnotation],
+			AllowOut: rules.Allow, DenyOut: rules.Deny,
+			Public: sb.Annotations[traffic.PublicAnnotation] == "true", Host: sb.Annotations[traffic.HostAnnotation],
 		},
 		lifecycle{onTimeout, paddockv1.WakesOnTraffic(sb)},
 	})

@@ -24,7 +24,7 @@ import (
 )
 
 const (
-	// Label, on a policy and on the Pods that it selects, is the hash of its rules.
+	// Label (on a policy and on the Pods that it selects) is the hash of its rules.
 	Label = "paddock.dev/e2b-egress"
 	// rulesAnnotation, on a Pod template, holds its Rules as they were given.
 	rulesAnnotation = "paddock.dev/e2b-egress"
