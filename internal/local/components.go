@@ -2,11 +2,11 @@ package local
 
 import (
 	"fmt"
-	"net/netip"
 	"strings"
 	"time"
 
 	"paddock.dev/paddock/internal/local/supervisor"
+	"paddock.dev/paddock/internal/node/network"
 )
 
 // The supervised processes. Each name is also that of a log and of some credentials.
@@ -119,22 +119,8 @@ func (m *machine) schedulerSpec() supervisor.Spec {
 }
 
 func (m *machine) kubeProxySpec() supervisor.Spec {
-	gateway := m.router.Gateway()
-	spec := m.helper(kubeProxy,
-		"--kubeconfig="+kubeconfigFile(kubeProxy),
-		"--hostname-override="+m.NodeName,
-		"--proxy-mode=nftables",
-		"--cluster-cidr="+m.Pods.String(),
-		"--bind-address="+gateway.String(),
-		"--nodeport-addresses="+netip.PrefixFrom(gateway, gateway.BitLen()).String(),
-		"--healthz-bind-address=",
-		"--metrics-bind-address=",
-		// Zero leaves each of the kernel's settings alone.
-		"--conntrack-max-per-core=0",
-		"--conntrack-tcp-timeout-established=0",
-		"--conntrack-tcp-timeout-close-wait=0",
-		"--oom-score-adj=0",
-	)
+	spec := m.helper(kubeProxy, append(network.ProxyArgs(m.NodeName, m.router.Gateway()),
+		"--kubeconfig="+kubeconfigFile(kubeProxy), "--cluster-cidr="+m.Pods.String())...)
 	spec.Within = m.router.Do
 	return spec
 }

@@ -29,6 +29,9 @@ type Config struct {
 	ServiceCIDR netip.Prefix
 	// APIPort is the gateway's TCP port at which Pods may reach a relay to the API server.
 	APIPort uint16
+	// ClusterCIDR holds the Pod CIDRs of all nodes, for a node among others. Its host has a kube-proxy
+	// of its own, so there is no ServiceCIDR.
+	ClusterCIDR netip.Prefix
 }
 
 func (c Config) validate() error {
@@ -37,7 +40,7 @@ func (c Config) validate() error {
 		return errors.New("the network has no directory")
 	case !isIPv4Network(c.PodCIDR) || c.PodCIDR.Bits() > 29:
 		return fmt.Errorf("the Pod CIDR %s is not an IPv4 network of /29 or larger", c.PodCIDR)
-	case !isIPv4Network(c.ServiceCIDR):
+	case !isIPv4Network(c.ServiceCIDR) && !c.ClusterCIDR.IsValid():
 		return fmt.Errorf("the Service CIDR %s is not an IPv4 network", c.ServiceCIDR)
 	case c.PodCIDR.Overlaps(c.ServiceCIDR):
 		return fmt.Errorf("the Pod CIDR %s overlaps the Service CIDR %s", c.PodCIDR, c.ServiceCIDR)

@@ -69,11 +69,11 @@ func (r *Router) refitHost(ctx context.Context) error {
 }
 
 // iptablesRules let Pods through the FORWARD chain of iptables, where Docker and ufw drop by
-// default. No rule in a table of our own can overrule that.
+// default. No rule in a table of our own can overrule that, and ours still refuse what they do.
 func iptablesRules(uplink string) []string {
 	return []string{
 		"FORWARD -i " + uplink + " -j ACCEPT",
-		"FORWARD -o " + uplink + " -m conntrack --ctstate RELATED,ESTABLISHED -j ACCEPT",
+		"FORWARD -o " + uplink + " -j ACCEPT",
 	}
 }
 

@@ -87,6 +87,9 @@ func open(ctx context.Context, cfg Config) (*Network, error) {
 		state:    policy.NewState(cfg.PodCIDR),
 		table:    nftable.New(router.ns, routerTable),
 	}
+	if cfg.ClusterCIDR.IsValid() {
+		n.state.Join(cfg.ClusterCIDR)
+	}
 	n.state.SetPod("cluster-dns", policy.ClusterDNS(router.Gateway()))
 	if err := n.adopt(); err != nil {
 		return nil, errors.Join(err, n.release())

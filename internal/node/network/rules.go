@@ -31,6 +31,7 @@ func (c Config) ruleValues() map[string]any {
 	return map[string]any{
 		"PodCIDR": c.PodCIDR, "ServiceCIDR": c.ServiceCIDR, "Gateway": c.gateway(), "HostAddr": c.hostAddr(),
 		"APIPort": c.APIPort, "AgentPorts": agentPorts, "HostName": c.hostName(), "RouterUplink": routerUplink,
+		"ClusterCIDR": c.ClusterCIDR,
 	}
 }
 

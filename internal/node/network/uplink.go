@@ -21,7 +21,9 @@ const (
 )
 
 // cidrs is the uplink's alias, which records what the router was made for.
-func (c Config) cidrs() string { return fmt.Sprintf("%s and %s", c.PodCIDR, c.ServiceCIDR) }
+func (c Config) cidrs() string {
+	return fmt.Sprintf("%s and %s", c.PodCIDR, cmp.Or(c.ServiceCIDR, c.ClusterCIDR))
+}
 
 // checkHost refuses CIDRs that would hide an address or a route of the host.
 func checkHost(cfg Config) error {
@@ -71,8 +73,10 @@ func (r *Router) connectUplink() error {
 		netlink.AddrReplace(uplink, linkAddr(r.cfg.hostAddr())),
 		netlink.LinkSetUp(uplink),
 		netlink.RouteReplace(routeVia(uplink, r.cfg.PodCIDR, r.Gateway())),
-		netlink.RouteReplace(routeVia(uplink, r.cfg.ServiceCIDR, r.Gateway())),
 	)
+	if r.cfg.ServiceCIDR.IsValid() {
+		err = errors.Join(err, netlink.RouteReplace(routeVia(uplink, r.cfg.ServiceCIDR, r.Gateway())))
+	}
 	if err != nil {
 		return fmt.Errorf("configuring link %s: %w", name, err)
 	}

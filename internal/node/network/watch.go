@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	"k8s.io/apimachinery/pkg/types"
 	toolscache "k8s.io/client-go/tools/cache"
@@ -18,26 +19,37 @@ import (
 
 // Watch makes the network follow the NetworkPolicies, Namespaces and Pods in mgr's cache. Call it
 // once, before mgr starts. Only Pods that the cache holds, or that are attached, can be peers.
-func (n *Network) Watch(mgr manager.Manager) error {
-	n.lister.reader = mgr.GetAPIReader()
-	return mgr.Add(manager.RunnableFunc(func(ctx context.Context) error { return n.follow(ctx, mgr.GetCache()) }))
+func (n *Network) Watch(mgr manager.Manager) error { return n.watch(mgr) }
+
+// source is a kind, and the cache to follow it in.
+type source struct {
+	informers cache.Informers
+	kind      client.Object
 }
 
-func (n *Network) follow(ctx context.Context, informers cache.Informers) error {
+func (n *Network) watch(mgr manager.Manager, sources ...source) error {
+	n.lister.reader = mgr.GetAPIReader()
+	for _, kind := range []client.Object{&networkingv1.NetworkPolicy{}, &corev1.Namespace{}, &corev1.Pod{}} {
+		sources = append(sources, source{mgr.GetCache(), kind})
+	}
+	return mgr.Add(manager.RunnableFunc(func(ctx context.Context) error { return n.follow(ctx, sources) }))
+}
+
+func (n *Network) follow(ctx context.Context, sources []source) error {
 	handler := toolscache.ResourceEventHandlerFuncs{
 		AddFunc:    func(obj any) { n.observe(nil, obj) },
 		UpdateFunc: n.observe,
 		DeleteFunc: func(obj any) { n.observe(obj, nil) },
 	}
 	var delivered []toolscache.DoneChecker
-	for _, kind := range []client.Object{&networkingv1.NetworkPolicy{}, &corev1.Namespace{}, &corev1.Pod{}} {
-		informer, err := informers.GetInformer(ctx, kind, cache.BlockUntilSynced(false))
+	for _, s := range sources {
+		informer, err := s.informers.GetInformer(ctx, s.kind, cache.BlockUntilSynced(false))
 		if err != nil {
-			return fmt.Errorf("watching %T: %w", kind, err)
+			return fmt.Errorf("watching %T: %w", s.kind, err)
 		}
 		registration, err := informer.AddEventHandler(handler)
 		if err != nil {
-			return fmt.Errorf("watching %T: %w", kind, err)
+			return fmt.Errorf("watching %T: %w", s.kind, err)
 		}
 		delivered = append(delivered, registration.HasSyncedChecker())
 	}
@@ -76,6 +88,10 @@ func (n *Network) observe(before, after any) {
 		}
 	case *corev1.Namespace:
 		n.state.SetNamespace(old.Name, nil)
+	case *discoveryv1.EndpointSlice:
+		for key := range apiServers(old) {
+			n.state.DeletePod(key)
+		}
 	case *networkingv1.NetworkPolicy:
 		if after == nil {
 			n.state.DeletePolicy(old.Namespace, old.Name)
@@ -88,6 +104,10 @@ func (n *Network) observe(before, after any) {
 		n.updatePod(obj.UID)
 	case *corev1.Namespace:
 		n.state.SetNamespace(obj.Name, obj.Labels)
+	case *discoveryv1.EndpointSlice:
+		for key, server := range apiServers(obj) {
+			n.state.SetPod(key, server)
+		}
 	case *networkingv1.NetworkPolicy:
 		n.state.SetPolicy(compiled)
 		n.setVersion(obj.Namespace, obj.Name, obj.ResourceVersion)

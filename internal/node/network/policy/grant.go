@@ -40,6 +40,7 @@ type block struct {
 
 // allowance is a rule of a policy: it allows any of its peers on any of its ports.
 type allowance struct {
+	anyone bool // for egress to ports that name their own addresses
 	host   bool
 	peers  []peer
 	blocks []block
@@ -87,6 +88,9 @@ func (a allowance) compile(d Direction) *grant {
 		}
 	}
 
+	if a.anyone {
+		accept("")
+	}
 	if d == Egress {
 		exact, broad := splitBlocks(a.blocks)
 		acceptBlocks(exact)

@@ -16,6 +16,8 @@ type State struct {
 	namespaces map[string]labels.Set
 	policies   map[string]map[string]*Policy // by namespace, then name
 	pods       map[types.UID]*member
+	// clusterEgress adds to the default egress of a node among others.
+	clusterEgress []*grant
 	filter
 }
 
@@ -118,7 +120,7 @@ func (s *State) regrantSelected(old, now *Policy) {
 // regrant gives before it takes, so that a grant that stays is not rebuilt.
 func (s *State) regrant(m *member) {
 	old := m.grants
-	m.grants = grantsOf(m.Pod, s.policies[m.Namespace], s.podCIDR)
+	m.grants = grantsOf(m.Pod, s.policies[m.Namespace], s.podCIDR, s.clusterEgress)
 	for _, r := range s.give(m.Addr, m.grants) {
 		for uid, peer := range s.pods {
 			s.enrol(r, uid, r.elements(peer.Pod, s.namespaces[peer.Namespace]))
@@ -134,7 +136,7 @@ func (s *State) regroup(uid types.UID, pod Pod) {
 }
 
 // grantsOf decides what a Pod may do, given the policies of its namespace.
-func grantsOf(pod Pod, policies map[string]*Policy, podCIDR netip.Prefix) []*grant {
+func grantsOf(pod Pod, policies map[string]*Policy, podCIDR netip.Prefix, clusterEgress []*grant) []*grant {
 	if !pod.Local {
 		return nil
 	}
@@ -153,6 +155,9 @@ func grantsOf(pod Pod, policies map[string]*Policy, podCIDR netip.Prefix) []*gra
 		if !isolated[d] {
 			grants = append(grants, defaultGrant(d, pod.Namespace, podCIDR))
 		}
+	}
+	if !isolated[Egress] {
+		grants = append(grants, clusterEgress...)
 	}
 	return grants
 }
