@@ -105,7 +105,7 @@ func follow[T client.Object](ctx context.Context, c cache.Cache, kind T, f follo
 }
 
 func (d *daemon) serve(ctx context.Context) error {
-	gate, err := newGate(d.cfg)
+	gate, err := newGate(d.cfg, d.parts.API)
 	if err != nil {
 		return err
 	}

@@ -59,6 +59,9 @@ type Config struct {
 	// Bucket is the URL of a bucket that snapshots are uploaded to. It may be empty.
 	Bucket string
 
+	// Host is nil for a node that has its machine to itself.
+	Host *Host
+
 	PodCIDR, ServiceCIDR netip.Prefix
 	APIPort              uint16
 	DNS                  pods.DNS
@@ -122,7 +125,7 @@ func Run(ctx context.Context, cfg Config) (err error) {
 		return err
 	}
 	d := &daemon{cfg: cfg, self: self, listener: listener, cache: mgr.GetCache(), copies: copies, parts: parts, pods: podManager}
-	if err := errors.Join(parts.Network.Watch(mgr), storage.Setup(mgr, cfg.Name, cfg.path(storageDir)), mgr.Add(d)); err != nil {
+	if err := errors.Join(cfg.watchNetwork(mgr, parts.Network), storage.Setup(mgr, cfg.Name, cfg.path(storageDir)), mgr.Add(d)); err != nil {
 		return err
 	}
 	return mgr.Start(ctx)
@@ -140,7 +143,7 @@ func open(ctx context.Context, cfg Config, mgr manager.Manager, self *corev1.Nod
 	events.StartRecordingToSink(&typedcorev1.EventSinkImpl{Interface: api.CoreV1().Events("")})
 	parts := &pods.Node{
 		Dir: cfg.path(podsDir), HostIP: self.Status.Addresses[0].Address, Allocatable: self.Status.Allocatable,
-		DNS: cfg.DNS, Defaults: cfg.Defaults,
+		DNS: cfg.DNS, Defaults: cfg.Defaults, BesideKubelet: cfg.Host != nil,
 		API: api, Live: mgr.GetAPIReader(), Cache: mgr.GetCache(),
 		Events:  events.NewRecorder(kube.Scheme, corev1.EventSource{Component: "paddock-node", Host: cfg.Name}),
 		Volumes: volume.NewManager(api, self.Status.Allocatable, cfg.path(storageDir)),
@@ -155,7 +158,7 @@ func open(ctx context.Context, cfg Config, mgr manager.Manager, self *corev1.Nod
 		return err
 	})
 	opening.Go(func() (err error) {
-		parts.Network, err = network.Open(ctx, network.Config{Dir: cfg.path(networkDir), PodCIDR: cfg.PodCIDR, ServiceCIDR: cfg.ServiceCIDR, APIPort: cfg.APIPort})
+		parts.Network, err = network.Open(ctx, cfg.Network())
 		return err
 	})
 	return parts, opening.Wait()

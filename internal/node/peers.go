@@ -5,6 +5,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/transport"
 	certutil "k8s.io/client-go/util/cert"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
@@ -49,9 +50,13 @@ func newPeers(cfg Config, nodes client.Reader) (*nodeapi.Peers, error) {
 	return nodeapi.NewPeers(&nodeapi.Dialer{Nodes: nodes, TLS: config}), nil
 }
 
-func newGate(cfg Config) (gate server.Gate, err error) {
+func newGate(cfg Config, api kubernetes.Interface) (gate server.Gate, err error) {
 	if gate.Clients, err = certutil.CertsFromFile(cfg.ClientCAFile); err == nil && cfg.PeerCAFile != "" {
 		gate.Peers, err = certutil.CertsFromFile(cfg.PeerCAFile)
+	}
+	if err == nil && cfg.Host != nil {
+		gate.Users, err = certutil.CertsFromFile(cfg.Host.UserCAFile)
+		gate.Allowed = server.Review(api, cfg.Name)
 	}
 	return gate, err
 }

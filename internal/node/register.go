@@ -56,7 +56,7 @@ func describe(cfg Config, api netip.AddrPort) (*corev1.Node, error) {
 		corev1.ResourceEphemeralStorage: *resource.NewQuantity(int64(disk.Blocks)*disk.Bsize, resource.BinarySI),
 		corev1.ResourcePods:             *resource.NewQuantity(min(addresses/2, maxPods), resource.DecimalSI),
 	}
-	return &corev1.Node{
+	node := &corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{
 			Name: cfg.Name,
 			Labels: map[string]string{
@@ -79,7 +79,11 @@ func describe(cfg Config, api netip.AddrPort) (*corev1.Node, error) {
 				KubeletVersion: version.String(), ContainerRuntimeVersion: "paddock://" + version.String(),
 			},
 		},
-	}, nil
+	}
+	if cfg.Host != nil {
+		cfg.Host.fit(node)
+	}
+	return node, nil
 }
 
 // keepRegistered keeps the Node in existence and Ready until ctx ends.
@@ -125,7 +129,7 @@ func register(ctx context.Context, api kubernetes.Interface, self *corev1.Node, 
 	}}
 
 	node, err := nodes.Get(ctx, self.Name, metav1.GetOptions{})
-	if apierrors.IsNotFound(err) {
+	if apierrors.IsNotFound(err) && self.Spec.PodCIDR != "" { // Without one, the Node is the operator's to make.
 		node = self.DeepCopy()
 		node.Status = status
 		return nodes.Create(ctx, node, metav1.CreateOptions{})

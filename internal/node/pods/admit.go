@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
@@ -43,6 +44,14 @@ var honoured = map[reflect.Type]string{
 	// gVisor confines a container more than a runtime's default profile does.
 	reflect.TypeFor[corev1.SeccompProfile]():  `type`,
 	reflect.TypeFor[corev1.AppArmorProfile](): `type`,
+}
+
+// refusals lists why this node will not run a Pod.
+func (n *Node) refusals(pod *corev1.Pod) field.ErrorList {
+	if owner := metav1.GetControllerOf(pod); n.BesideKubelet && owner != nil && owner.Kind == "DaemonSet" {
+		return field.ErrorList{field.Forbidden(field.NewPath("metadata", "ownerReferences"), "the host's kubelet runs the Pods of DaemonSets")}
+	}
+	return unsupported(pod)
 }
 
 // unsupported lists what the Pod asks for that a Paddock node cannot honour.

@@ -37,6 +37,8 @@ type Node struct {
 	Allocatable corev1.ResourceList
 	DNS         DNS
 	Defaults    Defaults
+	// BesideKubelet is true if the host has a kubelet, which runs its share of each DaemonSet.
+	BesideKubelet bool
 
 	API kubernetes.Interface
 	// Live reads from the API server, and Cache reads Services from memory.

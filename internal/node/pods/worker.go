@@ -127,7 +127,7 @@ func (w *worker) work(ctx context.Context) {
 
 // live keeps a sandbox running until the Pod has finished or is to end.
 func (w *worker) live(ctx context.Context) {
-	if errs := unsupported(w.current()); len(errs) > 0 && !w.currentState().hasRun() {
+	if errs := w.node.refusals(w.current()); len(errs) > 0 && !w.currentState().hasRun() {
 		w.fail(paddock.PodReasonUnsupported, "A Paddock node cannot honour "+errs.ToAggregate().Error())
 		return
 	}

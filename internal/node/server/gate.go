@@ -13,12 +13,15 @@ import (
 type Gate struct {
 	// Clients are the authorities whose certificates reach into any Pod. Peers sign those of nodes.
 	Clients, Peers []*x509.Certificate
+	// Users sign certificates that reach into Pods only if Allowed says so.
+	Users   []*x509.Certificate
+	Allowed func(*http.Request) bool
 }
 
 // Authorities returns those that a handshake should accept.
 func (g Gate) Authorities() *x509.CertPool {
 	pool := x509.NewCertPool()
-	for _, authority := range slices.Concat(g.Clients, g.Peers) {
+	for _, authority := range slices.Concat(g.Clients, g.Peers, g.Users) {
 		pool.AddCert(authority)
 	}
 	return pool
@@ -36,7 +39,7 @@ func (g Gate) Handler(pods http.Handler, snapshots func(w http.ResponseWriter, r
 		http.Error(w, "only a node's peer certificate may fetch a snapshot", http.StatusForbidden)
 	})
 	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
-		if _, isNode := nodeOf(r); !isNode && signedBy(r, g.Clients) {
+		if _, isNode := nodeOf(r); !isNode && (signedBy(r, g.Clients) || signedBy(r, g.Users) && g.Allowed(r)) {
 			pods.ServeHTTP(w, r)
 			return
 		}
