@@ -92,10 +92,12 @@ spec:
                                 type: object
                               type: array
                             maxMatch:
-                              format: int32
+                              format: int64
+                              minimum: 0
                               type: integer
                             minMatch:
-                              format: int32
+                              format: int64
+                              minimum: 0
                               type: integer
                             mode:
                               enum:
@@ -635,10 +637,12 @@ spec:
                                           type: object
                                         type: array
                                       maxMatch:
-                                        format: int32
+                                        format: int64
+                                        minimum: 0
                                         type: integer
                                       minMatch:
-                                        format: int32
+                                        format: int64
+                                        minimum: 0
                                         type: integer
                                       mode:
                                         enum:
@@ -1439,10 +1443,12 @@ spec:
                                           type: object
                                         type: array
                                       maxMatch:
-                                        format: int32
+                                        format: int64
+                                        minimum: 0
                                         type: integer
                                       minMatch:
-                                        format: int32
+                                        format: int64
+                                        minimum: 0
                                         type: integer
                                       mode:
                                         enum:
@@ -2341,10 +2347,12 @@ spec:
                                 type: object
                               type: array
                             maxMatch:
-                              format: int32
+                              format: int64
+                              minimum: 0
                               type: integer
                             minMatch:
-                              format: int32
+                              format: int64
+                              minimum: 0
                               type: integer
                             mode:
                               enum:
@@ -2884,10 +2892,12 @@ spec:
                                           type: object
                                         type: array
                                       maxMatch:
-                                        format: int32
+                                        format: int64
+                                        minimum: 0
                                         type: integer
                                       minMatch:
-                                        format: int32
+                                        format: int64
+                                        minimum: 0
                                         type: integer
                                       mode:
                                         enum:
@@ -3688,10 +3698,12 @@ spec:
                                           type: object
                                         type: array
                                       maxMatch:
-                                        format: int32
+                                        format: int64
+                                        minimum: 0
                                         type: integer
                                       minMatch:
-                                        format: int32
+                                        format: int64
+                                        minimum: 0
                                         type: integer
                                       mode:
                                         enum:

@@ -40,6 +40,10 @@ type CompositionRevision struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
+	// Spec is a copy of one that has been checked. Its schema would only slow the API server's start.
+	// +kubebuilder:validation:Schemaless
+	// +kubebuilder:validation:Type=object
+	// +kubebuilder:pruning:PreserveUnknownFields
 	Spec CompositionRevisionSpec `json:"spec"`
 }
 

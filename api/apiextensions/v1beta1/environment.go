@@ -67,8 +67,10 @@ type EnvironmentSelector struct {
 	// +kubebuilder:validation:Enum=Single;Multiple
 	Mode        string             `json:"mode,omitempty"`
 	MatchLabels []EnvironmentLabel `json:"matchLabels,omitempty"`
-	MinMatch    uint32             `json:"minMatch,omitempty"`
-	MaxMatch    *uint32            `json:"maxMatch,omitempty"`
+	// +kubebuilder:validation:Minimum=0
+	MinMatch int64 `json:"minMatch,omitempty"`
+	// +kubebuilder:validation:Minimum=0
+	MaxMatch *int64 `json:"maxMatch,omitempty"`
 	// SortByFieldPath defaults to metadata.name.
 	SortByFieldPath string `json:"sortByFieldPath,omitempty"`
 }

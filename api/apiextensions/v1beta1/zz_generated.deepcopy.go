@@ -738,7 +738,7 @@ func (in *EnvironmentSelector) DeepCopyInto(out *EnvironmentSelector) {
 	}
 	if in.MaxMatch != nil {
 		in, out := &in.MaxMatch, &out.MaxMatch
-		*out = new(uint32)
+		*out = new(int64)
 		**out = **in
 	}
 }
