@@ -13,26 +13,21 @@ import (
 
 func newNodeCommand(p *program) *cobra.Command {
 	var cfg node.Config
-	memory := resource.QuantityValue{Quantity: resource.MustParse("2Gi")}
-	disk := resource.QuantityValue{Quantity: resource.MustParse("10Gi")}
 	cmd := &cobra.Command{
 		Use:     "node",
 		Short:   "Run Pods on gVisor as a node of a cluster",
 		GroupID: groupOperate,
 		Args:    cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) (err error) {
-			if cfg.Kube, err = p.becomeDaemon(); err != nil {
-				return err
-			}
-			if cfg.Defaults.MemoryBytes, cfg.Defaults.DiskBytes = memory.Value(), disk.Value(); min(memory.Value(), disk.Value()) <= 0 {
-				return errors.New("--default-memory and --default-disk must be positive")
-			}
-			return node.Run(cmd.Context(), cfg)
-		},
+	}
+	complete := addNodeFlags(p, cmd, &cfg)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if err := complete(); err != nil {
+			return err
+		}
+		return node.Run(cmd.Context(), cfg)
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&cfg.Name, "name", "", "name of the Node")
-	flags.StringVar(&cfg.DataDir, "data-dir", "", "directory for images, snapshots and volumes")
 	flags.StringVar(&cfg.RuntimeDir, "runtime-dir", "", "directory that holds runsc and the agent")
 	flags.StringArrayVar(&cfg.Imports, "import", nil, "image archive to load (repeatable)")
 	flags.StringVar(&cfg.Listen, "listen", "", "address at which the API server and Paddock's server reach the node")
@@ -43,18 +38,34 @@ func newNodeCommand(p *program) *cobra.Command {
 	flags.StringVar(&cfg.PeerKeyFile, "peer-key", "", "that certificate's key")
 	flags.StringVar(&cfg.PeerCAFile, "peer-ca", "", "authorities of every node's --peer-cert and --tls-cert")
 	cmd.MarkFlagsRequiredTogether("peer-cert", "peer-key", "peer-ca")
-	flags.StringVar(&cfg.Bucket, "bucket", "", "URL of a bucket to upload snapshots to: s3://, gs://, azblob:// or file://")
 	flags.TextVar(&cfg.PodCIDR, "pod-cidr", netip.Prefix{}, "addresses for the node's Pods")
 	flags.TextVar(&cfg.ServiceCIDR, "service-cidr", netip.Prefix{}, "addresses of the cluster's Services")
-	flags.TextVar(&cfg.DNS.Server, "cluster-dns", netip.Addr{}, "address of the cluster's DNS")
 	flags.Uint16Var(&cfg.APIPort, "api-port", 0, "port of the gateway address at which Pods reach the API server")
-	for _, name := range []string{"name", "data-dir", "runtime-dir", "listen", "tls-cert", "tls-key", "client-ca", "pod-cidr", "service-cidr", "cluster-dns"} {
+	for _, name := range []string{"name", "runtime-dir", "listen", "tls-cert", "tls-key", "client-ca", "pod-cidr", "service-cidr", "cluster-dns"} {
 		cobra.CheckErr(cmd.MarkFlagRequired(name))
 	}
+	return cmd
+}
+
+// addNodeFlags adds the flags of every kind of node. Once they are parsed, complete fills in cfg.
+func addNodeFlags(p *program, cmd *cobra.Command, cfg *node.Config) (complete func() error) {
+	memory := resource.QuantityValue{Quantity: resource.MustParse("2Gi")}
+	disk := resource.QuantityValue{Quantity: resource.MustParse("10Gi")}
+	flags := cmd.Flags()
+	flags.StringVar(&cfg.DataDir, "data-dir", "", "directory for images, snapshots and volumes")
+	flags.StringVar(&cfg.Bucket, "bucket", "", "URL of a bucket to upload snapshots to: s3://, gs://, azblob:// or file://")
+	flags.TextVar(&cfg.DNS.Server, "cluster-dns", netip.Addr{}, "address of the cluster's DNS")
 	flags.StringVar(&cfg.DNS.Domain, "cluster-domain", "cluster.local", "the cluster's DNS domain")
 	flags.Var(&memory, "default-memory", "memory limit of a Pod that sets none")
 	flags.Var(&disk, "default-disk", "limit on a container's root filesystem, and on an emptyDir, that sets none")
 	flags.IntVar(&cfg.ForkLimit, "fork-limit", 128, "most children of one fork")
 	flags.DurationVar(&cfg.ForkLease, "fork-lease", time.Hour, "lease of a fork's child that is given none")
-	return cmd
+	cobra.CheckErr(cmd.MarkFlagRequired("data-dir"))
+	return func() (err error) {
+		if cfg.Defaults.MemoryBytes, cfg.Defaults.DiskBytes = memory.Value(), disk.Value(); min(memory.Value(), disk.Value()) <= 0 {
+			return errors.New("--default-memory and --default-disk must be positive")
+		}
+		cfg.Kube, err = p.becomeDaemon()
+		return err
+	}
 }
