@@ -6,22 +6,39 @@ export GOFLAGS := $(filter-out $(BUILD_FLAGS),$(shell go env GOFLAGS)) $(BUILD_F
 export PATH := $(CURDIR)/bin:$(CURDIR)/bin/tools:$(CURDIR)/.cache/conda/bin:$(PATH)
 
 LISTEN ?= 127.0.0.1:7070
+PREFIX ?= /usr/local
+VERSION ?= $(shell hack/version)
 
 KUBE := bin/libexec/kube
 GVISOR := bin/libexec/runtime/runsc
 AGENT := bin/libexec/runtime/paddock-agent
 BUCKET := bin/libexec/paddock-bucket
 BASE_IMAGE := bin/libexec/base-image.tar
+IMAGE_ROOT := .cache/image-root.tar
 CONDA := .cache/conda/installed
 SDK := test/sdk/node_modules/.package-lock.json
 GENERATORS := bin/tools/controller-gen bin/tools/protoc-gen-go bin/tools/protoc-gen-connect-go $(CONDA)
 
-.PHONY: help build run test unit e2e sdk cluster generate lint bench clean packages FORCE
+.PHONY: help build dist install run test unit e2e sdk cluster generate lint bench clean packages FORCE
 
 help: ## List the targets
 	@sed -n 's/^\([a-z0-9]*\):.*## /\1\t/p' Makefile | expand -t 10
 
 build: packages $(BASE_IMAGE) $(GVISOR) $(KUBE) $(BUCKET) $(AGENT) bin/paddock ## Build everything under bin/
+
+# What one machine needs, under bin/.
+PROGRAMS := paddock kubectl libexec
+
+dist: build $(IMAGE_ROOT) ## Write the archive for one machine and the image for a cluster to dist/
+	rm -rf dist && mkdir dist
+	tar -cf dist/paddock-$(VERSION)-linux-$$(go env GOARCH).tar --owner=0 --group=0 --transform='s,^,paddock/,S' \
+		$(addprefix bin/,$(PROGRAMS)) examples LICENSE
+	hack/image bin/paddock dist/paddock-image.tar
+
+install: build ## Copy Paddock to PREFIX/lib/paddock, and link it from PREFIX/bin
+	mkdir -p '$(DESTDIR)$(PREFIX)/lib/paddock' '$(DESTDIR)$(PREFIX)/bin'
+	cp -RP --remove-destination $(addprefix bin/,$(PROGRAMS)) '$(DESTDIR)$(PREFIX)/lib/paddock'
+	ln -sfn ../lib/paddock/paddock '$(DESTDIR)$(PREFIX)/bin/paddock'
 
 run: build ## Build, start Paddock, run the fork example and keep serving (as root)
 	@exec hack/run --listen '$(LISTEN)'
@@ -32,7 +49,7 @@ test: build lint unit e2e ## Run every check and test (as root)
 unit: build ## Run the unit tests
 	hack/isolated go test -vet=off $$(go list ./... | grep -v '^paddock.dev/paddock/test/')
 
-e2e: build sdk cluster ## Run the end-to-end tests
+e2e: dist sdk cluster ## Run the end-to-end tests
 	go mod download -C test/agentsandbox
 	hack/isolated go test -vet=off -count=1 -p=1 -timeout=20m ./test/...
 	hack/isolated go test -C test/agentsandbox -vet=off -count=1 .
@@ -62,6 +79,9 @@ packages:
 $(BASE_IMAGE): hack/base-image $(wildcard runtime/base-image/*) | packages
 	hack/base-image $@
 
+$(IMAGE_ROOT): hack/image-root | packages
+	hack/image-root $@
+
 $(GVISOR): hack/build-gvisor $(wildcard runtime/gvisor/go.*) | packages
 	hack/build-gvisor $(@D)
 
@@ -73,7 +93,11 @@ $(BUCKET): $(wildcard runtime/bucket/*)
 	@hack/go-build $@ -C runtime/bucket -tags disable_grpc_modules -ldflags '-s -w' .
 
 # For this module's programs, Go itself knows best what has changed.
-bin/paddock $(AGENT): FORCE
+bin/paddock: FORCE
+	@hack/go-build $@ -ldflags '-X paddock.dev/paddock/internal/version.stamped=$(VERSION)' ./cmd/paddock
+
+# It has no version, so that a release that leaves it alone adds no build to any node.
+$(AGENT): FORCE
 	@hack/go-build $@ ./cmd/$(@F)
 
 bin/tools/controller-gen: $(wildcard runtime/tools/go.*)
