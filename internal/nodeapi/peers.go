@@ -2,6 +2,7 @@ package nodeapi
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -70,5 +71,12 @@ func (p *Peers) Fetch(ctx context.Context, node string, snapshot client.Object, 
 		cause, _ := io.ReadAll(io.LimitReader(resp.Body, 1024))
 		return fmt.Errorf("%s: %s", resp.Status, strings.TrimSpace(string(cause)))
 	}
-	return read(resp.Body)
+	if err := read(resp.Body); err != nil {
+		return err
+	}
+	_, err = io.CopyN(io.Discard, resp.Body, 1) // Only a reply whose end has been seen leaves its connection open.
+	if errors.Is(err, io.EOF) {
+		return nil
+	}
+	return err
 }

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
@@ -75,6 +76,11 @@ func (p *Paddock) Cordon(name string, cordoned bool) error {
 	return p.Client.Patch(context.Background(), &corev1.Node{Name: name}, client.RawPatch(types.MergePatchType, patch))
 }
 
+// DirectConfig is an administrator's that goes straight to the API server, until the next Start.
+func (p *Paddock) DirectConfig() (*rest.Config, error) {
+	return clientcmd.BuildConfigFromFlags("", p.pki("paddock-up.kubeconfig"))
+}
+
 // OwnNode names the node of "paddock up".
 func (p *Paddock) OwnNode() (string, error) {
 	s, err := p.settings()
@@ -107,7 +113,7 @@ func (p *Paddock) ensureLAN() (err error) {
 		return err
 	}
 	return p.lan.expose(apiPort, func() string {
-		config, err := clientcmd.BuildConfigFromFlags("", p.pki("paddock-up.kubeconfig"))
+		config, err := p.DirectConfig()
 		if err != nil {
 			return "" // A start is writing it, and the node will try again.
 		}

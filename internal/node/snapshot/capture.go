@@ -19,7 +19,7 @@ func (k *Keeper) take(ctx context.Context, e *entry, object *paddock.SandboxSnap
 	}
 	e.finish(f, err) // Forks and moves start from the page cache while the disk catches up.
 	if captureNow && err == nil {
-		err = f.commit()
+		err = f.commit(f.dir)
 	}
 	if ctx.Err() != nil {
 		return nil

@@ -28,6 +28,12 @@ const (
 // by whom a snapshot is taken from.
 func newChecksum() hash.Hash32 { return crc32.New(crc32.MakeTable(crc32.Castagnoli)) }
 
+func checksumOf(data []byte) uint32 {
+	sum := newChecksum()
+	sum.Write(data)
+	return sum.Sum32()
+}
+
 // stamp is what the filesystem says of a file. While it stays the same, so do the file's contents.
 type stamp struct {
 	Size     int64  `json:"size"`
@@ -111,22 +117,22 @@ func (f *files) verify() error {
 	return nil
 }
 
-// seal computes the checksums unless they are known, and holds up no restore meanwhile.
+// seal puts the checksums on disk, and holds up no restore while it computes those that are unknown.
 func (f *files) seal() error {
-	if len(f.known()) > 0 {
-		return nil
+	if _, err := os.Stat(filepath.Join(f.dir, checksumsFile)); !errors.Is(err, os.ErrNotExist) {
+		return err
 	}
 	checksums := map[string]checksum{}
+	maps.Copy(checksums, f.known())
 	for name := range f.Files {
+		if _, known := checksums[name]; known {
+			continue
+		}
 		var err error
 		if checksums[name], err = f.measure(name); err != nil {
 			return err
 		}
 	}
-	return f.adopt(checksums)
-}
-
-func (f *files) adopt(checksums map[string]checksum) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.checksums = checksums
@@ -137,16 +143,6 @@ func (f *files) known() map[string]checksum {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	return maps.Clone(f.checksums)
-}
-
-// commit makes the snapshot durable, with its checksums if it came with them.
-func (f *files) commit() error {
-	if known := f.known(); len(known) > 0 {
-		if err := f.adopt(known); err != nil {
-			return err
-		}
-	}
-	return f.manifest.commit(f.dir)
 }
 
 func (f *files) measure(name string) (c checksum, err error) {

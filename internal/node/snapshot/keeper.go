@@ -153,11 +153,25 @@ func (k *Keeper) Forget(ctx context.Context, object *paddock.SandboxSnapshot) {
 	k.work.Go(func() {
 		<-e.settled
 		k.discard(ctx, e.object)
-		// Unlinking has touched the files of its original, which a resume would then have to read.
-		if original := k.find(object.Spec.Source.SnapshotUID); original != nil && sleep(ctx, quiet) {
-			_, _ = original.await(ctx)
+		// Unlinking has touched files that others share, which their next restore would have to read.
+		if linked := k.linkedTo(e.object); len(linked) > 0 && sleep(ctx, quiet) {
+			for _, other := range linked {
+				_, _ = other.await(ctx)
+			}
 		}
 	})
+}
+
+// linkedTo returns the snapshot that one was copied from, and those that were copied from it.
+func (k *Keeper) linkedTo(object *paddock.SandboxSnapshot) (linked []*entry) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	for uid, e := range k.byUID {
+		if uid == object.Spec.Source.SnapshotUID || e.object.Spec.Source.SnapshotUID == object.UID {
+			linked = append(linked, e)
+		}
+	}
+	return linked
 }
 
 // Sweep removes the files of snapshots that were deleted while the daemon was down. Call it once

@@ -87,7 +87,7 @@ func (k *Keeper) replace(ctx context.Context, e *entry, object *paddock.SandboxS
 	if !sleep(ctx, quiet) {
 		return ctx.Err()
 	}
-	return f.commit()
+	return f.commit(f.dir)
 }
 
 func (k *Keeper) took(object *paddock.SandboxSnapshot) bool {

@@ -24,7 +24,8 @@ func (m *manifest) names() []string { return slices.Sorted(maps.Keys(m.Files)) }
 // send writes the snapshot. It fails before the end if a file no longer has its checksum.
 func (f *files) send(w io.Writer) error {
 	archive, known, sums := tar.NewWriter(w), f.known(), map[string]uint32{}
-	if err := sendDocument(archive, manifestFile, f.manifest); err != nil {
+	var err error
+	if sums[manifestFile], err = sendDocument(archive, manifestFile, f.manifest); err != nil {
 		return err
 	}
 	for _, name := range f.names() {
@@ -39,19 +40,20 @@ func (f *files) send(w io.Writer) error {
 			return fmt.Errorf("its file %s has been altered", name)
 		}
 	}
-	return errors.Join(sendDocument(archive, checksumsFile, sums), archive.Close())
+	_, err = sendDocument(archive, checksumsFile, sums)
+	return errors.Join(err, archive.Close())
 }
 
-func sendDocument(archive *tar.Writer, name string, document any) error {
+func sendDocument(archive *tar.Writer, name string, document any) (crc uint32, err error) {
 	text, err := json.Marshal(document)
 	if err != nil {
-		return err
+		return 0, err
 	}
 	if err := archive.WriteHeader(&tar.Header{Name: name, Mode: 0o600, Size: int64(len(text))}); err != nil {
-		return err
+		return 0, err
 	}
 	_, err = archive.Write(text)
-	return err
+	return checksumOf(text), err
 }
 
 // receive replaces dir with the snapshot that r holds, if that arrives whole. It commits nothing.
@@ -63,34 +65,43 @@ func receive(r io.Reader, dir string) (*files, error) {
 	defer os.RemoveAll(staging)
 
 	archive, f := tar.NewReader(r), &files{manifest: &manifest{}, dir: dir, checksums: map[string]checksum{}}
-	if err := receiveDocument(archive, manifestFile, f.manifest); err != nil {
+	crc, err := receiveDocument(archive, manifestFile, f.manifest)
+	if err != nil {
 		return nil, err
 	}
+	found := map[string]uint32{manifestFile: crc}
 	if err := errors.Join(f.checkFormat(), f.checkNames()); err != nil {
 		return nil, err
 	}
 	for _, name := range f.names() {
-		var err error
 		if f.checksums[name], err = receiveFile(archive, filepath.Join(staging, name), f.Files[name]); err != nil {
 			return nil, err
 		}
+		found[name] = f.checksums[name].CRC
 	}
-	var sums map[string]uint32
-	if err := receiveDocument(archive, checksumsFile, &sums); err != nil {
+	if err := compareChecksums(archive, found); err != nil {
 		return nil, err
-	}
-	for name, got := range f.checksums {
-		if want, ok := sums[name]; !ok || got.CRC != want {
-			return nil, fmt.Errorf("its file %s arrived damaged: its checksum is %08x and should be %08x", name, got.CRC, want)
-		}
-	}
-	if _, err := archive.Next(); !errors.Is(err, io.EOF) {
-		return nil, errors.Join(errors.New("its archive does not end after its checksums"), err)
 	}
 	if err := os.RemoveAll(dir); err != nil {
 		return nil, err
 	}
 	return f, os.Rename(staging, dir)
+}
+
+func compareChecksums(archive *tar.Reader, found map[string]uint32) error {
+	var sent map[string]uint32
+	if _, err := receiveDocument(archive, checksumsFile, &sent); err != nil {
+		return err
+	}
+	for name, got := range found {
+		if want, ok := sent[name]; !ok || got != want {
+			return fmt.Errorf("its file %s arrived damaged: its checksum is %08x and should be %08x", name, got, want)
+		}
+	}
+	if _, err := archive.Next(); !errors.Is(err, io.EOF) {
+		return errors.Join(errors.New("its archive does not end after its checksums"), err)
+	}
+	return nil
 }
 
 // checkNames keeps another machine's manifest from naming any path but those of a snapshot.
@@ -104,14 +115,15 @@ func (m *manifest) checkNames() error {
 	return nil
 }
 
-func receiveDocument(archive *tar.Reader, name string, document any) error {
+func receiveDocument(archive *tar.Reader, name string, document any) (crc uint32, err error) {
 	if _, err := next(archive, name); err != nil {
-		return err
+		return 0, err
 	}
-	if err := json.NewDecoder(io.LimitReader(archive, maxDocumentBytes)).Decode(document); err != nil {
-		return fmt.Errorf("its file %s arrived damaged: %w", name, err)
+	text, err := io.ReadAll(io.LimitReader(archive, maxDocumentBytes))
+	if err = errors.Join(err, json.Unmarshal(text, document)); err != nil {
+		return 0, fmt.Errorf("its file %s arrived damaged: %w", name, err)
 	}
-	return nil
+	return checksumOf(text), nil
 }
 
 func receiveFile(archive *tar.Reader, path string, size int64) (c checksum, err error) {
