@@ -29,6 +29,9 @@ var suites = []suite{
 	{"paused", pausedSuite},
 	{"work", workSuite},
 	{"e2b", e2bSuite},
+	{"move", moveSuite},
+	{"scale", scaleSuite},
+	{"compose", composeSuite},
 }
 
 // charted are the suites that the chart shows.
