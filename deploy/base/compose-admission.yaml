@@ -51,6 +51,8 @@ spec:
       expression: >-
         (dyn(variables.templates).map(t, [t[0], t[1], dyn(t[2].?patchSets.orValue([]))]) +
         dyn(variables.environments).map(e, [e[0], e[1], dyn([])]) +
+        dyn(variables.bodies).filter(b, has(b[1].writeConnectionSecretToRef))
+        .map(b, [dyn(string(b[0]) + '.writeConnectionSecretToRef'), b[1].writeConnectionSecretToRef, dyn([])]) +
         dyn(variables.bodies).map(b, b[1].?patchSets.orValue([]).transformList(i, s,
         [dyn('%s.patchSets[%d]'.format([b[0], i])), s, dyn([])])).flatten())
         .map(h, h[1].?patches.orValue([]).transformList(i, p, [dyn('%s.patches[%d]'.format([h[0], i])), p, h[2]])).flatten()
@@ -128,8 +130,11 @@ spec:
     - name: badSources
       expression: >-
         dyn(variables.environments).map(e, e[1].?environmentConfigs.orValue([]).transformList(i, s,
-        !(s.?type.orValue('') == 'Selector' ? has(s.selector) : has(s.ref)),
-        '%s.environmentConfigs[%d]: needs ref or selector, as its type says'.format([e[0], i]))).flatten()
+        !(s.?type.orValue('') == 'Selector' ? has(s.selector) : has(s.ref)) ?
+        ['%s.environmentConfigs[%d]: needs ref or selector, as its type says'.format([e[0], i])] :
+        s.?selector.?matchLabels.orValue([]).transformList(j, l,
+        l.?type.orValue('') != 'Value' && !l.?valueFromFieldPath.orValue('').matches(variables.fieldPath),
+        '%s.environmentConfigs[%d].selector.matchLabels[%d].valueFromFieldPath: not a field path'.format([e[0], i, j])))).flatten(2)
     - name: complaints
       expression: >-
         [dyn(variables.badSteps), dyn(variables.badNames), dyn(variables.badBases), dyn(variables.badPatches), dyn(variables.badPaths),

@@ -61,6 +61,8 @@ func TestApplyAndTheEngineRefuseAlike(t *testing.T) {
 		template("readinessChecks: [type: MatchTrue]"):                                                                              "spec.resources[1].readinessChecks[0].fieldPath",
 		template("connectionDetails: [fromFieldPath: a]"):                                                                           "spec.resources[1].connectionDetails[0]: needs",
 		"environment: {environmentConfigs: [type: Selector]}, " + template("patches: []"):                                           "spec.environment.environmentConfigs[0]: needs",
+		step("environment: {environmentConfigs: [{type: Selector, selector: {matchLabels: [key: k]}}]}"):                            "environmentConfigs[0].selector.matchLabels[0].valueFromFieldPath",
+		step("writeConnectionSecretToRef: {patches: [toFieldPath: name]}"):                                                          "spec.pipeline[0].input.writeConnectionSecretToRef.patches[0]: needs",
 		step(patch("toFieldPath: a")):                                                                                               "spec.pipeline[0].input.resources[1].patches[1]: needs",
 		step("resources: [{" + base + "}]"):                                                                                         "spec.pipeline[0].input.resources[0]: name every",
 		step("environment: {patches: [toFieldPath: a]}"):                                                                            "spec.pipeline[0].input.environment.patches[0]: needs",

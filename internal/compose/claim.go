@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	xpv1 "paddock.dev/paddock/api/apiextensions/v1beta1"
@@ -24,7 +25,7 @@ func (p *pass) bindClaim(ctx context.Context) error {
 		return err
 	}
 	gvk := p.kind.def.GetCompositeGroupVersionKind()
-	own := kube.DeriveName(p.obj.GetName(), kube.NameHash(string(p.obj.GetUID())))
+	own := p.ownName()
 	ref := xrd.Ref{APIVersion: gvk.GroupVersion().String(), Kind: gvk.Kind, Name: cmp.Or(xrd.ResourceRef(p.obj).Name, own)}
 	existing := composites.Get("", ref.Name)
 	switch {
@@ -91,14 +92,16 @@ func (p *pass) releaseClaim(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	var composite *unstructured.Unstructured
-	if name := xrd.ResourceRef(p.obj).Name; name != "" {
+	// The claim may have been pointed elsewhere since its own composite was made.
+	for name := range sets.New(p.ownName(), cmp.Or(xrd.ResourceRef(p.obj).Name, p.ownName())) {
 		// The watch may not show one that was only just made.
-		if composite, err = composites.Fetch(ctx, "", name); err != nil {
+		composite, err := composites.Fetch(ctx, "", name)
+		if err != nil {
 			return err
 		}
-	}
-	if composite != nil && p.isBound(composite) {
+		if composite == nil || !p.isBound(composite) {
+			continue
+		}
 		if err := composites.Delete(ctx, composite); err != nil {
 			return err
 		}
@@ -111,6 +114,11 @@ func (p *pass) releaseClaim(ctx context.Context) error {
 		return err
 	}
 	return p.finalize(ctx, xpv1.FinalizerClaim)
+}
+
+// ownName is the name of the composite that is made for a claim. It is the same after a crash.
+func (p *pass) ownName() string {
+	return kube.DeriveName(p.obj.GetName(), kube.NameHash(string(p.obj.GetUID())))
 }
 
 // isBound is the composite's word, since anyone may write a claim that names it.

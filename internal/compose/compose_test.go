@@ -121,6 +121,7 @@ func TestControllers(t *testing.T) {
 			c.Errorf("the tree has %d parts, beginning %+v", len(parts), parts[0])
 		}
 		composite := c.compositeOf(claim)
+		c.edit(claim, `{"spec": {"resourceRef": {"name": "elsewhere"}}}`)
 		c.remove(claim)
 		c.awaitGone(composite)
 		c.await(foreign, "data", "absent")
