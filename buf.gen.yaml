@@ -8,3 +8,7 @@ plugins:
     opt:
       - module=paddock.dev/paddock
       - package_suffix
+inputs:
+  - directory: proto
+    # The gateway loads descriptors instead: see internal/gateway/protocol.
+    exclude_paths: [proto/kubernetes]

@@ -1,0 +1,119 @@
+package apps
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+// part is an object of an app, and where it is served.
+type part struct {
+	metav1.Object
+	resource schema.GroupVersionResource
+}
+
+// Delete deletes every part of the app, and returns how many there were. It finds them all before
+// it deletes any, and deletes the workloads last, so that a repeat can finish what was interrupted.
+func (a App) Delete(ctx context.Context) (int, error) {
+	parts, err := a.parts(ctx)
+	if err != nil {
+		return 0, err
+	}
+	for _, p := range parts {
+		options := &metav1.DeleteOptions{
+			Preconditions:     metav1.NewUIDPreconditions(string(p.GetUID())),
+			PropagationPolicy: new(metav1.DeletePropagationBackground),
+		}
+		err := a.client.Request(http.MethodDelete, p.resource, a.key.Namespace).Name(p.GetName()).Body(options).Do(ctx).Error()
+		if client.IgnoreNotFound(err) != nil {
+			return 0, fmt.Errorf("deleting %s %q: %w", p.resource.Resource, p.GetName(), err)
+		}
+	}
+	return len(parts), nil
+}
+
+// DeleteDeployment deletes the app's Deployment and its Pods, and nothing else.
+func (a App) DeleteDeployment(ctx context.Context) error {
+	return a.client.Delete(ctx, &appsv1.Deployment{Namespace: a.key.Namespace, Name: a.key.Name}, client.PropagationPolicy(metav1.DeletePropagationBackground))
+}
+
+// search finds an app's objects of one kind.
+type search struct {
+	kind schema.GroupVersionKind
+	find finder
+}
+
+func (a App) parts(ctx context.Context) ([]part, error) {
+	var set *appsv1.StatefulSet
+	if err := read(ctx, a, &set)(); client.IgnoreNotFound(err) != nil {
+		return nil, err
+	}
+	name, core, certManager := a.key.Name, corev1.SchemeGroupVersion, schema.GroupVersion{Group: "cert-manager.io", Version: "v1"}
+	labelled := func(obj metav1.Object) bool { return obj.GetLabels()[ManagerLabel] == name }
+	var parts []part
+	for _, s := range []search{
+		{autoscalingv2.SchemeGroupVersion.WithKind("HorizontalPodAutoscaler"), a.scaling},
+		{networkingv1.SchemeGroupVersion.WithKind("Ingress"), a.where(labelled)},
+		{certManager.WithKind("Certificate"), a.where(labelled)},
+		{certManager.WithKind("Issuer"), a.where(labelled)},
+		{core.WithKind("Service"), a.where(func(obj metav1.Object) bool { return labelled(obj) || obj.GetName() == name })},
+		{batchv1.SchemeGroupVersion.WithKind("Job"), a.namesake},
+		{core.WithKind("ConfigMap"), a.namesake},
+		{core.WithKind("Secret"), a.namesake},
+		{core.WithKind("PersistentVolumeClaim"), a.where(func(obj metav1.Object) bool { return labelled(obj) || madeBy(set, obj) })},
+		{appsv1.SchemeGroupVersion.WithKind("Deployment"), a.namesake},
+		{appsv1.SchemeGroupVersion.WithKind("StatefulSet"), a.namesake},
+	} {
+		// RBAC refuses a kind that is not served before anything says so, so discovery is asked first.
+		resource, err := a.client.Resolve(ctx, s.kind)
+		if meta.IsNoMatchError(err) {
+			continue
+		} else if err != nil {
+			return nil, err
+		}
+		found, err := s.find(ctx, resource.GroupVersionResource)
+		if client.IgnoreNotFound(err) != nil {
+			return nil, err
+		}
+		for _, obj := range found {
+			if s.kind.Group == appsv1.GroupName || !claimedElsewhere(name, obj) {
+				parts = append(parts, part{obj, resource.GroupVersionResource})
+			}
+		}
+	}
+	return parts, nil
+}
+
+// claimedElsewhere reports whether an object that looks like the app's says that it is another's.
+func claimedElsewhere(app string, obj metav1.Object) bool {
+	if manager, ok := obj.GetLabels()[ManagerLabel]; ok {
+		return manager != app
+	}
+	owner := metav1.GetControllerOf(obj)
+	return owner != nil && !targets(autoscalingv2.CrossVersionObjectReference{APIVersion: owner.APIVersion, Kind: owner.Kind, Name: owner.Name}, Either, app)
+}
+
+// madeBy reports whether a claim has the name and the labels that a StatefulSet, which may be
+// nil, gives to the claims from its templates.
+func madeBy(set *appsv1.StatefulSet, claim metav1.Object) bool {
+	return set != nil && labels.SelectorFromSet(set.Spec.Selector.MatchLabels).Matches(labels.Set(claim.GetLabels())) &&
+		slices.ContainsFunc(set.Spec.VolumeClaimTemplates, func(template corev1.PersistentVolumeClaim) bool {
+			ordinal, ok := strings.CutPrefix(claim.GetName(), template.Name+"-"+set.Name+"-")
+			_, err := strconv.ParseUint(ordinal, 10, 31)
+			return ok && err == nil
+		})
+}

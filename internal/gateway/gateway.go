@@ -1,0 +1,112 @@
+// Package gateway serves kubernetes.kubernetes, the API that deploys and operates apps on one
+// cluster or many, as gRPC, gRPC-Web and JSON over HTTP.
+package gateway
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net/http"
+	"net/netip"
+	"strings"
+
+	"connectrpc.com/connect"
+	"connectrpc.com/grpchealth"
+	"connectrpc.com/grpcreflect"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/rest"
+
+	"paddock.dev/paddock/internal/frontdoor/auth"
+	"paddock.dev/paddock/internal/gateway/cluster"
+	"paddock.dev/paddock/internal/gateway/protocol"
+)
+
+// Gateway is the service, with reflection and health.
+type Gateway struct {
+	reviewer *auth.Reviewer
+	clusters *cluster.Registry
+	routes   map[string]http.Handler // By the first segment of a path, which is a service's name.
+}
+
+// New returns a Gateway for the cluster of config, whose credentials serve only to read the list of
+// other clusters. It makes no request.
+func New(config *rest.Config, reviewer *auth.Reviewer) (*Gateway, error) {
+	own, err := cluster.ConnectOwn(config)
+	if err != nil {
+		return nil, err
+	}
+	secrets, err := cluster.Connect(config)
+	if err != nil {
+		return nil, err
+	}
+	names := grpcreflect.NamerFunc(func() []string { return []string{protocol.ServiceName, grpchealth.HealthV1ServiceName} })
+	reflector := grpcreflect.NewReflector(names, grpcreflect.WithDescriptorResolver(protocol.Files()))
+
+	g := &Gateway{reviewer: reviewer, clusters: cluster.NewRegistry(own, secrets), routes: map[string]http.Handler{}}
+	limit := connect.WithReadMaxBytes(1 << 16) // These three are open to all.
+	g.route(grpchealth.NewHandler(grpchealth.NewStaticChecker(protocol.ServiceName), limit))
+	g.route(grpcreflect.NewHandlerV1(reflector, limit))
+	g.route(grpcreflect.NewHandlerV1Alpha(reflector, limit))
+	g.route(protocol.ServiceName, g.authenticate(g.service()))
+	return g, nil
+}
+
+func (g *Gateway) route(prefix string, handler http.Handler) {
+	g.routes[strings.Trim(prefix, "/")] = allowBrowsers(handler)
+}
+
+// Before returns a handler that serves the gateway's paths, and leaves all others to next.
+func (g *Gateway) Before(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		service, _, _ := strings.Cut(strings.TrimPrefix(req.URL.Path, "/"), "/")
+		cmp.Or(g.routes[service], next).ServeHTTP(w, req)
+	})
+}
+
+// allowBrowsers lets a page of any origin call. That gives it nothing, as no cookie counts here.
+func allowBrowsers(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		if req.Header.Get("Origin") != "" {
+			w.Header().Set("Access-Control-Allow-Origin", "*")
+			w.Header().Set("Access-Control-Expose-Headers", "*")
+		}
+		if req.Method != http.MethodOptions {
+			next.ServeHTTP(w, req)
+			return
+		}
+		w.Header().Set("Access-Control-Allow-Headers", "Authorization, *")
+		w.Header().Set("Access-Control-Max-Age", "7200")
+		w.WriteHeader(http.StatusNoContent)
+	})
+}
+
+// authenticate puts the caller in a request's context, before any of its body is read.
+func (g *Gateway) authenticate(next http.Handler) http.Handler {
+	refusals := connect.NewErrorWriter()
+	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		ctx, err := g.identify(req)
+		if err != nil {
+			_ = refusals.Write(w, req, err) // It fails only if the caller has gone.
+			return
+		}
+		next.ServeHTTP(w, req.WithContext(ctx))
+	})
+}
+
+func (g *Gateway) identify(req *http.Request) (context.Context, error) {
+	if peer, _ := netip.ParseAddrPort(req.RemoteAddr); req.TLS == nil && !peer.Addr().IsLoopback() {
+		return nil, connect.NewError(connect.CodePermissionDenied, errors.New("beyond loopback the gateway needs TLS"))
+	}
+	scheme, token, _ := strings.Cut(req.Header.Get("Authorization"), " ")
+	if token = strings.TrimSpace(token); !strings.EqualFold(scheme, "Bearer") {
+		token = ""
+	}
+	user, err := g.reviewer.Authenticate(req.Context(), token)
+	switch {
+	case apierrors.IsUnauthorized(err):
+		return nil, connect.NewError(connect.CodeUnauthenticated, err)
+	case err != nil:
+		return nil, connect.NewError(connect.CodeUnavailable, err)
+	}
+	return cluster.WithCaller(req.Context(), cluster.Caller{Token: token, User: user}), nil
+}
