@@ -28,6 +28,8 @@ func newServerCommand(p *program) *cobra.Command {
 	flags.BoolVar(&cfg.Compositions, "compositions", true, "run the controllers of composite resources, unless the cluster has Crossplane")
 	flags.StringVar(&cfg.Listen, "listen", "127.0.0.1:7070", "address for plain HTTP")
 	addExposureFlags(cmd, &cfg.BehindTLSProxy, &cfg.SandboxDomain)
+	flags.StringVar(&cfg.ProbeListen, "probe-listen", "", "address for /healthz and /readyz alone")
+	flags.BoolVar(&cfg.LeaderElect, "leader-elect", false, "run the controllers only while this replica is the leader")
 	flags.StringVar(&cfg.TLSListen, "tls-listen", "127.0.0.1:7443", "address for the Kubernetes API with the sandbox verbs")
 	flags.StringVar(&cfg.TLSCert, "tls-cert", "", "certificate file for --tls-listen")
 	flags.StringVar(&cfg.TLSKey, "tls-key", "", "key file for --tls-cert")

@@ -10,7 +10,6 @@ import (
 	"golang.org/x/sync/errgroup"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/certwatcher"
-	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"paddock.dev/paddock/internal/frontdoor"
 	"paddock.dev/paddock/internal/frontdoor/auth"
@@ -25,6 +24,8 @@ import (
 type Config struct {
 	// Kube is the API server, with the server's own credentials.
 	Kube *rest.Config
+	// LeaderElect is for one of several replicas. All serve, and one runs the controllers.
+	LeaderElect bool
 	// ClusterDomain ends every Service's name in DNS.
 	ClusterDomain string
 	// ClaimLabelDomains are the domains of the labels that a claim may give its Pod.
@@ -36,6 +37,8 @@ type Config struct {
 
 	// Listen is the address for plain HTTP.
 	Listen string
+	// ProbeListen, if set, is an address that answers only for the server's health.
+	ProbeListen string
 	// BehindTLSProxy lets Listen be an address beyond loopback.
 	BehindTLSProxy bool
 	// SandboxDomain ends the host names of sandboxes' ports. Empty means localhost.
@@ -59,7 +62,7 @@ func Run(ctx context.Context, cfg Config) error {
 	if err != nil {
 		return fmt.Errorf("loading the TLS certificate: %w", err)
 	}
-	mgr, err := kube.NewManager(cfg.Kube, manager.Options{})
+	mgr, synced, err := newManager(cfg)
 	if err != nil {
 		return fmt.Errorf("connecting to Kubernetes: %w", err)
 	}
@@ -92,16 +95,20 @@ func Run(ctx context.Context, cfg Config) error {
 	}
 	routes := router.New(sandboxes, reviewer)
 	plain := http.NewServeMux()
-	routeHealth(plain, mgr.Elected())
+	routeHealth(plain, synced)
+	endpoints := []endpoint{
+		{address: cfg.TLSListen, handler: sdks.Before(routes.BeforeKubernetes(door)), tls: &tls.Config{GetCertificate: certificate.GetCertificate}},
+		{address: cfg.Listen, handler: sdks.Before(routes.Before(plain))},
+	}
+	if cfg.ProbeListen != "" {
+		health := http.NewServeMux()
+		routeHealth(health, synced)
+		endpoints = append(endpoints, endpoint{address: cfg.ProbeListen, handler: health})
+	}
 
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return mgr.Start(ctx) })
 	group.Go(func() error { return certificate.Start(ctx) })
-	group.Go(func() error {
-		return serve(ctx,
-			endpoint{address: cfg.TLSListen, handler: sdks.Before(routes.BeforeKubernetes(door)), tls: &tls.Config{GetCertificate: certificate.GetCertificate}},
-			endpoint{address: cfg.Listen, handler: sdks.Before(routes.Before(plain))},
-		)
-	})
+	group.Go(func() error { return serve(ctx, endpoints...) })
 	return group.Wait()
 }
