@@ -57,6 +57,14 @@ func Open(location string, cluster client.Reader) (*Bucket, error) {
 	if location == "" {
 		return nil, nil
 	}
+	self, err := os.Executable()
+	if err != nil {
+		return nil, err
+	}
+	return open(filepath.Dir(self), location, cluster)
+}
+
+func open(bin, location string, cluster client.Reader) (*Bucket, error) {
 	u, err := url.Parse(location)
 	if err != nil || !slices.Contains([]string{"s3", "gs", "azblob", "file"}, u.Scheme) {
 		return nil, errors.New("the bucket must be a URL that begins with s3://, gs://, azblob:// or file://")
@@ -66,11 +74,7 @@ func Open(location string, cluster client.Reader) (*Bucket, error) {
 		query.Set("no_tmp_dir", "true")
 		u.RawQuery = query.Encode()
 	}
-	self, err := os.Executable()
-	if err != nil {
-		return nil, err
-	}
-	program, err := exec.LookPath(filepath.Join(filepath.Dir(self), "libexec", "paddock-bucket"))
+	program, err := exec.LookPath(filepath.Join(bin, "libexec", "paddock-bucket"))
 	if err != nil {
 		return nil, fmt.Errorf("finding the program for buckets: %w", err)
 	}

@@ -17,6 +17,7 @@ type state string
 const (
 	stateStarting      state = "Starting"
 	stateRunning       state = "Running"
+	stateMoving        state = "Moving"
 	statePausing       state = "Pausing"
 	statePaused        state = "Paused"
 	stateSuspending    state = "Suspending"
@@ -64,6 +65,8 @@ func sandboxState(sb *agentsv1.Sandbox) (state, string) {
 		return stateFailed, stalled.Message
 	case ready.Reason == agentsv1.SandboxReasonPodFailed:
 		return stateFailed, ready.Message
+	case paddockv1.MovingTo(sb) != "":
+		return stateMoving, ""
 	}
 	return stateStarting, ready.Message
 }
