@@ -56,7 +56,7 @@ func newGate(cfg Config, api kubernetes.Interface) (gate server.Gate, err error)
 	}
 	if err == nil && cfg.Host != nil {
 		gate.Users, err = certutil.CertsFromFile(cfg.Host.UserCAFile)
-		gate.Allowed = server.Review(api, cfg.Name)
+		gate.Allowed = server.Review(api.AuthorizationV1().SubjectAccessReviews(), cfg.Name)
 	}
 	return gate, err
 }

@@ -39,13 +39,18 @@ func openNode(t testing.TB, cfg Config) *node {
 // watch runs a manager with the rights that a node has, whose cache sees policies late by lag.
 func (n *node) watch(t testing.TB, env *testenv.Env, lag time.Duration) *node {
 	t.Helper()
+	return n.watchWith(t, env, lag, n.Watch)
+}
+
+func (n *node) watchWith(t testing.TB, env *testenv.Env, lag time.Duration, setup func(manager.Manager) error) *node {
+	t.Helper()
 	mgr, err := kube.NewManager(env.As("system:node:test", "paddock:nodes"), manager.Options{
 		Cache: cache.Options{ByObject: map[client.Object]cache.ByObject{
 			&networkingv1.NetworkPolicy{}: {Transform: func(obj any) (any, error) { time.Sleep(lag); return obj, nil }},
 		}},
 	})
 	must(t, err)
-	must(t, n.Watch(mgr))
+	must(t, setup(mgr))
 	ctx, cancel := context.WithCancel(t.Context())
 	var running sync.WaitGroup
 	running.Go(func() {
