@@ -31,6 +31,9 @@ func Read(r io.Reader) ([]*unstructured.Unstructured, error) {
 	if len(text) > MaxSize {
 		return nil, ErrTooLarge
 	}
+	if err := checkAliases(text); err != nil {
+		return nil, err
+	}
 	var objects []*unstructured.Unstructured
 	// Kubernetes' own reader splits at "---" lines, and silently drops a document that begins otherwise.
 	documents := goyaml.NewDecoder(bytes.NewReader(text))
