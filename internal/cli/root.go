@@ -24,6 +24,7 @@ import (
 // Headings of the help page. Every command names one as its GroupID.
 const (
 	groupSandboxes = "sandboxes"
+	groupApps      = "apps"
 	groupOperate   = "operate"
 )
 
@@ -100,6 +101,7 @@ func newRootCommand(p *program) *cobra.Command {
 
 	root.AddGroup(
 		&cobra.Group{ID: groupSandboxes, Title: "Work with sandboxes:"},
+		&cobra.Group{ID: groupApps, Title: "Work with apps:"},
 		&cobra.Group{ID: groupOperate, Title: "Run Paddock:"},
 	)
 	root.AddCommand(
@@ -120,6 +122,8 @@ func newRootCommand(p *program) *cobra.Command {
 		newRenderCommand(p),
 		newTreeCommand(p),
 		newKeyCommand(p),
+		newAppCommand(p),
+		newClusterCommand(p),
 		newUpCommand(p),
 		newEnvCommand(p),
 		newInstallCommand(p),

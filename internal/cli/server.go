@@ -26,6 +26,7 @@ func newServerCommand(p *program) *cobra.Command {
 	flags.StringSliceVar(&cfg.ClaimLabelDomains, "claim-label-domains", []string{claim.DefaultLabelDomain}, "domains of the labels that a claim may give its Pod")
 	flags.StringVar(&cfg.Bucket, "bucket", "", "URL of the nodes' bucket, to remove deleted snapshots from")
 	flags.BoolVar(&cfg.Compositions, "compositions", true, "run the controllers of composite resources, unless the cluster has Crossplane")
+	flags.BoolVar(&cfg.Gateway, "gateway", true, "serve the gRPC API for apps")
 	flags.StringVar(&cfg.Listen, "listen", "127.0.0.1:7070", "address for plain HTTP")
 	addExposureFlags(cmd, &cfg.BehindTLSProxy, &cfg.SandboxDomain)
 	flags.StringVar(&cfg.ProbeListen, "probe-listen", "", "address for /healthz and /readyz alone")

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -46,7 +47,10 @@ func (a e2bAccess) variables() []Variable {
 	if a.URL == "" {
 		return nil
 	}
-	return []Variable{{"E2B_API_URL", a.URL}, {"E2B_SANDBOX_URL", a.URL}, {"E2B_VOLUME_API_URL", a.URL}, {"E2B_API_KEY", a.Key}}
+	return []Variable{
+		{"E2B_API_URL", a.URL}, {"E2B_SANDBOX_URL", a.URL}, {"E2B_VOLUME_API_URL", a.URL}, {"E2B_API_KEY", a.Key},
+		{"PADDOCK_GATEWAY", strings.TrimPrefix(a.URL, "http://")}, // It shares their port.
+	}
 }
 
 // prepareE2B gives the default namespace a key, and a pool that fills in its own time. A key that

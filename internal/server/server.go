@@ -16,6 +16,7 @@ import (
 	"paddock.dev/paddock/internal/frontdoor/e2b"
 	"paddock.dev/paddock/internal/frontdoor/reach"
 	"paddock.dev/paddock/internal/frontdoor/router"
+	"paddock.dev/paddock/internal/gateway"
 	"paddock.dev/paddock/internal/kube"
 	"paddock.dev/paddock/internal/sandbox/verbs"
 )
@@ -32,6 +33,8 @@ type Config struct {
 	ClaimLabelDomains []string
 	// Compositions runs the controllers of composite resources.
 	Compositions bool
+	// Gateway serves the API for apps, on both listeners.
+	Gateway bool
 	// Bucket is the URL of the bucket that nodes upload snapshots to. It may be empty.
 	Bucket string
 
@@ -89,20 +92,27 @@ func Run(ctx context.Context, cfg Config) error {
 	if cfg.PodMetrics {
 		door = frontdoor.PodMetrics{Cache: mgr.GetCache(), Nodes: nodes, Reviewer: reviewer}.Before(door)
 	}
-	sdks, err := e2b.New(ctx, e2b.Config{Manager: mgr, Live: direct, Reach: sandboxes, Nodes: nodes, Domain: cfg.SandboxDomain})
+	sdks, err := e2b.New(ctx, e2b.Config{Manager: mgr, Started: synced, Live: direct, Reach: sandboxes, Nodes: nodes, Domain: cfg.SandboxDomain})
 	if err != nil {
 		return err
 	}
 	routes := router.New(sandboxes, reviewer)
-	plain := http.NewServeMux()
-	routeHealth(plain, synced)
+	health := http.NewServeMux()
+	routeHealth(health, synced)
+	var plain http.Handler = health
+	if cfg.Gateway {
+		apps, err := gateway.New(cfg.Kube, reviewer)
+		if err != nil {
+			return err
+		}
+		// Behind the routes to sandboxes, which may serve gRPC's health and reflection themselves.
+		door, plain = apps.Before(door), apps.Before(plain)
+	}
 	endpoints := []endpoint{
 		{address: cfg.TLSListen, handler: sdks.Before(routes.BeforeKubernetes(door)), tls: &tls.Config{GetCertificate: certificate.GetCertificate}},
 		{address: cfg.Listen, handler: sdks.Before(routes.Before(plain))},
 	}
 	if cfg.ProbeListen != "" {
-		health := http.NewServeMux()
-		routeHealth(health, synced)
 		endpoints = append(endpoints, endpoint{address: cfg.ProbeListen, handler: health})
 	}
 
