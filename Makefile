@@ -7,7 +7,7 @@ export PATH := $(CURDIR)/bin:$(CURDIR)/bin/tools:$(CURDIR)/.cache/conda/bin:$(PA
 
 LISTEN ?= 127.0.0.1:7070
 PREFIX ?= /usr/local
-VERSION ?= $(shell hack/version)
+VERSION := $(shell hack/version)
 
 KUBE := bin/libexec/kube
 GVISOR := bin/libexec/runtime/runsc

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	certificatesv1 "k8s.io/api/certificates/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -118,7 +119,7 @@ func (c Client) Uninstall(ctx context.Context, deleteSandboxes bool) error {
 		return cmp.Or(err, errors.New(`this cluster has no Paddock that "paddock install" put there`))
 	}
 	all, err := Manifests("", nil)
-	if err != nil {
+	if err := errors.Join(err, c.deleteRequests(ctx)); err != nil {
 		return err
 	}
 	// The CRD goes last, as the sign of an uninstall that was cut short.
@@ -137,6 +138,18 @@ func (c Client) Uninstall(ctx context.Context, deleteSandboxes bool) error {
 		}
 	}
 	return nil
+}
+
+// deleteRequests deletes the nodes' certificate requests, which would stay for up to a day.
+func (c Client) deleteRequests(ctx context.Context) error {
+	var requests certificatesv1.CertificateSigningRequestList
+	err := c.Kube.List(ctx, &requests)
+	for _, request := range requests.Items {
+		if request.Spec.Username == nodeAccount {
+			err = errors.Join(err, client.IgnoreNotFound(c.Kube.Delete(ctx, &request)))
+		}
+	}
+	return err
 }
 
 // hasOperator tells what Install left from "paddock up", which has the CRD and the namespace too.

@@ -66,11 +66,10 @@ func decide(inst *paddockv1.Installation, f facts) plan {
 	case inst.DeletionTimestamp != nil:
 		return decideDeletion(s, f)
 	case isDowngrade(was.ObservedVersion, f.Version):
-		s.fail(reasonDowngrade, fmt.Sprintf("%s is older than the installed %s, so nothing is changed: install %[2]s or later", f.Version, was.ObservedVersion))
-		s.set(paddockv1.ConditionAvailable, f.server.available && f.node.available, reasonDowngrade, "")
+		s.fail(f.server.available && f.node.available, reasonDowngrade, fmt.Sprintf("%s is older than the installed %s, so nothing is changed: install %[2]s or later", f.Version, was.ObservedVersion))
 		return plan{hold, s}
 	case f.rival != "":
-		s.fail(reasonRival, f.rival)
+		s.fail(false, reasonRival, f.rival)
 		return plan{hold, s}
 	}
 
@@ -143,7 +142,7 @@ func decideFailure(inst *paddockv1.Installation, f facts, failure error) plan {
 		s.Phase = paddockv1.PhaseDeleting
 		s.degrade(reasonConfigError, failure.Error())
 	} else {
-		s.fail(reasonConfigError, failure.Error())
+		s.fail(false, reasonConfigError, failure.Error())
 	}
 	return plan{hold, s}
 }

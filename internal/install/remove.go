@@ -6,13 +6,19 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
 )
+
+// nudgeInterval is how often a CRD that is being deleted is written to. After a conflict with its
+// own write, the API server's finalizer otherwise waits five minutes to try again.
+const nudgeInterval = 10 * time.Second
 
 // removal is one step of an uninstall. With neither children nor nodes, it only waits.
 type removal struct {
@@ -69,6 +75,9 @@ func (r *reconciler) removeNext(ctx context.Context, inst *paddockv1.Installatio
 	for _, child := range step.children {
 		if child.DeletionTimestamp == nil {
 			err = errors.Join(err, deleteObject(ctx, r.live, child))
+		} else if waited := w.now.Sub(child.DeletionTimestamp.Time).Truncate(nudgeInterval); waited > 0 && child.Kind == crdKind {
+			nudge := fmt.Appendf(nil, `{"metadata":{"annotations":{"paddock.dev/waited":%q}}}`, waited)
+			err = errors.Join(err, client.IgnoreNotFound(r.live.Patch(ctx, child, client.RawPatch(types.MergePatchType, nudge))))
 		}
 	}
 	for i := range step.nodes {

@@ -50,9 +50,9 @@ func (r *report) degrade(reason, trouble string) {
 	r.set(paddockv1.ConditionDegraded, trouble != "", reason, trouble)
 }
 
-func (r *report) fail(reason, message string) {
+func (r *report) fail(available bool, reason, message string) {
 	r.Phase = paddockv1.PhaseError
-	r.set(paddockv1.ConditionAvailable, false, reason, "")
+	r.set(paddockv1.ConditionAvailable, available, reason, "")
 	r.set(paddockv1.ConditionProgressing, false, reason, "")
 	r.degrade(reason, message)
 }
