@@ -221,3 +221,28 @@ func TestSchemaRules(t *testing.T) {
 		})
 	}
 }
+
+func TestTheServerWritesOnlyTheSecretsAndConfigMapsOfBuilds(t *testing.T) {
+	env, ctx := testenv.New(t), t.Context()
+	c := connect(t, env.ServerConfig(t))
+	const (
+		refused = "only the ConfigMaps and registry credentials"
+		ours    = `metadata: {name: e2b-build-1, labels: {paddock.dev/e2b-build: "1"}}`
+		login   = `type: kubernetes.io/dockerconfigjson, stringData: {.dockerconfigjson: "{}"}`
+	)
+	for manifest, refusal := range map[string]string{
+		`kind: ConfigMap, ` + ours:                                                          "",
+		`kind: Secret, ` + ours + `, ` + login:                                              "",
+		`kind: ConfigMap, metadata: {name: e2b-build-2}`:                                    refused,
+		`kind: ConfigMap, metadata: {name: other, labels: {paddock.dev/e2b-build: "1"}}`:    refused,
+		`kind: Secret, metadata: {name: other}, ` + login:                                   refused,
+		`kind: Secret, metadata: {name: e2b-token-key}`:                                     refused,
+		`kind: Secret, metadata: {name: e2b-build-2, labels: {paddock.dev/e2b-build: "2"}}`: refused,
+	} {
+		obj := object(t, env, `apiVersion: v1, `+manifest)
+		expect(t, "creating "+manifest, refusal, func() error { return c.Create(ctx, obj.DeepCopy(), client.DryRunAll) })
+		testenv.Must(t, env.Client.Create(ctx, obj))
+		expect(t, "patching "+manifest, refusal, func() error { return c.Patch(ctx, obj.DeepCopy(), merge(t, `{}`)) })
+		expect(t, "deleting "+manifest, refusal, func() error { return c.Delete(ctx, obj, client.DryRunAll) })
+	}
+}

@@ -79,6 +79,7 @@ spec:
         variables.named[0].all(name, name in variables.named[1] ||
         authorizer.group('paddock.dev').resource('sandboxsnapshots').namespace(request.namespace).name(name).check('use').allowed())
       messageExpression: "'this needs the right to use sandboxsnapshots named ' + variables.named[0].map(name, string(name)).join(' and ')"
+      message: this needs the right to use the sandboxsnapshot that it names
       reason: Forbidden
 ---
 apiVersion: admissionregistration.k8s.io/v1

@@ -27,6 +27,9 @@ import (
 // maxMessageBytes bounds one RPC message. Files and long input are streamed instead.
 const maxMessageBytes = 32 << 20
 
+// sessionLost has "was not found", by which E2B's SDKs know a sandbox that has ended.
+const sessionLost = "the sandbox's session was not found: it has lost its memory, and with that its envs and default user. Create another"
+
 // Config says where an agent finds the parts of its container.
 type Config struct {
 	// Log takes the output of the container's command.
@@ -75,9 +78,12 @@ func New(config Config) *Agent {
 		Protocols: &protocols,
 		ErrorLog:  log.New(io.Discard, "", 0), // Standard error is the container's log.
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			if r.Method == http.MethodConnect {
+			switch id := r.Header.Get(wire.SessionHeader); {
+			case id != "" && id != settings.ID():
+				wire.WriteJSON(w, http.StatusBadGateway, map[string]any{"code": http.StatusBadGateway, "message": sessionLost})
+			case r.Method == http.MethodConnect:
 				tunnel(w, r)
-			} else {
+			default:
 				mux.ServeHTTP(w, r)
 			}
 		}),

@@ -43,9 +43,7 @@ With CMD, the sandbox runs that command and ends with it. Without, it idles unti
 	completeFlag(cmd, "template", p.completeNames(templateKind.gvk))
 	out := addOutputFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		for _, word := range args[1:] {
-			opts.Command = append(opts.Command, literal(word))
-		}
+		opts.Command = args[1:]
 		if template != "" && (opts.Snapshot != "" || opts.Image != "" || len(opts.Command)+len(opts.Env)+len(opts.Resources.Limits) > 0) {
 			return errors.New("a sandbox that starts from a template takes its image, snapshot, command, environment and resources from it")
 		}

@@ -46,10 +46,7 @@ func newTemplateCreateCommand(p *program) *cobra.Command {
 	completeFlag(cmd, "from-snapshot", p.completeNames(snapshotKind.gvk))
 	out := addOutputFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		var command []string
-		for _, word := range args[1:] {
-			command = append(command, literal(word))
-		}
+		command := args[1:]
 		if snapshot != "" && (*image != "" || len(command) > 0) {
 			return usageError(cmd, "a snapshot brings its own image and command")
 		}

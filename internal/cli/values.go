@@ -62,14 +62,8 @@ func (v *envValue) Set(text string) error {
 		return errors.New("use KEY=VALUE")
 	}
 	*v = slices.DeleteFunc(*v, func(e corev1.EnvVar) bool { return e.Name == name })
-	*v = append(*v, corev1.EnvVar{Name: name, Value: literal(value)})
+	*v = append(*v, corev1.EnvVar{Name: name, Value: value})
 	return nil
-}
-
-// literal protects text in a Pod's command or environment, where Kubernetes would replace $(NAME)
-// by a variable and $$ by $.
-func literal(text string) string {
-	return strings.ReplaceAll(text, "$", "$$")
 }
 
 // limitValue is one entry of a container's resource limits.

@@ -11,13 +11,16 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
+	coordinationv1 "k8s.io/api/coordination/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/cert"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
+	"paddock.dev/paddock/deploy"
 	"paddock.dev/paddock/internal/kube"
 	"paddock.dev/paddock/internal/sandbox/verbs"
 	"paddock.dev/paddock/internal/server"
@@ -35,10 +38,10 @@ func freeAddress(t *testing.T) string {
 }
 
 // start runs the server with its own rights, and returns once it is ready.
-func start(t *testing.T, env *testenv.Env) server.Config {
+func start(t *testing.T, env *testenv.Env, elect bool) server.Config {
 	dir := t.TempDir()
 	cfg := server.Config{
-		Kube: env.ServerConfig(t), ClusterDomain: "cluster.local",
+		Kube: env.ServerConfig(t), ClusterDomain: "cluster.local", LeaderElect: elect,
 		Listen: freeAddress(t), TLSListen: freeAddress(t),
 		TLSCert: filepath.Join(dir, "cert"), TLSKey: filepath.Join(dir, "key"),
 	}
@@ -89,7 +92,7 @@ func TestServer(t *testing.T) {
 	pauserToken := env.User(t, "pauser", rbacv1.PolicyRule{
 		APIGroups: []string{"agents.x-k8s.io"}, Resources: []string{"sandboxes/pause"}, ResourceNames: []string{"a"}, Verbs: []string{"create"},
 	}).BearerToken
-	cfg := start(t, env)
+	cfg := start(t, env, false)
 	caller := func(token, as string) *rest.Config {
 		c := &rest.Config{Host: "https://" + cfg.TLSListen, BearerToken: token, CAFile: cfg.TLSCert}
 		if as != "" {
@@ -156,5 +159,17 @@ func TestServer(t *testing.T) {
 	testenv.Must(t, json.Unmarshal(out, &result))
 	if result.Kind != "SandboxForkResult" || len(result.Children) != 2 {
 		t.Errorf("kubectl printed %s", out)
+	}
+}
+
+func TestAFollowerServesTheE2BAPI(t *testing.T) {
+	env := testenv.New(t)
+	testenv.Must(t, env.Client.Create(t.Context(), &coordinationv1.Lease{
+		Namespace: deploy.Namespace, Name: deploy.ServerAccount,
+		Spec: coordinationv1.LeaseSpec{HolderIdentity: new("another"), LeaseDurationSeconds: new(int32(3600))},
+	}))
+	follower := &rest.Config{Host: "http://" + start(t, env, true).Listen, Timeout: time.Minute}
+	if code, reply := send(t, follower, http.MethodGet, "/v2/sandboxes", ""); code != http.StatusUnauthorized {
+		t.Errorf("a call without a key gets %d %s", code, reply)
 	}
 }

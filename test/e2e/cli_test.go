@@ -147,6 +147,12 @@ func TestCLILifeOfASandbox(t *testing.T) {
 	}
 }
 
+func TestASandboxIdlesWithoutSleep(t *testing.T) {
+	u := newCLIUser(t)
+	u.must("create", "dev", "-e", "PATH=/nowhere")
+	u.prints(`(?s).*exe idle.*`, "exec", "dev", "--", "/bin/ps", "ax")
+}
+
 func TestCLICreatePassesItsFlagsOn(t *testing.T) {
 	u := newCLIUser(t)
 	const text = `$(A) $$ a,b=c`

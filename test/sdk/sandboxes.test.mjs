@@ -141,6 +141,14 @@ test('forks and snapshots copy memory', async (t) => {
   assert.equal(await Sandbox.deleteSnapshot(whole.snapshotId), false)
 })
 
+test('a sandbox that has lost its session runs nothing without it', async (t) => {
+  const sandbox = await create(t, { envs: { A: '1' } })
+  kubectl('delete', 'pod', sandbox.sandboxId)
+  await eventually(() => assert.rejects(sandbox.commands.run('true'), /lost its memory/))
+  await assert.rejects(sandbox.files.write('a', ''), /lost its memory/)
+  assert.equal(await sandbox.isRunning(), false)
+})
+
 test('an Idempotency-Key makes one sandbox', async (t) => {
   const idempotencyKey = crypto.randomUUID()
   const all = await Promise.all([1, 2, 3].map(() => create(t, { idempotencyKey, envs: { A: '1' } })))

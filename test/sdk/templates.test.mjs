@@ -5,7 +5,7 @@ import { request } from 'node:http'
 import { tmpdir } from 'node:os'
 import { after, test } from 'node:test'
 import { BuildError, Sandbox, Template, waitForPort, waitForURL } from 'e2b'
-import { eventually, kubectl, newTenant } from './helpers.mjs'
+import { eventually, kubectl, newTenant, paddock } from './helpers.mjs'
 import { serveImage } from './registry.mjs'
 
 const [tenant, stranger] = [newTenant(), newTenant()]
@@ -195,12 +195,34 @@ test('an upload needs its own URL, and has a limit', async () => {
   await eventually(async () => assert.equal(await put(url), 403))
 })
 
+test('a build copies files under a quota, and what comes from its pool is shut to neighbours', async (t) => {
+  const team = newTenant()
+  const n = ['-n', team.namespace]
+  kubectl('create', 'quota', 'team', ...n, '--hard=limits.memory=64Gi')
+  await eventually(() => assert.ok(kubectl('get', 'quota', 'team', ...n, '-o', 'jsonpath={.status.used}')))
+  const recipe = template().fromBaseImage().copy('greet.sh', '.')
+  await Template.build(recipe.setStartCmd('python3 -m http.server 8000', waitForPort(8000)), 'pooled', {
+    ...team,
+    memoryMB: 256,
+  })
+  paddock('pool', 'create', 'warm', '--template', 'pooled', '--size', '1', ...n)
+  paddock('create', 'neighbour', '--memory', '256Mi', ...n)
+  t.after(() => kubectl('delete', 'sandboxwarmpools,sandboxes', '--all', '--wait=false', ...n))
+  const { sandboxId } = await Sandbox.create('pooled', team)
+  assert.match(sandboxId, /^warm-/)
+  const address = kubectl('get', 'sandbox', sandboxId, ...n, '-o', 'jsonpath={.status.podIPs[0]}')
+  await eventually(() =>
+    assert.throws(() => paddock('exec', 'neighbour', ...n, '--', 'curl', `${address}:8000`), { status: 7 }),
+  )
+})
+
 test('what is not supported is refused', async () => {
   const aws = template().fromAWSRegistry('127.0.0.1:1/image', { accessKeyId: 'a', secretAccessKey: 'b', region: 'c' })
   for (const [recipe, name, options, message] of [
     [aws, 'refused', {}, /does not support this type of registry/],
     [template(), 'refused', { minFreeDiskMb: 100 }, /does not support minFreeDiskMb/],
     [template(), 'base', {}, /built in/],
+    [template(), 'e2b-base', {}, /built in/],
     [template(), 'no spaces', {}, /cannot name a template/],
   ]) {
     await assert.rejects(

@@ -33,6 +33,7 @@ test("a tenant cannot see, reach or restore another's sandboxes", async (t) => {
 test('a namesake neither takes nor blocks traffic', async (t) => {
   const real = await create(t, { ...ada, network: { allowPublicTraffic: true } })
   copyToBob('sandbox', real.sandboxId)
+  kubectl('annotate', 'sandbox', real.sandboxId, '-n', bob.namespace, 'paddock.dev/e2b-started-')
   const namesake = await Sandbox.connect(real.sandboxId, bob)
   t.after(() => namesake.kill())
   await startCounter(real)
@@ -88,6 +89,15 @@ test('network rules hold from the start, go with forks, and can change', async (
   await assert.rejects(sh(closed, `curl ${get(ada, 'sandbox', open.sandboxId).status.podIPs[0]}:8000`), { exitCode: 7 })
   await open.updateNetwork({ denyOut: ({ allTraffic }) => [allTraffic] })
   assert.equal(await resolves(open), false)
+})
+
+test('rules cannot open what a template has shut', async (t) => {
+  const tenant = newTenant()
+  const sandbox = await create(t, tenant)
+  const shut = JSON.stringify({ spec: { networkPolicy: { egress: [] } } })
+  kubectl('patch', 'sandboxtemplate', 'e2b-base', '-n', tenant.namespace, '--type=merge', '-p', shut)
+  await eventually(() => assert.rejects(sandbox.updateNetwork({}), /409.*SandboxTemplate/))
+  await assert.rejects(Sandbox.create({ ...tenant, network: { denyOut: ['203.0.113.1'] } }), /409.*SandboxTemplate/)
 })
 
 test('a volume outlasts its sandboxes, and its content is served', async (t) => {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"slices"
 	"sync"
 	"syscall"
 
@@ -53,7 +54,7 @@ func (s *Service) SetSession(_ context.Context, req *connect.Request[agentv1.Set
 	if req.Msg.GetMerge() {
 		defaults = s.settings.OverSession(defaults)
 	}
-	return connect.NewResponse(&agentv1.SetSessionResponse{}), s.settings.SetSession(defaults)
+	return connect.NewResponse(&agentv1.SetSessionResponse{}), s.settings.SetSession(req.Msg.GetId(), defaults)
 }
 
 // EndSession kills every process but those of the command.
@@ -77,17 +78,25 @@ func (s *Service) Run(_ context.Context, req *connect.Request[agentv1.RunRequest
 		if s.latest != nil {
 			s.spawner.KillAll()
 		}
-		child, err := s.spawner.Start(spawn.Spec{
-			Profile: s.settings.Command(),
-			Argv:    req.Msg.GetArgv(),
-			Stdio:   [3]*os.File{nil, s.log, s.log},
-		})
+		child, err := s.start(req.Msg.GetArgv())
 		s.latest = &attempt{number: number, child: child, startErr: err}
 		if err == nil {
 			go s.endWith(s.latest)
 		}
 	}
 	return connect.NewResponse(&agentv1.RunResponse{Attempt: s.latest.report()}), nil
+}
+
+// start starts the command. An image that has no sleep can idle all the same, in a second copy of
+// the agent. That takes more memory than sleep, so it is not the first choice.
+func (s *Service) start(argv []string) (*spawn.Child, error) {
+	spec := spawn.Spec{Profile: s.settings.Command(), Argv: argv, Stdio: [3]*os.File{nil, s.log, s.log}}
+	child, err := s.spawner.Start(spec)
+	if err != nil && slices.Equal(argv, []string{"sleep", "infinity"}) {
+		spec.Argv = []string{"/proc/self/exe", "idle"}
+		return s.spawner.Start(spec)
+	}
+	return child, err
 }
 
 // endWith kills the rest of the container when its command ends, as a kernel does for a first process.

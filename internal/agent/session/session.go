@@ -37,6 +37,7 @@ type Settings struct {
 
 	mu                 sync.Mutex
 	container, session Defaults
+	id                 string
 }
 
 // Configure replaces the container's environment, given as NAME=value, and working directory.
@@ -52,7 +53,7 @@ func (s *Settings) Configure(environ []string, dir string) {
 }
 
 // SetSession replaces the session's defaults, unless they would make every later call fail.
-func (s *Settings) SetSession(d Defaults) error {
+func (s *Settings) SetSession(id string, d Defaults) error {
 	if err := CheckEnv(d.Env); err != nil {
 		return err
 	}
@@ -66,8 +67,15 @@ func (s *Settings) SetSession(d Defaults) error {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.session = d
+	s.id, s.session = id, d
 	return nil
+}
+
+// ID returns the name of the session, or "".
+func (s *Settings) ID() string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.id
 }
 
 // OverSession returns d with the session's defaults wherever d sets none.

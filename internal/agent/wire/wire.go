@@ -12,6 +12,10 @@ import (
 // user and working directory, and death by a signal is exit code 128 plus its number.
 const ExecHeader = "Paddock-Exec"
 
+// SessionHeader names the session that a call counts on. An agent that has been started afresh has
+// none, and would run the call as another user and without its variables.
+const SessionHeader = "Paddock-Session"
+
 // User returns the user that a call names, or "" for the default one.
 func User(h http.Header) string {
 	name, _, _ := (&http.Request{Header: h}).BasicAuth()

@@ -67,13 +67,18 @@ func (s *Server) create(w http.ResponseWriter, r *http.Request, tenant string) e
 		sb, err = s.replay(ctx, o)
 	} else if err == nil {
 		if err = s.handOver(ctx, sb, o); err != nil {
-			err = errors.Join(err, client.IgnoreNotFound(s.live.Delete(context.WithoutCancel(ctx), sb, client.Preconditions{UID: &sb.UID})))
+			err = s.discard(ctx, sb, err)
 		}
 	}
 	if err != nil {
 		return err
 	}
 	return api.WriteJSON(w, http.StatusCreated, s.handleOf(r, sb))
+}
+
+// discard deletes a sandbox whose hand-over has failed, since nobody knows its ID.
+func (s *Server) discard(ctx context.Context, sb *agentsv1.Sandbox, failure error) error {
+	return errors.Join(failure, client.IgnoreNotFound(s.live.Delete(context.WithoutCancel(ctx), sb, client.Preconditions{UID: &sb.UID})))
 }
 
 func (s *Server) readOrder(w http.ResponseWriter, r *http.Request, tenant string) (o *order, err error) {
@@ -101,31 +106,38 @@ func (s *Server) readOrder(w http.ResponseWriter, r *http.Request, tenant string
 
 // obtain returns a Ready Sandbox: from a pool if it can, and otherwise a new one.
 func (s *Server) obtain(ctx context.Context, o *order) (*agentsv1.Sandbox, error) {
-	if o.poolable() {
-		if sb, err := s.pools.Take(ctx, o.template, o.stamp); sb != nil || err != nil {
-			return sb, err
-		}
-	}
 	sb := o.newSandbox()
 	sb.Name = access.Name(o.tenant, cmp.Or(o.once, rand.Text()))
 	if err := s.mount(ctx, sb, o.VolumeMounts); err != nil {
 		return nil, err
 	}
-	var err error
-	switch {
-	case !o.rules().Open():
-		err = egress.Apply(ctx, s.cached, sb, o.rules())
-	case o.template == nil: // A snapshot brings its source's policy.
-	case o.template.Labels[build.NameLabel] != "":
-		err = egress.Isolate(ctx, s.cached, sb)
-	default:
-		err = template.EnsurePolicy(ctx, s.cached, o.template)
-	}
-	if err != nil {
+	if err := s.fence(ctx, sb, o); err != nil {
 		return nil, err
+	}
+	if o.poolable() {
+		member, err := s.pools.Take(ctx, o.template, func(member *agentsv1.Sandbox) {
+			egress.Copy(member, sb)
+			o.stamp(member)
+		})
+		if member != nil || err != nil {
+			return member, err
+		}
 	}
 	o.stamp(sb)
 	return provision.Start(ctx, s.live, sb)
+}
+
+// fence stores the NetworkPolicy of a Sandbox that has not been stored yet.
+func (s *Server) fence(ctx context.Context, sb *agentsv1.Sandbox, o *order) error {
+	switch t := o.template; {
+	case !o.rules().Open():
+		return egress.Apply(ctx, s.cached, sb, o.rules())
+	case t == nil: // A snapshot brings its source's policy.
+		return nil
+	case t.Labels[build.NameLabel] != "" && !template.Managed(t):
+		return egress.Isolate(ctx, s.cached, sb)
+	}
+	return template.EnsurePolicy(ctx, s.cached, o.template)
 }
 
 // replay returns the sandbox that an earlier request with the same Idempotency-Key made, or is making.
@@ -160,6 +172,7 @@ func (s *Server) setSession(ctx context.Context, sb *agentsv1.Sandbox, defaults 
 	own := map[string]string{"E2B_SANDBOX": "true", "E2B_SANDBOX_ID": sb.Name, "E2B_TEMPLATE_ID": identityOf(sb).TemplateID}
 	_, err := s.reach.Agent(reach.RefTo(sb)).Container.SetSession(ctx, connect.NewRequest(&agentv1.SetSessionRequest{
 		Env: labels.Merge(labels.Merge(defaults.Env, own), env), User: defaults.User, WorkingDir: defaults.WorkingDir, Merge: true,
+		Id: string(sb.UID),
 	}))
 	if err != nil {
 		return fmt.Errorf("handing over sandbox %q: %w", sb.Name, err)

@@ -39,6 +39,8 @@ var roots = []string{"sandboxes", "snapshots", "templates", "volumes", "volumeco
 // Config is what the API stands on.
 type Config struct {
 	Manager manager.Manager
+	// Started is closed once the manager's caches have synced, whether or not it leads.
+	Started <-chan struct{}
 	// Live has no cache.
 	Live  client.WithWatch
 	Reach *reach.Client
@@ -77,7 +79,7 @@ func New(ctx context.Context, cfg Config) (*Server, error) {
 	s := &Server{
 		cached: mgr.GetClient(), live: live, verbs: verbs.New(live), pools: &pool.Taker{Cache: mgr.GetCache(), Writer: live},
 		reach: cfg.Reach, nodes: cfg.Nodes, key: key, domain: cfg.Domain,
-		started: mgr.Elected(), routes: api.NewRoutes(keys.Checker{mgr.GetCache(), cfg.Live}.Namespace),
+		started: cfg.Started, routes: api.NewRoutes(keys.Checker{mgr.GetCache(), cfg.Live}.Namespace),
 	}
 	if s.traffic, err = traffic.New(mgr, cfg.Reach, key, cmp.Or(cfg.Domain, defaultDomain)); err != nil {
 		return nil, err

@@ -13,6 +13,7 @@ import (
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
 	"paddock.dev/paddock/internal/frontdoor/e2b/api"
 	"paddock.dev/paddock/internal/frontdoor/e2b/build"
+	"paddock.dev/paddock/internal/frontdoor/e2b/traffic"
 	"paddock.dev/paddock/internal/kube"
 	"paddock.dev/paddock/internal/sandbox/lease"
 )
@@ -54,6 +55,9 @@ func (s *Server) setTimeout(w http.ResponseWriter, r *http.Request, sb *agentsv1
 		return api.Errorf(http.StatusBadRequest, "timeout is missing")
 	case paused(sb):
 		return api.Errorf(http.StatusConflict, "sandbox %q is paused, and so has no timeout: connect to it with one", sb.Name)
+	}
+	if err := checkOwnerless(sb); err != nil {
+		return err
 	}
 	if err := s.edit(r.Context(), sb, func() { expireIn(sb, timeout) }); err != nil {
 		return err
@@ -193,7 +197,7 @@ func (s *Server) handOverFork(ctx context.Context, source *agentsv1.Sandbox, nam
 		return nil, err
 	}
 	err := s.edit(ctx, child, func() {
-		metav1.SetMetaDataAnnotation(&child.ObjectMeta, startedAnnotation, timestamp())
+		metav1.SetMetaDataAnnotation(&child.ObjectMeta, traffic.StartedAnnotation, timestamp())
 		for _, key := range inherited {
 			if value, ok := source.Annotations[key]; ok {
 				child.Annotations[key] = value
@@ -201,8 +205,11 @@ func (s *Server) handOverFork(ctx context.Context, source *agentsv1.Sandbox, nam
 		}
 		expireIn(child, timeout)
 	})
-	if err != nil {
-		return nil, err
+	if err == nil {
+		err = s.setSession(ctx, child, build.Session{}, nil)
 	}
-	return child, s.setSession(ctx, child, build.Session{}, nil)
+	if err != nil {
+		return nil, s.discard(ctx, child, err)
+	}
+	return child, nil
 }

@@ -77,7 +77,7 @@ func (req *createRequest) rules() egress.Rules { return req.Network.rules(req.In
 
 // annotations holds all that is kept of the request. Its variables go only to the sandbox itself.
 func (req *createRequest) annotations() map[string]string {
-	notes := map[string]string{templateAnnotation: req.TemplateID, startedAnnotation: timestamp()}
+	notes := map[string]string{templateAnnotation: req.TemplateID, traffic.StartedAnnotation: timestamp()}
 	if len(req.Metadata) > 0 {
 		encoded, _ := json.Marshal(req.Metadata) // Strings cannot fail.
 		notes[metadataAnnotation] = string(encoded)

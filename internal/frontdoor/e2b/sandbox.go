@@ -19,8 +19,6 @@ import (
 // Annotations on a Sandbox, for what E2B knows of a sandbox and Kubernetes does not.
 const (
 	templateAnnotation = "paddock.dev/e2b-template"
-	// startedAnnotation is when it was handed over, which for a pool's member is long after its creation.
-	startedAnnotation = "paddock.dev/e2b-started"
 	// metadataAnnotation holds a JSON object.
 	metadataAnnotation = "paddock.dev/e2b-metadata"
 	// requestAnnotation is a digest of the request that an Idempotency-Key was first used for.

@@ -16,6 +16,7 @@ import (
 	"paddock.dev/paddock/internal/frontdoor/e2b/api"
 	"paddock.dev/paddock/internal/frontdoor/e2b/base"
 	"paddock.dev/paddock/internal/frontdoor/e2b/build"
+	"paddock.dev/paddock/internal/frontdoor/e2b/traffic"
 )
 
 // aliasAnnotation, on a SandboxSnapshot, is its NAME:TAG. Several may share one, which then stands
@@ -65,7 +66,7 @@ func (s *Server) snapshot(w http.ResponseWriter, r *http.Request, sb *agentsv1.S
 	if err != nil {
 		return err
 	}
-	notes[startedAnnotation] = timestamp()
+	notes[traffic.StartedAnnotation] = timestamp()
 	snap := &paddockv1.SandboxSnapshot{Namespace: sb.Namespace, Name: result.SnapshotID}
 	patch := client.MergeFrom(snap.DeepCopy())
 	snap.Annotations = notes

@@ -89,7 +89,7 @@ func stateOf(sb *agentsv1.Sandbox) string {
 }
 
 func startOf(obj metav1.Object) time.Time {
-	if started, err := time.Parse(time.RFC3339Nano, obj.GetAnnotations()[startedAnnotation]); err == nil {
+	if started, err := time.Parse(time.RFC3339Nano, obj.GetAnnotations()[traffic.StartedAnnotation]); err == nil {
 		return started
 	}
 	return obj.GetCreationTimestamp().UTC()

@@ -1,11 +1,9 @@
 package provision
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -24,30 +22,8 @@ import (
 // image: the base image if it is empty, idle if there is no command.
 func TemplateFromImage(ctx context.Context, c client.Client, key client.ObjectKey, image string, command []string) (*extv1.SandboxTemplate, error) {
 	t := &extv1.SandboxTemplate{ObjectMeta: named(key)}
-	t.Spec.PodTemplate.Spec = ImagePod(image, command)
+	t.Spec.PodTemplate.Spec = verbs.ImagePod(image, command)
 	return t, c.Create(ctx, t)
-}
-
-// ImagePod returns the Pod of a sandbox from an image: the base image if it is empty, idle if there
-// is no command.
-func ImagePod(image string, command []string) corev1.PodSpec {
-	restart := corev1.RestartPolicyNever
-	if len(command) == 0 {
-		command, restart = []string{"sleep", "infinity"}, corev1.RestartPolicyAlways
-	}
-	return corev1.PodSpec{
-		RuntimeClassName:              new(paddockv1.RuntimeClassName),
-		AutomountServiceAccountToken:  new(false),
-		EnableServiceLinks:            new(false),
-		TerminationGracePeriodSeconds: new(int64(2)),
-		RestartPolicy:                 restart,
-		Containers: []corev1.Container{{
-			Name:            verbs.ContainerName,
-			Image:           cmp.Or(image, paddockv1.BaseImage),
-			ImagePullPolicy: corev1.PullIfNotPresent,
-			Command:         command,
-		}},
-	}
 }
 
 // TemplateFromSnapshot creates a template whose Sandboxes start from a Named snapshot, once that has

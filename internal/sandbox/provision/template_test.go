@@ -39,7 +39,7 @@ func TestPoolFromSnapshot(t *testing.T) {
 	c, ctx := newCluster(t), t.Context()
 	env, sandboxes := c.Env, verbs.New(c.Client)
 	source := &extv1.SandboxTemplate{ObjectMeta: env.Meta("offline"), Spec: extv1.SandboxTemplateSpec{NetworkPolicy: &extv1.NetworkPolicySpec{}}}
-	source.Spec.PodTemplate.Spec = ImagePod("python", nil)
+	source.Spec.PodTemplate.Spec = verbs.ImagePod("python", nil)
 	testenv.Must(t, env.Client.Create(ctx, source))
 	_, err := FromTemplate(ctx, c.Client, c.Namespace, "s", source.Name)
 	testenv.Must(t, err)
@@ -61,7 +61,7 @@ func TestPoolFromSnapshot(t *testing.T) {
 	}
 	reader, user := author("reader", "get"), author("user", "get", "use")
 	testenv.Eventually(t, func() error {
-		if _, err := TemplateFromSnapshot(ctx, reader, env.Key("refused"), "good"); !strings.Contains(fmt.Sprint(err), "paddock-snapshot-use") {
+		if _, err := TemplateFromSnapshot(ctx, reader, env.Key("refused"), "good"); !strings.Contains(fmt.Sprint(err), "use sandboxsnapshots named good") {
 			return fmt.Errorf("without the verb use: %w", err)
 		}
 		return nil

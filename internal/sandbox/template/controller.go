@@ -29,7 +29,7 @@ func (r reconciler) Reconcile(ctx context.Context, t *extv1.SandboxTemplate) (re
 	switch {
 	case !t.DeletionTimestamp.IsZero():
 		return reconcile.Result{}, nil
-	case managed(t):
+	case Managed(t):
 		return reconcile.Result{}, EnsurePolicy(ctx, r.client, t)
 	}
 	policy := policyOf(t)

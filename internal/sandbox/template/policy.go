@@ -24,7 +24,7 @@ var ErrForeignPolicy = errors.New("it exists and does not belong to the template
 // EnsurePolicy brings t's managed NetworkPolicy into being, or up to date. Whoever creates a Sandbox
 // from t calls it first, so that no Sandbox outruns its policy. It writes only if it must.
 func EnsurePolicy(ctx context.Context, c client.Client, t *extv1.SandboxTemplate) error {
-	if !managed(t) {
+	if !Managed(t) {
 		return nil
 	}
 	// A new template's pools and its own controller all come here at once.

@@ -59,13 +59,14 @@ func blueprint(t *extv1.SandboxTemplate) agentsv1.SandboxBlueprint {
 		pod.AutomountServiceAccountToken = new(false)
 	}
 	// The default policy puts the cluster's DNS out of reach.
-	if managed(t) && t.Spec.NetworkPolicy == nil && pod.DNSPolicy == "" {
+	if Managed(t) && t.Spec.NetworkPolicy == nil && pod.DNSPolicy == "" {
 		pod.DNSPolicy = corev1.DNSNone
 		pod.DNSConfig = &corev1.PodDNSConfig{Nameservers: []string{"8.8.8.8", "1.1.1.1"}}
 	}
 	return b
 }
 
-func managed(t *extv1.SandboxTemplate) bool {
+// Managed reports whether t has a NetworkPolicy of its own.
+func Managed(t *extv1.SandboxTemplate) bool {
 	return t.Spec.NetworkPolicyManagement != extv1.NetworkPolicyManagementUnmanaged
 }

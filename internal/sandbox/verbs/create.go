@@ -1,7 +1,6 @@
 package verbs
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,9 +16,6 @@ import (
 	"paddock.dev/paddock/internal/kube"
 )
 
-// ContainerName names the one container of a sandbox that is created from an image.
-const ContainerName = "main"
-
 // CreateOptions describes a new sandbox. The zero value is an idle sandbox on the base image.
 type CreateOptions struct {
 	// Snapshot names a SandboxSnapshot to start from. It excludes Image, Command, Env and Resources.
@@ -27,7 +23,8 @@ type CreateOptions struct {
 
 	// Image defaults to the base image.
 	Image string
-	// Command runs once, and the sandbox ends with it. Without one, the sandbox idles.
+	// Command runs once, and the sandbox ends with it. Without one, the sandbox idles. Its words
+	// and the values of Env are taken literally.
 	Command   []string
 	Env       []corev1.EnvVar
 	Resources corev1.ResourceRequirements
@@ -87,29 +84,6 @@ func (c *Client) draft(ctx context.Context, key client.ObjectKey, opts CreateOpt
 		sb.Spec.Lifecycle = agentsv1.DeleteAt(time.Now().Add(opts.TTL))
 	}
 	return sb, nil
-}
-
-func blueprint(opts CreateOptions) agentsv1.SandboxBlueprint {
-	command, restart := opts.Command, corev1.RestartPolicyNever
-	if len(command) == 0 {
-		// Most images default to a shell or an interpreter, which exits at once without a terminal.
-		command, restart = []string{"sleep", "infinity"}, corev1.RestartPolicyAlways
-	}
-	return agentsv1.SandboxBlueprint{PodTemplate: agentsv1.PodTemplate{Spec: corev1.PodSpec{
-		RuntimeClassName:              new(paddockv1.RuntimeClassName),
-		AutomountServiceAccountToken:  new(false),
-		EnableServiceLinks:            new(false),
-		TerminationGracePeriodSeconds: new(int64(2)),
-		RestartPolicy:                 restart,
-		Containers: []corev1.Container{{
-			Name:            ContainerName,
-			Image:           cmp.Or(opts.Image, paddockv1.BaseImage),
-			ImagePullPolicy: corev1.PullIfNotPresent,
-			Command:         command,
-			Env:             opts.Env,
-			Resources:       opts.Resources,
-		}},
-	}}}
 }
 
 func (c *Client) startingPoint(ctx context.Context, namespace string, opts CreateOptions) (*paddockv1.SandboxSnapshot, error) {

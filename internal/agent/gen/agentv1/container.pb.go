@@ -457,7 +457,9 @@ type SetSessionRequest struct {
 	// container's working directory or, if that is the root, the user's home.
 	WorkingDir string `protobuf:"bytes,3,opt,name=working_dir,json=workingDir,proto3" json:"working_dir,omitempty"`
 	// Keeps the session's variables, user and directory where this request sets none.
-	Merge         bool `protobuf:"varint,4,opt,name=merge,proto3" json:"merge,omitempty"`
+	Merge bool `protobuf:"varint,4,opt,name=merge,proto3" json:"merge,omitempty"`
+	// Names the session. A call whose header Paddock-Session names another is refused.
+	Id            string `protobuf:"bytes,5,opt,name=id,proto3" json:"id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -518,6 +520,13 @@ func (x *SetSessionRequest) GetMerge() bool {
 		return x.Merge
 	}
 	return false
+}
+
+func (x *SetSessionRequest) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
 }
 
 type SetSessionResponse struct {
@@ -769,13 +778,14 @@ const file_paddock_agent_v1_container_proto_rawDesc = "" +
 	"\aattempt\x18\x01 \x01(\v2\x19.paddock.agent.v1.AttemptR\aattempt\"'\n" +
 	"\rSignalRequest\x12\x16\n" +
 	"\x06signal\x18\x01 \x01(\x05R\x06signal\"\x10\n" +
-	"\x0eSignalResponse\"\xd6\x01\n" +
+	"\x0eSignalResponse\"\xe6\x01\n" +
 	"\x11SetSessionRequest\x12>\n" +
 	"\x03env\x18\x01 \x03(\v2,.paddock.agent.v1.SetSessionRequest.EnvEntryR\x03env\x12\x12\n" +
 	"\x04user\x18\x02 \x01(\tR\x04user\x12\x1f\n" +
 	"\vworking_dir\x18\x03 \x01(\tR\n" +
 	"workingDir\x12\x14\n" +
-	"\x05merge\x18\x04 \x01(\bR\x05merge\x1a6\n" +
+	"\x05merge\x18\x04 \x01(\bR\x05merge\x12\x0e\n" +
+	"\x02id\x18\x05 \x01(\tR\x02id\x1a6\n" +
 	"\bEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x14\n" +

@@ -12,7 +12,7 @@ import (
 
 	extv1 "paddock.dev/paddock/api/extensions/v1beta1"
 	"paddock.dev/paddock/internal/frontdoor/e2b/egress"
-	"paddock.dev/paddock/internal/sandbox/provision"
+	"paddock.dev/paddock/internal/sandbox/verbs"
 )
 
 const (
@@ -48,14 +48,20 @@ func Ensure(ctx context.Context, c client.Client, namespace string) (*extv1.Sand
 	return t, nil
 }
 
-func newTemplate(namespace string) (*extv1.SandboxTemplate, error) {
-	t := &extv1.SandboxTemplate{Namespace: namespace, Name: Name}
-	t.Spec.PodTemplate.Spec = provision.ImagePod("", nil)
+// Pod returns an idle Pod of the base image.
+func Pod() corev1.PodSpec {
+	pod := verbs.ImagePod("", nil)
 	// A ResourceQuota on CPU or memory admits only Pods that state theirs.
-	t.Spec.PodTemplate.Spec.Containers[0].Resources = corev1.ResourceRequirements{
+	pod.Containers[0].Resources = corev1.ResourceRequirements{
 		Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("1m"), corev1.ResourceMemory: resource.MustParse("16Mi")},
 		Limits:   corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("2"), corev1.ResourceMemory: resource.MustParse("2Gi")},
 	}
+	return pod
+}
+
+func newTemplate(namespace string) (*extv1.SandboxTemplate, error) {
+	t := &extv1.SandboxTemplate{Namespace: namespace, Name: Name}
+	t.Spec.PodTemplate.Spec = Pod()
 	// With no ingress, not even a neighbour reaches a port without a token.
 	internet, err := egress.Rules{}.Egress()
 	t.Spec.NetworkPolicy = &extv1.NetworkPolicySpec{Egress: internet}

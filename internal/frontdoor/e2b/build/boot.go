@@ -19,7 +19,6 @@ import (
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
 	"paddock.dev/paddock/internal/frontdoor/reach"
-	"paddock.dev/paddock/internal/sandbox/provision"
 	"paddock.dev/paddock/internal/sandbox/verbs"
 )
 
@@ -74,7 +73,7 @@ func setSize(r *corev1.ResourceRequirements, s state) {
 
 func (j *job) fromImage(ctx context.Context, how recipe) error {
 	pod := &j.sandbox.Spec.PodTemplate.Spec
-	*pod = provision.ImagePod(how.FromImage, nil)
+	*pod = verbs.ImagePod(how.FromImage, nil)
 	// Whatever user the image names, the agent must be able to act as any.
 	pod.SecurityContext = &corev1.PodSecurityContext{RunAsUser: new(int64(0)), RunAsGroup: new(int64(0))}
 	if how.Force && how.FromImage != paddockv1.BaseImage {

@@ -15,6 +15,7 @@ import (
 
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
 	"paddock.dev/paddock/internal/frontdoor/e2b/api"
+	"paddock.dev/paddock/internal/frontdoor/e2b/base"
 )
 
 const (
@@ -24,9 +25,6 @@ const (
 	minMemoryMB = 128
 	maxMemoryMB = 4 << 20
 )
-
-// builtIn names the templates that stand for the base image.
-var builtIn = []string{"base", "code-interpreter-v1"}
 
 // createRequest announces a build.
 type createRequest struct {
@@ -49,7 +47,7 @@ func (req createRequest) parse(namespace string) (string, state, error) {
 	case err != nil:
 	case !validName(r.name):
 		err = invalid("%.100q cannot name a template: use up to 63 letters, digits, - and _, with a letter or digit at each end", req.Name)
-	case slices.Contains(builtIn, r.name):
+	case base.Is(r.name):
 		err = invalid("template %q is built in: choose another name", r.name)
 	case req.CPUCount < 0 || req.CPUCount > maxCPUCount:
 		err = invalid("cpuCount must be from 1 to %d", maxCPUCount)
@@ -140,7 +138,7 @@ func (r *recipe) normalise() error {
 			return api.Unsupported("this type of registry: give fromImage a username and a password, as from `aws ecr get-login-password`")
 		}
 	}
-	if slices.Contains(builtIn, strings.TrimSuffix(r.FromTemplate, ":"+defaultTag)) {
+	if base.Is(strings.TrimSuffix(r.FromTemplate, ":"+defaultTag)) {
 		r.FromImage, r.FromTemplate = paddockv1.BaseImage, ""
 	}
 	if r.FromImage != "" {

@@ -10,7 +10,7 @@ import (
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
-	"paddock.dev/paddock/internal/sandbox/provision"
+	"paddock.dev/paddock/internal/sandbox/verbs"
 	"paddock.dev/paddock/internal/testenv"
 )
 
@@ -25,7 +25,7 @@ func runningBuild(t *testing.T, env *testenv.Env, name string, silence time.Dura
 	rec, err := recordOf(stored.ObjectMeta)
 	testenv.Must(t, err)
 	var spec agentsv1.SandboxSpec
-	spec.PodTemplate.Spec = provision.ImagePod("", nil)
+	spec.PodTemplate.Spec = verbs.ImagePod("", nil)
 	parts := []client.Object{
 		&agentsv1.Sandbox{ObjectMeta: rec.part(), Spec: spec},
 		&agentsv1.Sandbox{ObjectMeta: env.Meta(depotName(name)), Spec: *spec.DeepCopy()},

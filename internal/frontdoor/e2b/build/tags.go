@@ -13,6 +13,7 @@ import (
 
 	extv1 "paddock.dev/paddock/api/extensions/v1beta1"
 	"paddock.dev/paddock/internal/frontdoor/e2b/api"
+	"paddock.dev/paddock/internal/frontdoor/e2b/base"
 	"paddock.dev/paddock/internal/kube"
 	"paddock.dev/paddock/internal/sandbox/provision"
 )
@@ -168,7 +169,7 @@ func (s *Service) listTags(w http.ResponseWriter, r *http.Request, tenant, templ
 // alias answers whether a name is taken. Without a tag, any of its tags counts.
 func (s *Service) alias(w http.ResponseWriter, r *http.Request, tenant, alias string) error {
 	asked := parseRef(tenant, alias)
-	if !slices.Contains(builtIn, alias) {
+	if !base.Is(alias) {
 		_, err := Resolve(r.Context(), s.kube, tenant, alias)
 		if apierrors.IsNotFound(err) && asked.tag == "" {
 			_, err = s.existingTags(r.Context(), tenant, alias)

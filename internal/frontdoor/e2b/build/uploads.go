@@ -21,9 +21,9 @@ import (
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	agentclient "paddock.dev/paddock/internal/agent/client"
 	"paddock.dev/paddock/internal/frontdoor/e2b/api"
+	"paddock.dev/paddock/internal/frontdoor/e2b/base"
 	"paddock.dev/paddock/internal/frontdoor/reach"
 	"paddock.dev/paddock/internal/kube"
-	"paddock.dev/paddock/internal/sandbox/provision"
 	"paddock.dev/paddock/internal/sandbox/verbs"
 )
 
@@ -76,7 +76,7 @@ func (s *Service) openDepot(ctx context.Context, namespace, name string) (*agent
 		Labels:      map[string]string{NameLabel: name},
 		Annotations: map[string]string{signingKeyAnnotation: rand.Text()},
 	}
-	depot.Spec.PodTemplate.Spec = provision.ImagePod("", nil)
+	depot.Spec.PodTemplate.Spec = base.Pod()
 	depot.Spec.Lifecycle = agentsv1.DeleteAt(time.Now().Add(startLimit + buildLimit))
 	err := s.kube.Create(ctx, depot)
 	if apierrors.IsAlreadyExists(err) {

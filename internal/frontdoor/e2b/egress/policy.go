@@ -11,6 +11,7 @@ import (
 	"time"
 
 	networkingv1 "k8s.io/api/networking/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -19,8 +20,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
+	extv1 "paddock.dev/paddock/api/extensions/v1beta1"
 	"paddock.dev/paddock/internal/frontdoor/e2b/api"
 	"paddock.dev/paddock/internal/kube"
+	"paddock.dev/paddock/internal/sandbox/template"
 )
 
 const (
@@ -50,10 +53,10 @@ func Apply(ctx context.Context, c client.Client, sb *agentsv1.Sandbox, r Rules) 
 	compiled, _ := json.Marshal(rules)
 	hash := fmt.Sprintf("%.16x", sha256.Sum256(compiled))
 
-	pod := &sb.Spec.PodTemplate.ObjectMeta
-	pod.Labels = labels.Merge(pod.Labels, labels.Set{Label: hash})
-	pod.Annotations = labels.Merge(pod.Annotations, labels.Set{rulesAnnotation: string(given)})
-	delete(sb.Labels, agentsv1.SandboxTemplateRefHashLabel)
+	mark(sb, hash, string(given))
+	if err := checkTemplate(ctx, c, sb); err != nil {
+		return err
+	}
 	if err := checkAlone(ctx, c, sb); err != nil {
 		return err
 	}
@@ -77,6 +80,20 @@ func Apply(ctx context.Context, c client.Client, sb *agentsv1.Sandbox, r Rules) 
 	})
 }
 
+// Copy edits sb as Apply has edited model, if it has.
+func Copy(sb, model *agentsv1.Sandbox) {
+	if pod := model.Spec.PodTemplate.ObjectMeta; pod.Labels[Label] != "" && model.Labels[agentsv1.SandboxTemplateRefHashLabel] == "" {
+		mark(sb, pod.Labels[Label], pod.Annotations[rulesAnnotation])
+	}
+}
+
+func mark(sb *agentsv1.Sandbox, hash, rules string) {
+	pod := &sb.Spec.PodTemplate.ObjectMeta
+	pod.Labels = labels.Merge(pod.Labels, labels.Set{Label: hash})
+	pod.Annotations = labels.Merge(pod.Annotations, labels.Set{rulesAnnotation: rules})
+	delete(sb.Labels, agentsv1.SandboxTemplateRefHashLabel)
+}
+
 // Isolate is Apply with no rules, for a Sandbox that would have no policy and so be open to its
 // neighbours. It leaves one that someone else's policy governs as it is.
 func Isolate(ctx context.Context, c client.Client, sb *agentsv1.Sandbox) error {
@@ -88,6 +105,20 @@ func Isolate(ctx context.Context, c client.Client, sb *agentsv1.Sandbox) error {
 		return nil
 	}
 	return err
+}
+
+// checkTemplate refuses a Sandbox whose template has egress rules that someone chose. Rules start
+// from the whole internet, so in place of those they could open what was meant to be shut.
+func checkTemplate(ctx context.Context, c client.Reader, sb *agentsv1.Sandbox) error {
+	t, err := kube.Find[extv1.SandboxTemplate](ctx, c, sb.Namespace, template.NameOf(sb), client.UnsafeDisableDeepCopy)
+	if err != nil || t == nil || !template.Managed(t) || t.Spec.NetworkPolicy == nil {
+		return err
+	}
+	internet, err := Rules{}.Egress()
+	if err != nil || equality.Semantic.DeepEqual(t.Spec.NetworkPolicy.Egress, internet) {
+		return err
+	}
+	return api.Errorf(http.StatusConflict, "SandboxTemplate %q governs this sandbox's egress, so it cannot have rules of its own", t.Name)
 }
 
 // checkAlone refuses a Sandbox that someone else's egress policy selects. Policies add up, so

@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
+	"paddock.dev/paddock/internal/agent/wire"
 	"paddock.dev/paddock/internal/frontdoor/e2b/access"
 	"paddock.dev/paddock/internal/frontdoor/e2b/api"
 	"paddock.dev/paddock/internal/frontdoor/reach"
@@ -26,6 +27,9 @@ const (
 	PublicAnnotation = "paddock.dev/e2b-public"
 	// HostAnnotation replaces the Host header of requests to its ports. ${PORT} stands for the port.
 	HostAnnotation = "paddock.dev/e2b-host"
+	// StartedAnnotation is when it was handed over, which for a pool's member is long after its
+	// creation. Its agent was then given a session, named by the Sandbox's UID.
+	StartedAnnotation = "paddock.dev/e2b-started"
 )
 
 const (
@@ -85,14 +89,14 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	proxy := reach.Proxy{Fail: func(w http.ResponseWriter, _ *http.Request, err error) { api.WriteError(w, unreachable(sb.Name, err)) }}
 	switch ref, path := reach.RefTo(sb), r.URL.Path; {
 	case t.userPort():
-		proxy.Transport, proxy.Rewrite = h.reach.Transport(ref, t.port), toPort(sb, t.port)
+		proxy.Transport, proxy.Rewrite = h.reach.Transport(ref, t.port), toPort(sb, t)
 		if !t.ownOrigin {
-			proxy.Reply = defuse
+			proxy.Reply = reach.Quarantine
 		}
 	case t.port == envdPort && envdPaths.MatchString(path) && r.Method != http.MethodConnect:
-		proxy.Transport, proxy.Rewrite, proxy.Reply = h.reach.AgentTransport(ref), toAgent(path), fromAgent
+		proxy.Transport, proxy.Rewrite, proxy.Reply = h.reach.AgentTransport(ref), toAgent(sb, path), fromAgent
 	case t.port == codePort && codePaths.MatchString(path) && r.Method != http.MethodConnect:
-		proxy.Transport, proxy.Rewrite, proxy.Reply = h.reach.AgentTransport(ref), toAgent("/code"+path), fromAgent
+		proxy.Transport, proxy.Rewrite, proxy.Reply = h.reach.AgentTransport(ref), toAgent(sb, "/code"+path), fromAgent
 	default:
 		api.WriteError(w, api.Errorf(http.StatusNotFound, "port %d is Paddock's, and has no route %s %.200s", t.port, r.Method, path))
 		return
@@ -100,9 +104,12 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	proxy.ServeHTTP(w, r)
 }
 
-func toPort(sb *agentsv1.Sandbox, port uint16) func(*http.Request) {
+func toPort(sb *agentsv1.Sandbox, t target) func(*http.Request) {
 	return func(out *http.Request) {
 		out.Header.Del(trafficTokenHeader)
+		if !t.ownOrigin {
+			out.Header.Del("Cookie") // They are the front door's.
+		}
 		// A user's server may have a use of its own for these two headers.
 		if access.Tagged(out.Header.Get(envdTokenHeader), sb.Namespace) {
 			out.Header.Del(envdTokenHeader)
@@ -111,16 +118,19 @@ func toPort(sb *agentsv1.Sandbox, port uint16) func(*http.Request) {
 			out.Header.Del(api.KeyHeader)
 		}
 		if host := sb.Annotations[HostAnnotation]; host != "" {
-			out.Host = strings.ReplaceAll(host, "${PORT}", strconv.Itoa(int(port)))
+			out.Host = strings.ReplaceAll(host, "${PORT}", strconv.Itoa(int(t.port)))
 		}
 	}
 }
 
-func toAgent(path string) func(*http.Request) {
+func toAgent(sb *agentsv1.Sandbox, path string) func(*http.Request) {
 	return func(out *http.Request) {
 		out.URL.Path, out.URL.RawPath = path, ""
 		for _, header := range []string{envdTokenHeader, trafficTokenHeader, api.KeyHeader, "Cookie", "Upgrade", "Connection"} {
 			out.Header.Del(header)
+		}
+		if sb.Annotations[StartedAnnotation] != "" {
+			out.Header.Set(wire.SessionHeader, string(sb.UID))
 		}
 		// Basic names the user to act as. Anything else is a credential.
 		if _, _, basic := out.BasicAuth(); !basic {
@@ -132,14 +142,7 @@ func toAgent(path string) func(*http.Request) {
 // fromAgent distrusts the agent, which the sandbox's root user can replace. The SDKs follow redirects.
 func fromAgent(header http.Header) {
 	header.Del("Location")
-	defuse(header)
-}
-
-// defuse keeps a reply from acting as the front door's own origin in a browser.
-func defuse(header http.Header) {
-	header.Del("Set-Cookie")
-	header.Set("Content-Security-Policy", "sandbox")
-	header.Set("X-Content-Type-Options", "nosniff")
+	reach.Quarantine(header)
 }
 
 func unreachable(id string, err error) error {
