@@ -15,7 +15,7 @@ func newMoveCommand(p *program) *cobra.Command {
 		Args:              oneName,
 		ValidArgsFunction: p.completeSandbox,
 	}
-	cmd.Flags().StringVar(&opts.To, "to", "", "node to move to (default: the scheduler's choice)")
+	cmd.Flags().StringVar(&opts.To, "to", "", "node to move to (default: any other)")
 	out := addOutputFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		c, key, err := p.connectTo(args[0])

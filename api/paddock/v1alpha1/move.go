@@ -8,7 +8,7 @@ const (
 	// to the node that the Sandbox came from.
 	MoveAnnotation = "paddock.dev/move-to"
 
-	// AnyOtherNode leaves the destination of a move to the scheduler.
+	// AnyOtherNode lets a move end on any node but the one that it began on.
 	AnyOtherNode = "*"
 
 	// SandboxConditionMoveFailed is True when the latest move was given up. It is absent until one is.

@@ -63,6 +63,9 @@ func (k *Keeper) obtain(ctx context.Context, e *entry, object *paddock.SandboxSn
 	} else {
 		err = k.replace(ctx, e, object, err)
 	}
+	if ctx.Err() != nil {
+		return nil
+	}
 	object = k.amend(ctx, object, func(object *paddock.SandboxSnapshot) { setHeld(&object.Status, k.Node, err == nil) })
 	if object == nil || err == nil {
 		return object

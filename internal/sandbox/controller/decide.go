@@ -29,6 +29,8 @@ type observed struct {
 	snapshot *paddockv1.SandboxSnapshot
 	// nodes are read only during a move.
 	nodes placement.Nodes
+	// likely is the node that a move which is beginning will most likely end on, or "".
+	likely string
 }
 
 // plan is a Sandbox's next step.

@@ -129,7 +129,7 @@ func pauseOf(snap *paddockv1.SandboxSnapshot, pod types.UID) bool {
 }
 
 // pauseSnapshot has no owner: it goes when nothing has it pending, which may be after its Sandbox.
-func pauseSnapshot(sb *agentsv1.Sandbox, pod *corev1.Pod) *paddockv1.SandboxSnapshot {
+func pauseSnapshot(sb *agentsv1.Sandbox, pod *corev1.Pod, destination string) *paddockv1.SandboxSnapshot {
 	snap := &paddockv1.SandboxSnapshot{
 		Namespace: sb.Namespace, Name: paddockv1.PendingSnapshot(sb),
 		Spec: paddockv1.SandboxSnapshotSpec{
@@ -138,8 +138,8 @@ func pauseSnapshot(sb *agentsv1.Sandbox, pod *corev1.Pod) *paddockv1.SandboxSnap
 			Source:      &paddockv1.SnapshotSource{SandboxUID: sb.UID, NodeName: pod.Spec.NodeName, PodUID: pod.UID},
 		},
 	}
-	if to := paddockv1.MovingTo(sb); to != "" && to != paddockv1.AnyOtherNode {
-		snap.AssignTo(to) // It fetches while this Pod is being ended.
+	if destination != "" {
+		snap.AssignTo(destination) // It fetches while this Pod is being ended.
 	}
 	return snap
 }

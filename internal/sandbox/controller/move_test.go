@@ -70,6 +70,7 @@ func TestPlace(t *testing.T) {
 		"named":          {[]given{purpose(paddockv1.PurposeNamed)}, ""},
 		"move":           {[]given{movingTo("there")}, "In there;"},
 		"move anywhere":  {[]given{movingTo("*")}, "NotIn node;"},
+		"move, fetching": {[]given{movingTo("*"), func(o *observed) { o.snapshot.AssignTo("there") }}, "NotIn node;prefer there;"},
 		"return":         {[]given{movingTo("node")}, "node"},
 		"return to none": {[]given{movingTo("node"), homeGone}, "prefer node;prefer copy;"},
 	} {

@@ -3,6 +3,7 @@ package controller
 import (
 	"context"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -41,8 +42,32 @@ func (r *reconciler) observe(ctx context.Context, sb *agentsv1.Sandbox) (o obser
 			return o, err
 		}
 	}
-	o.snapshot, err = r.snapshot(ctx, o)
+	if o.snapshot, err = r.snapshot(ctx, o); o.snapshot == nil && err == nil {
+		o.likely, err = r.likelyDestination(ctx, o)
+	}
 	return o, err
+}
+
+// likelyDestination has to be guessed for a move to any node, since the scheduler sees no Pod until
+// the old one is gone, and the fetch should be over by then.
+func (r *reconciler) likelyDestination(ctx context.Context, o observed) (likely string, _ error) {
+	if o.namesake == nil {
+		return "", nil
+	}
+	if o.destination() != paddockv1.AnyOtherNode {
+		return o.destination(), nil
+	}
+	fewest := math.MaxInt
+	for _, node := range o.nodes.Candidates(&o.sandbox.Spec.PodTemplate.Spec, o.namesake.Spec.NodeName, o.pending()) {
+		var pods corev1.PodList
+		if err := r.cache.List(ctx, &pods, client.MatchingFields{nodeIndex: node}, client.UnsafeDisableDeepCopy); err != nil {
+			return "", fmt.Errorf("listing Pods: %w", err)
+		}
+		if len(pods.Items) < fewest {
+			likely, fewest = node, len(pods.Items)
+		}
+	}
+	return likely, nil
 }
 
 func (r *reconciler) strays(ctx context.Context, sb *agentsv1.Sandbox) ([]string, error) {

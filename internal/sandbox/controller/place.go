@@ -26,6 +26,11 @@ func place(pod *corev1.Pod, o observed) *corev1.Pod {
 		spec.NodeName = from // Past the scheduler: a node that is being drained is cordoned.
 	case to == paddockv1.AnyOtherNode:
 		require(spec, nodeName(corev1.NodeSelectorOpNotIn, from))
+		for _, node := range o.nodes.Open(from) {
+			if snap.AssignedTo(node) {
+				prefer(spec, nodeName(corev1.NodeSelectorOpIn, node))
+			}
+		}
 	case to != "" && to != from:
 		require(spec, nodeName(corev1.NodeSelectorOpIn, to))
 	case snap.Spec.Purpose == paddockv1.PurposeFork:

@@ -27,7 +27,7 @@ func (p *plan) planPod(o observed) {
 	}
 	switch {
 	case p.step == capture:
-		p.create = append(p.create, pauseSnapshot(o.sandbox, pod))
+		p.create = append(p.create, pauseSnapshot(o.sandbox, pod, o.likely))
 	case p.step == saved:
 		p.remove = append(p.remove, pod)
 	case p.step != free:

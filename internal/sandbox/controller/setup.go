@@ -32,6 +32,8 @@ const (
 
 	// strayIndex finds, by their Sandbox's UID, Pods that are not named after it.
 	strayIndex = "sandbox.stray"
+	// nodeIndex finds Pods by their node.
+	nodeIndex = "sandbox.node"
 	// snapshotIndex finds Sandboxes by their startingSnapshot.
 	snapshotIndex = "sandbox.startingSnapshot"
 )
@@ -45,6 +47,7 @@ func Setup(mgr manager.Manager, clusterDomain string) error {
 			}
 			return ""
 		}),
+		kube.Index(mgr, &corev1.Pod{}, nodeIndex, func(pod *corev1.Pod) string { return pod.Spec.NodeName }),
 		kube.Index(mgr, &agentsv1.Sandbox{}, snapshotIndex, startingSnapshot),
 	)
 	if err != nil {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"hash/crc32"
 	"slices"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -37,8 +36,7 @@ func (nodes Nodes) Evacuate(ctx context.Context, c client.Writer, snap *paddockv
 	case slices.ContainsFunc(open, snap.AssignedTo):
 		return false, nil
 	}
-	// The choice spreads snapshots, and is the same if it is made again from a stale cache.
-	return false, Assign(ctx, c, snap, open[crc32.ChecksumIEEE([]byte(snap.UID))%uint32(len(open))])
+	return false, Assign(ctx, c, snap, pick(open, string(snap.UID)))
 }
 
 // Assign tells a node to keep a copy of a snapshot, unless that has been deleted. It leaves snap as it is.

@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
@@ -83,5 +84,30 @@ func TestRefusal(t *testing.T) {
 	}
 	if cluster()[:3].Refusal("home", "*") == "" {
 		t.Error("a move with nowhere to go is not refused")
+	}
+}
+
+func TestCandidates(t *testing.T) {
+	nodes := cluster()
+	for _, name := range []string{"blue", "green", "tainted"} {
+		nodes = append(nodes, corev1.Node{Name: name, Labels: map[string]string{"pool": name}, Status: nodes[0].Status})
+	}
+	nodes[len(nodes)-1].Spec.Taints = []corev1.Taint{{Key: "reserved", Effect: corev1.TaintEffectNoSchedule}}
+	for want, spec := range map[string]corev1.PodSpec{
+		"[blue green open]": {},
+		"[blue]":            {NodeSelector: map[string]string{"pool": "blue"}},
+		"[]":                {NodeSelector: map[string]string{"pool": "tainted"}},
+		"[tainted]":         {NodeSelector: map[string]string{"pool": "tainted"}, Tolerations: []corev1.Toleration{{Key: "reserved"}}},
+	} {
+		seen := sets.New[string]()
+		for seed := range 30 {
+			pair := nodes.Candidates(&spec, "home", fmt.Sprint(seed))
+			if seen.Insert(pair...); len(pair) > 2 || len(pair) == 2 && pair[0] == pair[1] {
+				t.Errorf("the candidates are %v", pair)
+			}
+		}
+		if got := fmt.Sprint(sets.List(seen)); got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
 	}
 }

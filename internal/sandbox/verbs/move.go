@@ -20,7 +20,7 @@ import (
 
 // MoveOptions says where a sandbox goes.
 type MoveOptions struct {
-	// To names a node. Empty leaves the choice of another node to the scheduler.
+	// To names a node. Empty means any other that the scheduler accepts.
 	To string
 }
 
