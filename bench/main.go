@@ -32,6 +32,7 @@ var suites = []suite{
 	{"move", moveSuite},
 	{"scale", scaleSuite},
 	{"compose", composeSuite},
+	{"gateway", gatewaySuite},
 }
 
 // charted are the suites that the chart shows.
