@@ -8,6 +8,8 @@ import (
 
 	"github.com/go-logr/logr/funcr"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"paddock.dev/paddock/deploy"
@@ -83,6 +85,25 @@ func TestControllers(t *testing.T) {
 		c.await(child, "metadata.name", "first")
 	})
 
+	c.run("removals still flow after a revision that changes no object", func(c cluster) {
+		c.compose(part("first", copyA), part("second", ""))
+		c.awaitStatus(c.claim("app", "a: one"), ready)
+		c.compose(part("first", copyA))
+		c.awaitGone(c.configMap("second"))
+		c.claim("app", "")
+		c.await(c.configMap("first"), "data.a", "absent")
+	})
+
+	c.run("a nested composite takes no Secret of another namespace", func(c cluster) {
+		c.apply("{apiVersion: v1, kind: Secret, metadata: {name: $NS, namespace: default}, type: connection.crossplane.io/v1alpha1}")
+		c.apply(strings.Replace(composition("XApp", "resources: ["+part("first", "")+"]"), "name: $NS", "name: $NS-inner", 1))
+		c.compose(`{name: inner, base: {apiVersion: t.dev/v1, kind: XApp, spec: {compositionRef: {name: $NS-inner}, writeConnectionSecretToRef: {namespace: default}}},
+			patches: [{fromFieldPath: spec.a, toFieldPath: spec.writeConnectionSecretToRef.name}]}`)
+		composite := c.compositeOf(c.claim("app", "a: $NS"))
+		c.await(composite, "spec.resourceRefs[0].kind", "XApp")
+		c.awaitStatus(c.object("t.dev/v1", "XApp", xrd.Guess(composite).ResourceRefs()[0].Name), "exists and belongs to something else")
+	})
+
 	c.run("connection details reach the claim", func(c cluster) {
 		c.compose(`{name: s, base: {apiVersion: v1, kind: Secret}, readinessChecks: [type: None], patches: [{fromFieldPath: spec.a, toFieldPath: stringData.p}],
 			connectionDetails: [{name: password, fromConnectionSecretKey: p}, {name: hidden, value: x}]}`)
@@ -125,6 +146,17 @@ func TestControllers(t *testing.T) {
 		c.remove(claim)
 		c.awaitGone(composite)
 		c.await(foreign, "data", "absent")
+	})
+
+	c.run("a lasting fault keeps the time of its condition", func(c cluster) {
+		c.compose(part("first", "{fromFieldPath: spec.a, toFieldPath: data.a, transforms: [{type: map, map: {}}]}"))
+		composite := c.compositeOf(c.claim("app", "a: one"))
+		c.awaitStatus(composite, "no such key")
+		const since = `"lastTransitionTime":"2024-01-01T00:00:00Z"`
+		testenv.Must(c, c.Client.Status().Patch(c.Context(), composite, client.RawPatch(types.MergePatchType,
+			[]byte(`{"status": {"conditions": [{"type": "Synced", "status": "False", "reason": "Earlier", `+since+`}]}}`))))
+		c.awaitStatus(composite, "no such key")
+		c.awaitStatus(composite, since)
 	})
 
 	c.run("a claim cannot bind what is not its own", func(c cluster) {

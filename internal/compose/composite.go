@@ -42,12 +42,14 @@ func (p *pass) compose(ctx context.Context) error {
 	if err := p.composite().SetResourceRefs(refs); err != nil {
 		return err
 	}
+	rendered := p.stored
 	if err := p.save(ctx); err != nil {
 		return err
 	}
 	written := parts.write(ctx, out)
-	if written.changed {
-		// Judging what was just written saves a status that would be outdated at once.
+	if written.changed || p.stored != rendered {
+		// Judging what was just written saves a status that would be outdated at once. And to save
+		// an older copy of the composite would undo the API server's record of who owns its fields.
 		if out, err = p.render(ctx, program, p.observe(ctx)); err != nil {
 			return err
 		}

@@ -77,14 +77,15 @@ func offerings(def *xrd.Definition, status *xpv1.CompositeResourceDefinitionCont
 func (r *definitions) Reconcile(ctx context.Context, d *xpv1.CompositeResourceDefinition) (result reconcile.Result, err error) {
 	status := d.Status.DeepCopy()
 	def, err := xrd.New(d.DeepCopy())
-	switch {
-	case err != nil && d.DeletionTimestamp != nil:
+	if err != nil && d.DeletionTimestamp != nil {
 		// Its schema was spoiled after it was served, and is not needed to stop serving it.
 		bare := d.DeepCopy()
 		for i := range bare.Spec.Versions {
 			bare.Spec.Versions[i].Schema = nil
 		}
-		return r.Reconcile(ctx, bare)
+		def, err = xrd.New(bare)
+	}
+	switch {
 	case err != nil:
 		meta.SetStatusCondition(&status.Conditions, failed(xpv1.TypeEstablished, err))
 	case d.DeletionTimestamp != nil:

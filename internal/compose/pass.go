@@ -41,8 +41,11 @@ var errOutdated = errors.New("the object has changed")
 // stalled marks an error that only a watched change can cure, so that trying again is no use.
 type stalled struct{ error }
 
+// set keeps only the last condition of a type, or one that is overruled would count as a transition.
 func (p *pass) set(conditions ...metav1.Condition) {
-	p.conditions = append(p.conditions, conditions...)
+	for _, c := range conditions {
+		meta.SetStatusCondition(&p.conditions, c)
+	}
 }
 
 // save writes all of obj but its status.

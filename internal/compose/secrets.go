@@ -29,8 +29,10 @@ func (p *pass) publish(ctx context.Context, details map[string][]byte) error {
 	before := secrets.Get(name.Namespace, name.Name)
 	secret := engine.NewSecret(name, details)
 	secret.SetOwnerReferences([]metav1.OwnerReference{*metav1.NewControllerRef(p.stored, p.stored.GroupVersionKind())})
+	// The name of a nested composite's Secret may be a claim's choice, and its namespace another's.
+	mayAdopt := !p.composite().Nested() || p.composite().Tenant() == "" || p.composite().Tenant() == name.Namespace
 	applied, err := secrets.Apply(ctx, secret, func(existing *unstructured.Unstructured) bool {
-		return metav1.IsControlledBy(existing, p.stored) || controllerUID(existing) == "" && isPublished(existing)
+		return metav1.IsControlledBy(existing, p.stored) || mayAdopt && controllerUID(existing) == "" && isPublished(existing)
 	})
 	if err != nil {
 		return fmt.Errorf("publishing connection details: %w", err)

@@ -7,6 +7,7 @@ package engine
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -37,6 +38,7 @@ func Compile(spec *xpv1.CompositionSpec) (*Program, error) {
 	c := compiler{Program: &Program{Spec: spec}}
 	c.pipeline = spec.Mode == xpv1.ModePipeline || spec.Mode == "" && len(spec.Resources) == 0 && len(spec.Pipeline) > 0
 	at := field.NewPath("spec")
+	c.oneOf(at.Child("mode"), spec.Mode, xpv1.ModeResources, xpv1.ModePipeline)
 	if spec.Environment != nil {
 		c.environment(spec.Environment, at.Child("environment"))
 	}
@@ -77,6 +79,13 @@ func (c *compiler) unique(seen map[string]bool, name string, at *field.Path) {
 		c.fail(at, "the name %q is used twice", name)
 	}
 	seen[name] = true
+}
+
+// oneOf checks a field that may be empty. It does for files what the schema does in a cluster.
+func (c *compiler) oneOf(at *field.Path, value string, allowed ...string) {
+	if value != "" && !slices.Contains(allowed, value) {
+		c.fail(at, "%q is not one of %s", value, strings.Join(allowed, ", "))
+	}
 }
 
 func (c *compiler) path(text string, at *field.Path) fieldpath.Path {

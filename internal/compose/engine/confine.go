@@ -26,13 +26,14 @@ var guarded = [...]fieldpath.Path{
 
 type chosenFields [len(guarded)]bool
 
-// assigned are the fields of a composite that a claim's author cannot choose.
-var assigned = []fieldpath.Path{
-	{"metadata", "uid"},
-	{"metadata", "labels", xpv1.LabelClaimNamespace},
-	{"spec", "claimRef", "namespace"},
-	guarded[secretNamespace],
-	guarded[secretName],
+// assigned returns the fields of the composite that a claim's author cannot choose.
+func (p *pass) assigned() []fieldpath.Path {
+	paths := []fieldpath.Path{{"metadata", "uid"}, {"metadata", "labels", xpv1.LabelClaimNamespace}, guarded[secretNamespace]}
+	if p.in.Composite.Nested() {
+		// The outer composite's patches may have taken the others from the claim.
+		return paths
+	}
+	return append(paths, fieldpath.Path{"spec", "claimRef", "namespace"}, guarded[secretName])
 }
 
 func guardedValues(obj *unstructured.Unstructured) (values [len(guarded)]string) {
@@ -62,7 +63,7 @@ func (p *pass) isOpen(patch *patch) bool {
 		return true
 	}
 	return slices.ContainsFunc(patch.from, func(from fieldpath.Path) bool {
-		return !slices.ContainsFunc(assigned, func(path fieldpath.Path) bool { return slices.Equal(path, from) })
+		return !slices.ContainsFunc(p.assigned(), func(path fieldpath.Path) bool { return slices.Equal(path, from) })
 	})
 }
 

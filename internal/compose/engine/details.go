@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	xpv1 "paddock.dev/paddock/api/apiextensions/v1beta1"
+	"paddock.dev/paddock/internal/compose/fieldpath"
 	"paddock.dev/paddock/internal/compose/transform"
 	"paddock.dev/paddock/internal/compose/xrd"
 )
@@ -105,16 +106,21 @@ func (p *pass) publish() {
 		p.Obsolete = slices.Delete(p.Obsolete, existing, existing+1)
 	}
 	ref := map[string]any{"name": p.secret.name, "namespace": p.secret.namespace}
+	text := func(key string) string { return fieldpath.Path{key}.Text(ref) }
 	var err error
+	var chosen bool
 	for _, patch := range p.secret.patches {
-		err = cmp.Or(err, patch.apply(xr.Object, ref))
+		before := text("namespace")
+		if err = cmp.Or(err, patch.apply(xr.Object, ref, &p.written)); text("namespace") != before {
+			chosen = p.isOpen(&patch)
+		}
 	}
 	given := xrd.SecretRef(xr.Unstructured)
 	r.start(NewSecret(types.NamespacedName{
-		Namespace: cmp.Or(given.Namespace, fmt.Sprint(ref["namespace"])),
-		Name:      cmp.Or(given.Name, fmt.Sprint(ref["name"]), xr.GetName()+"-connection"),
+		Namespace: cmp.Or(given.Namespace, text("namespace")),
+		Name:      cmp.Or(given.Name, text("name"), xr.GetName()+"-connection"),
 	}, p.Details), true)
-	r.Err = err
+	r.Err, r.chosen[objectNamespace] = err, chosen && given.Namespace == ""
 }
 
 // NewSecret returns a connection Secret.

@@ -37,9 +37,9 @@ func (c *compiler) environment(spec *xpv1.EnvironmentConfiguration, at *field.Pa
 		c.openEnvironment = c.openEnvironment || inward && !patch.closed
 		c.steps = append(c.steps, func(p *pass) error {
 			if inward {
-				return patch.apply(p.in.Composite.Object, p.Environment)
+				return patch.apply(p.in.Composite.Object, p.Environment, &p.written)
 			}
-			return patch.apply(p.Environment, p.Composite.Object)
+			return patch.apply(p.Environment, p.Composite.Object, &p.written)
 		})
 	}
 }
@@ -85,6 +85,10 @@ func byName(name string, optional bool) chooser {
 
 func (c *compiler) selector(spec *xpv1.EnvironmentSelector, at *field.Path) chooser {
 	sortBy := c.path(cmp.Or(spec.SortByFieldPath, "metadata.name"), at.Child("sortByFieldPath"))
+	c.oneOf(at.Child("mode"), spec.Mode, "Single", xpv1.EnvironmentSelectorMultiple)
+	if spec.MaxMatch != nil && *spec.MaxMatch < 0 {
+		c.fail(at.Child("maxMatch"), "cannot be negative")
+	}
 	paths := make([]fieldpath.Path, len(spec.MatchLabels))
 	for i, label := range spec.MatchLabels {
 		if label.Type != xpv1.EnvironmentLabelValue {

@@ -20,6 +20,12 @@ func (p *pass) identify(r *Resource) error {
 	if obj.GroupVersionKind() != r.Type {
 		return errors.New("a patch cannot change apiVersion or kind")
 	}
+	for _, key := range []string{"name", "namespace"} {
+		value, _, _ := fieldpath.Path{"metadata", key}.Get(obj.Object)
+		if _, ok := value.(string); !ok && value != nil {
+			return fmt.Errorf("metadata.%s must be a string", key)
+		}
+	}
 	if err := p.place(r); err != nil {
 		return err
 	}

@@ -18,6 +18,9 @@ import (
 // ErrAbsent is the error of a required patch whose source has no value yet.
 var ErrAbsent = errors.New("is required but not set yet")
 
+// maxWritten bounds what the patches of one pass write, which wildcards and indexes multiply.
+const maxWritten = 64 << 20
+
 // party is what a patch reads or writes.
 type party int
 
@@ -45,6 +48,10 @@ type patch struct {
 func (c *compiler) patch(spec xpv1.Patch, at *field.Path) patch {
 	policy := cmp.Or(spec.Policy, &xpv1.PatchPolicy{})
 	p := patch{at: at, merge: mergeOptions(policy), required: ptr.Deref(policy.FromFieldPath, "") == xpv1.FromFieldPathPolicyRequired}
+	c.oneOf(at.Child("policy", "fromFieldPath"), string(ptr.Deref(policy.FromFieldPath, "")), "Optional", "Required")
+	if p.merge == nil {
+		c.oneOf(at.Child("policy", "toFieldPath"), policy.ToFieldPath, "Replace", "MergeObjects", "MergeObjectsAppendArrays", "ForceMergeObjects", "ForceMergeObjectsAppendArrays")
+	}
 	switch spec.Type {
 	case "", xpv1.PatchTypeFromCompositeFieldPath, xpv1.PatchTypeCombineFromComposite:
 		p.source, p.target = composite, composed
@@ -62,6 +69,7 @@ func (c *compiler) patch(spec xpv1.Patch, at *field.Path) patch {
 	case combines && (spec.Combine == nil || len(spec.Combine.Variables) == 0 || spec.ToFieldPath == nil):
 		c.fail(at, "needs combine and toFieldPath")
 	case combines:
+		c.oneOf(at.Child("combine", "strategy"), spec.Combine.Strategy, "string")
 		p.format = &spec.Combine.String.Format
 		for i, variable := range spec.Combine.Variables {
 			p.from = append(p.from, c.path(variable.FromFieldPath, at.Child("combine", "variables").Index(i)))
@@ -87,10 +95,11 @@ func (c *compiler) patch(spec xpv1.Patch, at *field.Path) patch {
 	return p
 }
 
-func (p *patch) apply(source, target map[string]any) error {
+// apply adds the size of what it writes to written.
+func (p *patch) apply(source, target map[string]any, written *int) error {
 	value, found, err := p.read(source)
 	if found && err == nil {
-		err = p.write(target, value)
+		err = p.write(target, value, written)
 	}
 	if err != nil {
 		return fmt.Errorf("%s: %w", p.at, err)
@@ -110,7 +119,9 @@ func (p *patch) read(source map[string]any) (value any, found bool, err error) {
 	}
 	value = values[0]
 	if p.format != nil {
-		value = fmt.Sprintf(*p.format, values...)
+		if value, err = transform.Format(*p.format, values...); err != nil {
+			return nil, false, fmt.Errorf("combine: %w", err)
+		}
 	}
 	for i, f := range p.transforms {
 		if value, err = f(value); err != nil {
@@ -124,7 +135,7 @@ func (p *patch) read(source map[string]any) (value any, found bool, err error) {
 	return value, true, nil
 }
 
-func (p *patch) write(target map[string]any, value any) error {
+func (p *patch) write(target map[string]any, value any, written *int) error {
 	paths, err := p.to.Expand(target)
 	if err != nil {
 		return err
@@ -132,6 +143,15 @@ func (p *patch) write(target map[string]any, value any) error {
 	if len(paths) == 0 {
 		return fmt.Errorf("%s matches nothing", p.to)
 	}
+	size := transform.Size(value, transform.ValueSize)
+	for _, segment := range p.to {
+		padding, _ := segment.(int)
+		size += transform.ValueSize * (1 + min(padding, fieldpath.MaxIndex))
+	}
+	if *written+size*len(paths) > maxWritten {
+		return fmt.Errorf("patches would write more than %d MiB", maxWritten>>20)
+	}
+	*written += size * len(paths)
 	for _, path := range paths {
 		value := runtime.DeepCopyJSONValue(value)
 		if p.merge != nil {

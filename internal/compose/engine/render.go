@@ -71,6 +71,7 @@ type pass struct {
 	*Output
 	in        Input
 	resources map[string]*Resource
+	written   int // bytes, by patches
 }
 
 // Render makes one pass over what is observed. It fails only if no template could be trusted.
@@ -104,19 +105,27 @@ func (p *pass) add(name string) *Resource {
 
 // associate gives each observed object to its template: by annotation, or else by position.
 func (p *pass) associate() {
-	for i, obj := range p.in.Observed {
-		if obj == nil {
-			continue
-		}
-		name := obj.GetAnnotations()[xpv1.AnnotationResourceName]
-		if (name == "" || p.Anonymous) && i < len(p.order) {
-			name = p.order[i]
-		}
+	give := func(obj *unstructured.Unstructured, name string) {
 		if r := p.resources[name]; r != nil && r.Observed == nil {
 			r.Observed = obj
 		} else {
 			p.Obsolete = append(p.Obsolete, obj)
 		}
+	}
+	var unnamed []int
+	for i, obj := range p.in.Observed {
+		if obj == nil {
+			continue
+		}
+		if name := obj.GetAnnotations()[xpv1.AnnotationResourceName]; (name == "" || p.Anonymous) && i < len(p.order) {
+			unnamed = append(unnamed, i)
+		} else {
+			give(obj, name)
+		}
+	}
+	// These come last, so that a guess never displaces the object that names the template.
+	for _, i := range unnamed {
+		give(p.in.Observed[i], p.order[i])
 	}
 }
 
@@ -151,6 +160,7 @@ func (p *pass) finishComposite() {
 		}
 	}
 	if !p.pipeline {
+		p.Composite.Restore(p.in.Composite)
 		return
 	}
 	// A pipeline can change only a composite's status.

@@ -130,7 +130,7 @@ func (p *pass) patchResource(r *Resource, patch *patch) {
 		target = p.Environment
 	}
 	before := guardedValues(r.Object)
-	switch err := patch.apply(source, target); {
+	switch err := patch.apply(source, target, &p.written); {
 	case err == nil:
 		if patch.target == composed {
 			p.trackChoices(r, patch, before)

@@ -17,10 +17,16 @@ type Segment any
 // Wildcard is the segment [*]: every element or key that exists.
 type Wildcard struct{}
 
+// maxSegments keeps what a path writes shallow enough to copy and to print.
+const maxSegments = 100
+
 // Parse parses a path.
 func Parse(text string) (Path, error) {
 	var path Path
 	for rest := text; rest != "" || path == nil; {
+		if len(path) == maxSegments {
+			return nil, fmt.Errorf("%.40q... has more than %d parts", text, maxSegments)
+		}
 		segment, after, err := next(rest, path == nil)
 		if err != nil {
 			return nil, fmt.Errorf("%q is not a field path: %w at position %d", text, err, len(text)-len(rest))

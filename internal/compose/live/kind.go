@@ -78,6 +78,10 @@ func (k *Kind) run(s *Store) error {
 		k.informer.SetWatchErrorHandlerWithContext(func(ctx context.Context, r *cache.Reflector, err error) {
 			if k.view.selector != "" && (apierrors.IsNotFound(err) || apierrors.IsForbidden(err)) {
 				s.Stop(k)
+				// Their composites now ask for the kind until it is back, and nothing else would.
+				for _, obj := range k.List() {
+					s.changed(obj)
+				}
 			} else {
 				cache.DefaultWatchErrorHandler(ctx, r, err)
 			}

@@ -33,6 +33,8 @@ func TestRender(t *testing.T) {
 			connectionDetails: [fromConnectionSecretKey: key], patches: [` + patch + `]}]`
 	}
 	const withSecret = seen + "spec: {writeConnectionSecretToRef: {namespace: shared, name: other}}}"
+	const nested = `{apiVersion: t.dev/v1, kind: XApp, metadata: {name: a, labels: {crossplane.io/claim-namespace: own}, ownerReferences: [{name: outer, controller: true}]},
+  spec: {claimRef: {namespace: other}, writeConnectionSecretToRef: {name: other}}}`
 	for name, c := range map[string]struct{ xr, spec, observed, want, complaint string }{
 		"merges and wildcards": {spec: patches(`
 			{fromFieldPath: spec.tags, policy: {mergeOptions: {keepMapValues: true}}},
@@ -60,6 +62,25 @@ func TestRender(t *testing.T) {
 		"a Secret that the claim names": {
 			spec:     strings.Replace(secret("{fromFieldPath: spec.where, toFieldPath: spec.writeConnectionSecretToRef.name}"), ", name: other", "", 1),
 			observed: withSecret, complaint: "the Secret shared/other is in another namespace"},
+		"a Secret that an outer composite names": {
+			xr: nested, spec: strings.Replace(secret("{fromFieldPath: spec.writeConnectionSecretToRef.name}"), ", name: other", "", 1),
+			observed: withSecret, complaint: "the Secret shared/other is in another namespace"},
+		"a claim that an outer composite names": {
+			xr: nested, spec: patches("{fromFieldPath: spec.claimRef.namespace, toFieldPath: metadata.namespace}"), complaint: `cannot choose "other"`},
+		"a composed Secret's namespace from an outer composite": {
+			xr: strings.Replace(nested, "spec: {", "spec: {crossplane: {}, where: other, ", 1),
+			spec: "pipeline: [" + step("one", "writeConnectionSecretToRef: {patches: [{fromFieldPath: spec.where, toFieldPath: namespace}]}, "+
+				"resources: [{name: r, "+thing+", connectionDetails: [{name: k, value: v}]}]") + "]",
+			observed: seen + "}", complaint: `cannot choose "other"`},
+		"wildcards that multiply": {
+			spec:      patches(`{fromFieldPath: spec.n1, toFieldPath: 'a[1024]'}, {fromFieldPath: spec.n1, toFieldPath: 'a[*][1024][1024][1024][1024][1024]'}`),
+			complaint: "patches[1]: patches would write more than 64 MiB"},
+		"a deep path":         {spec: patches("{fromFieldPath: a" + strings.Repeat(".a", 100) + "}"), complaint: "more than 100 parts"},
+		"a number for a name": {spec: patches("{fromFieldPath: spec.n1, toFieldPath: metadata.name}"), complaint: "metadata.name must be a string"},
+		"a misspelled policy": {spec: patches("{fromFieldPath: a, policy: {fromFieldPath: required}}"), complaint: `policy.fromFieldPath: "required" is not one of`},
+		"a negative count": {
+			spec:      "environment: {environmentConfigs: [{type: Selector, selector: {mode: Multiple, maxMatch: -1}}]}, " + patches(""),
+			complaint: "maxMatch: cannot be negative"},
 		"a field that the kind lacks": {
 			spec: "resources: [{name: r, base: {apiVersion: v1, kind: ConfigMap, metadata: {name: dropped}}, patches: [fromFieldPath: spec.where]}]",
 			want: "r metadata.namespace = \"own\"\nr metadata.name = absent", complaint: `unknown field "spec"`},

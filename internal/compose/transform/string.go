@@ -20,13 +20,13 @@ import (
 func compileString(t *xpv1.StringTransform, at *field.Path) (Func, error) {
 	switch {
 	case (t.Type == "" || t.Type == "Format") && t.Format != "":
-		return func(value any) (any, error) { return fmt.Sprintf(t.Format, value), nil }, nil
+		return func(value any) (any, error) { return Format(t.Format, value) }, nil
 	case t.Type == "TrimPrefix" && t.Trim != nil:
 		return ofText(func(text string) string { return strings.TrimPrefix(text, *t.Trim) }), nil
 	case t.Type == "TrimSuffix" && t.Trim != nil:
 		return ofText(func(text string) string { return strings.TrimSuffix(text, *t.Trim) }), nil
 	case t.Type == "Replace" && t.Replace != nil:
-		return ofText(func(text string) string { return strings.ReplaceAll(text, t.Replace.Search, t.Replace.Replace) }), nil
+		return replace(t.Replace.Search, t.Replace.Replace), nil
 	case t.Type == "Regexp" && t.Regexp != nil:
 		return compileRegexp(t.Regexp, at.Child("regexp"))
 	case t.Type == "Join" && t.Join != nil:
@@ -54,11 +54,24 @@ func compileRegexp(t *xpv1.StringRegexp, at *field.Path) (Func, error) {
 	}, nil
 }
 
+func replace(search, replacement string) Func {
+	return func(value any) (any, error) {
+		text := fmt.Sprint(value)
+		if strings.Count(text, search)*len(replacement) > maxText {
+			return nil, errTooLong
+		}
+		return strings.ReplaceAll(text, search, replacement), nil
+	}
+}
+
 func join(separator string) Func {
 	return func(value any) (any, error) {
 		items, ok := value.([]any)
 		if !ok {
 			return nil, wrongType("an array", value)
+		}
+		if len(items)*len(separator) > maxText {
+			return nil, errTooLong
 		}
 		texts := make([]string, len(items))
 		for i, item := range items {

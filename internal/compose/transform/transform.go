@@ -27,7 +27,8 @@ func Compile(t xpv1.Transform, at *field.Path) (Func, error) {
 	case t.Type == xpv1.TransformTypeMath && t.Math != nil:
 		return compileMath(t.Math, at.Child("math"))
 	case t.Type == xpv1.TransformTypeString && t.String != nil:
-		return compileString(t.String, at.Child("string"))
+		f, err := compileString(t.String, at.Child("string"))
+		return bounded(f), err
 	case t.Type == xpv1.TransformTypeConvert && t.Convert != nil:
 		return compileConvert(t.Convert, at.Child("convert"))
 	}

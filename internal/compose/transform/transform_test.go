@@ -1,9 +1,12 @@
 package transform
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"reflect"
+	"slices"
+	"strings"
 	"testing"
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -55,6 +58,7 @@ var cases = []struct {
 	{of("math", "type: ClampMin, clampMin: 3"), int64(2), int64(3)},
 	{of("math", "type: ClampMax, clampMax: 3"), 3.5, 3.0},
 	{of("string", "fmt: '%dGi'"), int64(2), "2Gi"},
+	{of("string", "fmt: '%03d%%99999999'"), int64(2), "002%99999999"},
 	{of("string", "fmt: '%d'"), "a", "%!d(string=a)"},
 	{of("string", "type: TrimPrefix, trim: a"), "aaba", "aba"},
 	{of("string", "type: TrimSuffix, trim: a"), "aaba", "aab"},
@@ -91,6 +95,25 @@ func TestTransforms(t *testing.T) {
 		}
 		if !reflect.DeepEqual(got, c.want) {
 			t.Errorf("%s of %#v: got %#v, %v, want %#v", c.spec, c.in, got, err, c.want)
+		}
+	}
+}
+
+func TestLongResultsAreRefused(t *testing.T) {
+	items, long := make([]any, 1<<16), strings.Repeat("a", 1<<16)
+	for name, c := range map[string]struct {
+		in    any
+		specs []string
+	}{
+		"doubling":    {"a", slices.Repeat([]string{of("string", "fmt: '%[1]s%[1]s'")}, 64)},
+		"escaping":    {`"`, slices.Repeat([]string{conv("ToJson")}, 64)},
+		"widths":      {items, []string{of("string", "fmt: '%999999v'")}},
+		"given width": {int64(999999), []string{of("string", "fmt: '"+strings.Repeat("%[1]*[1]d", 1000)+"'")}},
+		"replacing":   {long, []string{of("string", "type: Replace, replace: {search: '', replace: "+long+"}")}},
+		"joining":     {items, []string{of("string", "type: Join, join: {separator: "+long+"}")}},
+	} {
+		if _, err := run(t, c.in, c.specs...); !errors.Is(err, errTooLong) {
+			t.Errorf("%s: got %v", name, err)
 		}
 	}
 }

@@ -50,4 +50,13 @@ spec: {size: {min: 1}, claimRef: {apiVersion: t.dev/v1, kind: App, namespace: ow
 	if diff := cmp.Diff(want, Reflect(claim, existing)); diff != "" {
 		t.Errorf("the claim (-want +got):\n%s", diff)
 	}
+
+	before := Guess(objects[2])
+	patched := before.Clone()
+	patched.SetLabels(nil)
+	patched.Object["spec"] = map[string]any{"size": map[string]any{}}
+	patched.Restore(before)
+	if diff := cmp.Diff(before, patched); diff != "" {
+		t.Errorf("the composite after patches that remove the claim's keys (-want +got):\n%s", diff)
+	}
 }

@@ -138,16 +138,31 @@ func (c Composite) SetResourceRefs(refs []Ref) error {
 	return c.Injected("resourceRefs").Set(c.Object, items)
 }
 
+// Nested reports whether something else writes the composite's spec, as an outer composite does.
+func (c Composite) Nested() bool { return metav1.GetControllerOfNoCopy(c) != nil }
+
 // Claim returns the claim behind the composite, or behind the one that it is nested in.
 func (c Composite) Claim() types.NamespacedName {
 	var ref Ref
-	if c.Legacy {
+	if c.Legacy && !c.Nested() {
 		ref = ClaimRef(c.Unstructured)
 	}
 	labels := c.GetLabels()
 	return types.NamespacedName{
 		Namespace: cmp.Or(ref.Namespace, labels[xpv1.LabelClaimNamespace]),
 		Name:      cmp.Or(ref.Name, labels[xpv1.LabelClaimName]),
+	}
+}
+
+// Restore puts back the keys that patches have removed from what others write, who would only
+// write them again: the metadata and, with a claim or an outer composite, the spec.
+func (c Composite) Restore(before Composite) {
+	keys := []string{"metadata"}
+	if before.Nested() || before.Claim().Name != "" {
+		keys = append(keys, "spec")
+	}
+	for _, key := range keys {
+		fill(c.Object, map[string]any{key: part(before.Unstructured, key, nil)})
 	}
 }
 
