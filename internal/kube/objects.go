@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"reflect"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
@@ -35,4 +36,13 @@ func DeleteUnchanged(ctx context.Context, w client.Writer, obj client.Object) er
 // Describe returns a typed object's kind and quoted name, for a message.
 func Describe(obj client.Object) string {
 	return fmt.Sprintf("%s %q", reflect.TypeOf(obj).Elem().Name(), obj.GetName())
+}
+
+// IgnoreOutdated returns nil if a write failed because its object had changed or gone. It is for a
+// controller that watches the object, and so will look again.
+func IgnoreOutdated(err error) error {
+	if apierrors.IsConflict(err) {
+		return nil
+	}
+	return client.IgnoreNotFound(err)
 }

@@ -10,6 +10,7 @@ import (
 	xpv1 "paddock.dev/paddock/api/apiextensions/v1beta1"
 	extensionsv1 "paddock.dev/paddock/api/extensions/v1beta1"
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
+	repairmanv1 "paddock.dev/paddock/api/repairman/v1"
 )
 
 // Scheme knows the built-in kinds and all of Paddock's.
@@ -23,6 +24,7 @@ func newScheme() *runtime.Scheme {
 		extensionsv1.AddToScheme,
 		xpv1.AddToScheme,
 		paddockv1.AddToScheme,
+		repairmanv1.AddToScheme,
 	)
 	utilruntime.Must(builder.AddToScheme(scheme))
 	return scheme
