@@ -19,6 +19,7 @@ import (
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	extv1 "paddock.dev/paddock/api/extensions/v1beta1"
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
+	repairmanv1 "paddock.dev/paddock/api/repairman/v1"
 	"paddock.dev/paddock/internal/kube"
 	"paddock.dev/paddock/internal/local"
 	"paddock.dev/paddock/internal/sandbox/verbs"
@@ -119,6 +120,11 @@ func staticMapper() meta.RESTMapper {
 	add(extv1.GroupVersion, "SandboxWarmPool", "sandboxwarmpools")
 	add(paddockv1.GroupVersion, "APIKey", "apikeys")
 	add(paddockv1.GroupVersion, "SandboxSnapshot", "sandboxsnapshots")
+	addClusterWide := func(gv schema.GroupVersion, kind, resource string) {
+		mapper.AddSpecific(gv.WithKind(kind), gv.WithResource(resource), gv.WithResource(resource), meta.RESTScopeRoot)
+	}
+	addClusterWide(corev1.SchemeGroupVersion, "Node", "nodes")
+	addClusterWide(repairmanv1.GroupVersion, "MaintenanceRequest", "maintenancerequests")
 	return mapper
 }
 

@@ -124,6 +124,7 @@ func newRootCommand(p *program) *cobra.Command {
 		newKeyCommand(p),
 		newAppCommand(p),
 		newClusterCommand(p),
+		newMaintainCommand(p),
 		newUpCommand(p),
 		newEnvCommand(p),
 		newInstallCommand(p),

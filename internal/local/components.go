@@ -141,6 +141,8 @@ func (m *machine) serverSpec() supervisor.Spec {
 		"--tls-listen=" + m.frontDoorTLS.String(),
 		"--tls-cert=" + certFile(server),
 		"--tls-key=" + keyFile(server),
+		"--tls-ca=" + certFile(clusterCA),
+		"--webhook-address=" + m.frontDoorTLS.String(),
 		"--node-ca=" + certFile(clusterCA),
 		"--node-client-cert=" + certFile(serverNodeClient),
 		"--node-client-key=" + keyFile(serverNodeClient),

@@ -35,6 +35,11 @@ type Config struct {
 	Compositions bool
 	// Gateway serves the API for apps, on both listeners.
 	Gateway bool
+	// Maintenance runs the controllers that approve maintenance and drain nodes.
+	Maintenance bool
+	// WebhookAddress is where the API server reaches TLSListen, which it trusts by the authority in
+	// the file TLSCA. Empty leaves evictions alone.
+	WebhookAddress, TLSCA string
 	// Bucket is the URL of the bucket that nodes upload snapshots to. It may be empty.
 	Bucket string
 
@@ -88,6 +93,9 @@ func Run(ctx context.Context, cfg Config) error {
 	door, err := frontdoor.New(cfg.Kube, verbs.New(direct), reviewer)
 	if err != nil {
 		return err
+	}
+	if door, err = addMaintenance(mgr, direct, cfg, door); err != nil {
+		return fmt.Errorf("setting up maintenance: %w", err)
 	}
 	if cfg.PodMetrics {
 		door = frontdoor.PodMetrics{Cache: mgr.GetCache(), Nodes: nodes, Reviewer: reviewer}.Before(door)

@@ -1,0 +1,119 @@
+package drain
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"paddock.dev/paddock/internal/kube"
+	"paddock.dev/paddock/internal/sandbox/lease"
+	"paddock.dev/paddock/internal/sandbox/placement"
+)
+
+const (
+	// recheck is for what no watch tells of, above all room in a disruption budget.
+	recheck = 5 * time.Second
+	// parallelEvictions is how many are asked for at once.
+	parallelEvictions = 16
+)
+
+// reconciler's key is the name of a node. It reads a cache that may trail its own writes, and so
+// makes each of them on the condition that the object has not changed.
+type reconciler struct {
+	client      client.Client
+	cache, live client.Reader
+}
+
+func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
+	v, err := r.observe(ctx, req.Name)
+	if err != nil {
+		return reconcile.Result{}, err
+	}
+	p := decide(v)
+	if p.cordon != nil {
+		return reconcile.Result{}, patch(ctx, r.client, v.node, p.cordon)
+	}
+	err = r.apply(ctx, v, p)
+	p.blocked = append(p.blocked, r.evict(ctx, p.evict)...)
+	if err != nil {
+		p.block("%v", err)
+	}
+	if err := errors.Join(err, r.record(ctx, v, p)); err != nil {
+		return reconcile.Result{}, err
+	}
+	if p.finished() && p.outcome.StrandedSnapshots == 0 {
+		return reconcile.Result{}, nil
+	}
+	return reconcile.Result{RequeueAfter: recheck}, nil
+}
+
+func (r *reconciler) apply(ctx context.Context, v view, p plan) (err error) {
+	for _, c := range p.update {
+		err = errors.Join(err, patch(ctx, r.client, c.from, c.to))
+	}
+	for _, sb := range p.wake {
+		err = errors.Join(err, lease.Wake(ctx, r.client, sb))
+	}
+	for _, sb := range p.discard { // A claim that has just taken it makes this fail.
+		err = errors.Join(err, kube.IgnoreOutdated(kube.DeleteUnchanged(ctx, r.client, sb)))
+	}
+	for _, snap := range p.copyOff {
+		if _, failed := v.peers.Evacuate(ctx, r.client, snap, v.name); !errors.Is(failed, placement.ErrNoNode) {
+			err = errors.Join(err, failed)
+		}
+	}
+	return err
+}
+
+// evict returns why each eviction that was refused was.
+func (r *reconciler) evict(ctx context.Context, pods []*corev1.Pod) (refusals []string) {
+	// The client would sit out each Retry-After, and the node's sandboxes with it.
+	ctx, cancel := context.WithTimeout(ctx, recheck)
+	defer cancel()
+	errs := make([]error, len(pods))
+	var group errgroup.Group
+	group.SetLimit(parallelEvictions)
+	for i, pod := range pods {
+		group.Go(func() error {
+			eviction := &policyv1.Eviction{DeleteOptions: metav1.NewPreconditionDeleteOptions(string(pod.UID))}
+			errs[i] = kube.IgnoreOutdated(r.client.SubResource("eviction").Create(ctx, pod.DeepCopy(), eviction))
+			return errs[i]
+		})
+	}
+	if group.Wait() == nil {
+		return nil
+	}
+	for i, err := range errs {
+		if err != nil {
+			refusals = append(refusals, fmt.Sprintf("Pod %s cannot be evicted: %v", nameOf(pods[i]), err))
+		}
+	}
+	return refusals
+}
+
+func (r *reconciler) record(ctx context.Context, v view, p plan) error {
+	if v.request == nil {
+		return nil
+	}
+	request := v.request.DeepCopy()
+	if request.Status = report(v, p); equality.Semantic.DeepEqual(request.Status, v.request.Status) {
+		return nil
+	}
+	return kube.IgnoreOutdated(r.client.Status().Update(ctx, request))
+}
+
+func patch(ctx context.Context, c client.Writer, from, to client.Object) error {
+	if err := c.Patch(ctx, to, client.MergeFromWithOptions(from, client.MergeFromWithOptimisticLock{})); kube.IgnoreOutdated(err) != nil {
+		return fmt.Errorf("updating %s: %w", kube.Describe(to), err)
+	}
+	return nil
+}
