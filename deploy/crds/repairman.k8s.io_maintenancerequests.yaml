@@ -3,6 +3,7 @@ apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
   annotations:
+    api-approved.kubernetes.io: unapproved, experimental-only
     controller-gen.kubebuilder.io/version: v0.23.0
   name: maintenancerequests.repairman.k8s.io
 spec:

@@ -24,6 +24,7 @@ const (
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:path=maintenancelimits,scope=Cluster
 // +kubebuilder:subresource:status
+// +kubebuilder:metadata:annotations="api-approved.kubernetes.io=unapproved, experimental-only"
 // +kubebuilder:printcolumn:name="Percent",type=integer,format=int32,JSONPath=".spec.limit"
 // +kubebuilder:printcolumn:name="Count",type=integer,format=int32,JSONPath=".status.limit"
 // +kubebuilder:validation:XValidation:rule="self.metadata.name == 'node'",message="a MaintenanceLimit is named after the type of request that it limits, and the only type is node"

@@ -23,6 +23,7 @@ const (
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:path=maintenancerequests,scope=Cluster
 // +kubebuilder:subresource:status
+// +kubebuilder:metadata:annotations="api-approved.kubernetes.io=unapproved, experimental-only"
 // +kubebuilder:printcolumn:name="Name",type=string,JSONPath=".spec.name"
 // +kubebuilder:printcolumn:name="Type",type=string,JSONPath=".spec.type"
 // +kubebuilder:printcolumn:name="State",type=string,JSONPath=".spec.state"

@@ -6,6 +6,7 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:subresource:status
+// +kubebuilder:metadata:annotations="api-approved.kubernetes.io=unapproved, experimental-only"
 // +kubebuilder:printcolumn:name="Percent",type=integer,JSONPath=".spec.limit"
 // +kubebuilder:printcolumn:name="Nodes",type=integer,JSONPath=".status.nodes"
 // +kubebuilder:printcolumn:name="Count",type=integer,JSONPath=".status.limit"
