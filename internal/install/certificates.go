@@ -76,6 +76,7 @@ func (c certificates) objects() (objects, error) {
 		secret(authorityName, map[string][]byte{"tls.crt": c.authority.Cert, "tls.key": c.authority.Key}),
 		secret(serverName, map[string][]byte{
 			"tls.crt": c.serving.Cert, "tls.key": c.serving.Key, "client.crt": c.client.Cert, "client.key": c.client.Key,
+			"ca.crt": c.authority.Cert,
 		}),
 		&corev1.ConfigMap{
 			APIVersion: "v1", Kind: "ConfigMap", Namespace: deploy.Namespace, Name: authorityName,

@@ -81,6 +81,8 @@ spec:
             - --tls-listen=:7443
             - --tls-cert=/etc/paddock/tls.crt
             - --tls-key=/etc/paddock/tls.key
+            - --tls-ca=/etc/paddock/ca.crt
+            - --webhook-address=paddock-server.paddock-system.svc:443
             - --node-ca=/var/run/secrets/kubernetes.io/serviceaccount/ca.crt
             - --node-client-cert=/etc/paddock/client.crt
             - --node-client-key=/etc/paddock/client.key
