@@ -35,9 +35,9 @@ func (u user) move(name, to string) error {
 
 func TestMove(t *testing.T) {
 	u := newUser(t)
-	c := u.createCounter("c", a, verbs.CreateOptions{})
+	c := u.createCounter("c", a, verbs.CreateOptions{Env: []corev1.EnvVar{{Name: "WORD", Value: "kept"}}})
 	uid := u.sandbox("c").UID
-	u.cli("exec", "c", "--", "sh", "-c", "echo kept >/tmp/file")
+	u.cli("exec", "c", "--", "sh", "-c", "echo $WORD >/tmp/file")
 
 	if got, want := u.cli("move", "c", "--to", b.Name), "sandbox/c moved to "+b.Name; got != want {
 		t.Errorf("it printed %q, want %q", got, want)
@@ -89,7 +89,7 @@ func TestAFailedMoveLeavesTheSandboxWhereItWas(t *testing.T) {
 			t.Errorf("after %v, MoveFailed is not True", err)
 		}
 	}
-	err := u.move("c", "nowhere")
+	err := u.move(c.name, "nowhere")
 	if staysAfter(err, `no Paddock node named "nowhere"`); !apierrors.IsConflict(err) {
 		t.Errorf("got %v, want a conflict", err)
 	}
@@ -99,7 +99,7 @@ func TestAFailedMoveLeavesTheSandboxWhereItWas(t *testing.T) {
 		u.check(paddock.Client.Patch(u.ctx, &corev1.Node{Name: b.Name}, patch))
 	}
 	taint(`[{"key": "reserved", "effect": "NoSchedule"}]`)
-	err = u.move("c", b.Name)
+	err = u.move(c.name, b.Name)
 	taint("null")
 	staysAfter(err, "untolerated taint")
 
@@ -107,11 +107,11 @@ func TestAFailedMoveLeavesTheSandboxWhereItWas(t *testing.T) {
 	own, err := paddock.OwnNode()
 	u.check(err)
 	u.check(paddock.Cordon(own, false))
-	err = u.move("c", own)
+	err = u.move(c.name, own)
 	u.check(paddock.Cordon(own, true))
 	staysAfter(err, "cannot be restored")
 
-	u.check(u.move("c", b.Name))
+	u.check(u.move(c.name, b.Name))
 	u.counts(c)
 	if u.sandbox("c").Is(paddockv1.SandboxConditionMoveFailed) {
 		t.Error("MoveFailed is True after a move that worked")

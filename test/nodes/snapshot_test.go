@@ -90,13 +90,13 @@ func TestAResumePrefersItsNodeAndAForkStaysThere(t *testing.T) {
 	for _, child := range fork.Children {
 		u.isOn(child.SandboxID, a)
 	}
-	u.pause("c")
-	u.check(u.resume("c"))
+	u.pause(c.name)
+	u.check(u.resume(c.name))
 	u.isOn("c", a) // Although the others are emptier.
 
-	u.pause("c")
+	u.pause(c.name)
 	u.cordonAllBut(b)
-	u.check(u.resume("c"))
+	u.check(u.resume(c.name))
 	u.isOn("c", b)
 	u.counts(c)
 }
@@ -109,7 +109,7 @@ func TestEvacuationLetsAPausedSandboxOutliveItsNode(t *testing.T) {
 	doomed.Flags = nil // No bucket.
 	u.check(doomed.Start())
 	c := u.createCounter("c", doomed, verbs.CreateOptions{})
-	name := u.pause("c")
+	name := u.pause(c.name)
 
 	nodes, err := placement.ListNodes(u.ctx, paddock.Client)
 	u.check(err)
@@ -123,7 +123,7 @@ func TestEvacuationLetsAPausedSandboxOutliveItsNode(t *testing.T) {
 	fork, err := u.verbs.Fork(u.ctx, u.key("c"), agentsv1.SandboxForkOptions{})
 	u.check(err)
 	u.counts(&counter{fork.Children[0].SandboxID, c.identity, c.count})
-	u.check(u.resume("c"))
+	u.check(u.resume(c.name))
 	u.counts(c)
 	if node := u.sandbox("c").Status.NodeName; !snap.HeldBy(node) {
 		t.Errorf("it resumed on %s, and the copies are on %v", node, snap.Status.Copies)
@@ -134,7 +134,7 @@ func TestAPausedSandboxOutlivesItsNodeInTheBucket(t *testing.T) {
 	u := newUser(t)
 	doomed := paddock.AddNodesForTest(t, 1)[0]
 	c := u.createCounter("c", doomed, verbs.CreateOptions{})
-	snap := u.awaitSnapshot(u.pause("c"), uploaded)
+	snap := u.awaitSnapshot(u.pause(c.name), uploaded)
 	u.check(harness.Lose(doomed))
 	u.cordonAllBut(a)
 
@@ -143,28 +143,42 @@ func TestAPausedSandboxOutlivesItsNodeInTheBucket(t *testing.T) {
 	u.check(err)
 	object[len(object)/2] ^= 1
 	u.check(putObject(u.objectKey(snap), object))
-	u.refused(u.resume("c"), "arrived damaged")
+	u.refused(u.resume(c.name), "arrived damaged")
 	object[len(object)/2] ^= 1
 	u.check(putObject(u.objectKey(snap), object))
 
-	u.check(u.resume("c"))
+	u.check(u.resume(c.name))
 	u.counts(c)
 	u.awaitNoTrace(snap)
-	if _, err := inBucket(nil, "get", foreignObject); err != nil {
-		t.Errorf("another cluster's object has gone: %v", err)
+}
+
+func TestAServerThatStartsRemovesOnlyLeftoversFromTheBucket(t *testing.T) {
+	u := newUser(t)
+	c := u.createCounter("c", a, verbs.CreateOptions{})
+	kept, leftover := u.awaitSnapshot(u.pause(c.name), uploaded), &paddockv1.SandboxSnapshot{UID: "deleted"}
+	u.check(putObject(u.objectKey(leftover), []byte("left")))
+
+	paddock.Kill()
+	u.check(paddock.Start())
+	u.awaitNoTrace(leftover)
+	for _, key := range []string{u.objectKey(kept), foreignObject} {
+		_, err := inBucket(nil, "get", key)
+		u.check(err)
 	}
+	u.check(u.resume(c.name))
+	u.counts(c)
 }
 
 func TestAnAlteredSnapshotIsReplacedFromTheBucket(t *testing.T) {
 	u := newUser(t)
 	c := u.createCounter("c", a, verbs.CreateOptions{})
-	snap := u.awaitSnapshot(u.pause("c"), uploaded)
+	snap := u.awaitSnapshot(u.pause(c.name), uploaded)
 	pages := filepath.Join(directory(a, snap), "pages.img")
 	info, err := os.Stat(pages)
 	u.check(err)
 	u.check(os.WriteFile(pages, make([]byte, info.Size()), 0o600))
 
-	u.check(u.resume("c"))
+	u.check(u.resume(c.name))
 	u.counts(c)
 	if got := u.fetches(a, snap.Name, "the bucket"); got != 1 {
 		t.Errorf("it was fetched %d times", got)

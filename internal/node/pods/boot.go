@@ -61,7 +61,8 @@ func (w *worker) boot(ctx, wanted context.Context) (_ *run, err error) {
 	if err != nil {
 		return nil, restoreFailed(pod, err)
 	}
-	contents, checkpoint := snapshot.Contents{}, ""
+	var contents snapshot.Contents
+	var checkpoint string
 	if origin != nil {
 		contents, checkpoint = origin.Contents, origin.Dir
 		err = w.pullSaved(wanted, pod, contents)

@@ -94,7 +94,7 @@ func TestATransferGivesTheSameFilesOrAnError(t *testing.T) {
 	f, err := receive(bytes.NewReader(sent.Bytes()), dir)
 	must(t, err)
 	must(t, f.commit(f.dir))
-	want := fmt.Sprint(f.manifest, pages)
+	want := fmt.Sprint(f.manifest, string(pages))
 
 	random, refused := rand.New(rand.NewPCG(1, 1)), 0
 	for range 600 {
@@ -107,7 +107,7 @@ func TestATransferGivesTheSameFilesOrAnError(t *testing.T) {
 			got, refused = f, refused+1 // What was there must be untouched.
 		}
 		onDisk, err := os.ReadFile(filepath.Join(dir, "pages.img"))
-		if must(t, err); fmt.Sprint(got.manifest, onDisk) != want {
+		if must(t, err); fmt.Sprint(got.manifest, string(onDisk)) != want {
 			t.Fatalf("damage at byte %d went unnoticed: %+v", at, got.manifest)
 		}
 	}
