@@ -81,7 +81,8 @@ spec:
             type: object
             x-kubernetes-validations:
             - message: name is immutable
-              rule: self.?name == oldSelf.?name
+              rule: has(self.name) == has(oldSelf.name) && (!has(self.name) || self.name
+                == oldSelf.name)
           status:
             properties:
               conditions:

@@ -56,7 +56,7 @@ func (r *MaintenanceRequest) Ended() bool {
 
 // MaintenanceRequestSpec names the node, and holds the request's state.
 //
-// +kubebuilder:validation:XValidation:rule="self.?name == oldSelf.?name",message="name is immutable"
+// +kubebuilder:validation:XValidation:rule="has(self.name) == has(oldSelf.name) && (!has(self.name) || self.name == oldSelf.name)",message="name is immutable"
 type MaintenanceRequestSpec struct {
 	// name names the node.
 	// +kubebuilder:validation:MaxLength=253
