@@ -66,12 +66,14 @@ func decide(v view) plan {
 		left    []*agentsv1.Sandbox
 	)
 	for _, t := range v.tenants {
-		switch {
-		case v.mustLeave(t):
+		if v.mustLeave(t) {
 			leaving = append(leaving, t.sandbox)
-		case v.request != nil && t.pod != nil && !stays(t.pod, v.began()):
+			continue
+		}
+		if v.request != nil && t.pod != nil && !stays(t.pod, v.began()) {
 			p.planEviction(t.pod)
-		case t.sandbox != nil:
+		}
+		if t.sandbox != nil {
 			left = append(left, t.sandbox)
 		}
 	}

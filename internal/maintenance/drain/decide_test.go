@@ -64,6 +64,7 @@ func anchored(s *scene)    { s.sb.Spec.PodTemplate.Spec.NodeName = "here" }
 func moved(s *scene)       { s.note(""); s.pod, s.sb.Status.NodeName = nil, "there" }
 func moveFailed(s *scene)  { s.note(""); s.set(paddockv1.SandboxConditionMoveFailed) }
 func pauseFailed(s *scene) { s.note("p"); s.set(agentsv1.SandboxConditionPauseFailed) }
+func crashed(s *scene)     { s.pod.Status.ContainerStatuses = make([]corev1.ContainerStatus, 1) }
 func repaused(s *scene)    { paddockv1.SetPendingSnapshot(s.sb, "the owner's") }
 
 func moving(s *scene) {
@@ -158,7 +159,9 @@ func TestDecide(t *testing.T) {
 		"an eviction moves it":              {edits{noRequest, evicted}, "move"},
 		"and is held for snapshots":         {edits{noRequest, evicted, moved, snapshot}, "copy"},
 		"and then let go":                   {edits{noRequest, evicted, moved}, "release"},
-		"no pause without a cordon":         {edits{noRequest, evicted, uncordoned, anchored}, ""},
+		"no pause without a cordon":         {edits{noRequest, evicted, uncordoned, anchored}, "release"},
+		"nor endless moves":                 {edits{noRequest, evicted, uncordoned, moveFailed, later}, "release"},
+		"a crashed one is let go":           {edits{evicted, crashed}, "evict release Draining: Waiting for 1 Pod"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			v := newScene(test.edits...).view

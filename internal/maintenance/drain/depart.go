@@ -41,6 +41,8 @@ func (p *plan) planDepartures(v view, leaving []*agentsv1.Sandbox) {
 		}
 		next, obstacle := depart(v, sb)
 		switch {
+		case obstacle != "" && !v.cordoned(): // It is for whoever evicts to try again.
+			p.update = append(p.update, change{sb, withEviction(sb, "")})
 		case obstacle != "":
 			p.block("Sandbox %s %s", nameOf(sb), obstacle)
 		case next != nil && room > 0:
@@ -58,14 +60,11 @@ func depart(v view, sb *agentsv1.Sandbox) (next *agentsv1.Sandbox, obstacle stri
 		return nil, ""
 	}
 	last := noteOf(sb)
-	tried := last.Node == v.name
-	// A failed move is followed by a pause, however long it took. Where none may follow, by another move.
-	rested := v.now.Sub(last.At.Time) >= retryAfter && (last.Pause != "" || !v.cordoned())
 	why := cmp.Or(placement.Anchor(sb), v.peers.Refusal(v.name, paddockv1.AnyOtherNode))
 	switch {
-	case tried && !rested && last.Pause != "":
+	case last.Node == v.name && last.Pause != "" && v.now.Sub(last.At.Time) < retryAfter:
 		return nil, "could be neither moved nor paused: " + failure(sb, agentsv1.SandboxConditionPauseFailed)
-	case tried && !rested:
+	case last.Node == v.name && last.Pause == "":
 		why = failure(sb, paddockv1.SandboxConditionMoveFailed)
 	case why == "":
 		moving, err := verbs.Moving(sb, verbs.MoveOptions{})

@@ -16,7 +16,7 @@ const maxListed = 100
 // count enters what became of a Sandbox that the drain has dealt with.
 func (p *plan) count(sb *agentsv1.Sandbox, n note) {
 	switch {
-	case n.Pause == "":
+	case n.Pause == "" && sb.Status.NodeName != n.Node:
 		p.outcome.Moved++
 	case n.pauses(sb):
 		p.outcome.Paused = append(p.outcome.Paused, repairmanv1.PausedSandbox{Namespace: sb.Namespace, Name: sb.Name, Reason: fmt.Sprintf("%.500s", n.Why)})
