@@ -114,6 +114,7 @@ func TestRestartAndDelete(t *testing.T) {
 	others := []string{
 		object("v1", "PersistentVolumeClaim", "cache, labels: {app: web, run: web}", claim),
 		object("v1", "PersistentVolumeClaim", "data-web-2-0, labels: {run: web}", claim),
+		object("v1", "PersistentVolumeClaim", "data-web-01, labels: {run: web}", claim),
 		object("v1", "PersistentVolumeClaim", "data-web-1", claim),
 		object("v1", "Secret", "web, labels: {cloud.sealos.io/app-deploy-manager: shop}", ""),
 	}

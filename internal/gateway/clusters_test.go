@@ -103,6 +103,16 @@ func TestTwoClusters(t *testing.T) {
 	u.register("proxied", kubeconfig(fmt.Sprintf("server: %q, insecure-skip-tls-verify: true", proxy.URL), "token: stored"))
 	viewer.cluster = "proxied"
 	viewer.call("500", "DeploymentDetail", web).says("ignores impersonation")
+	stored, err := cluster.Connect(config)
+	testenv.Must(t, err)
+	namesake, err := stored.WhoAmI(t.Context())
+	testenv.Must(t, err)
+	namesake.Groups = nil
+	member, err := cluster.NewRegistry(nil, u.env.Client).Get(t.Context(), "proxied")
+	testenv.Must(t, err)
+	if _, err := member.Open(cluster.WithCaller(t.Context(), cluster.Caller{User: namesake})); !strings.Contains(fmt.Sprint(err), "ignores impersonation") {
+		t.Errorf("a caller with the stored credentials' name but not their groups: got %v", err)
+	}
 	testenv.Must(t, cluster.Remove(t.Context(), u.env.Client, "proxied"))
 	viewer.call("404", "DeploymentDetail", web).says(`cluster "proxied" not found`)
 

@@ -89,12 +89,21 @@ func (g *Gateway) authenticate(next http.Handler) http.Handler {
 			_ = refusals.Write(w, req, err) // It fails only if the caller has gone.
 			return
 		}
+		if isNear(req) { // Most clients offer gzip unasked, and here it only costs time.
+			req.Header.Del("Grpc-Accept-Encoding")
+			req.Header.Del("Accept-Encoding")
+		}
 		next.ServeHTTP(w, req.WithContext(ctx))
 	})
 }
 
+func isNear(req *http.Request) bool {
+	peer, _ := netip.ParseAddrPort(req.RemoteAddr)
+	return peer.Addr().IsLoopback()
+}
+
 func (g *Gateway) identify(req *http.Request) (context.Context, error) {
-	if peer, _ := netip.ParseAddrPort(req.RemoteAddr); req.TLS == nil && !peer.Addr().IsLoopback() {
+	if req.TLS == nil && !isNear(req) {
 		return nil, connect.NewError(connect.CodePermissionDenied, errors.New("beyond loopback the gateway needs TLS"))
 	}
 	scheme, token, _ := strings.Cut(req.Header.Get("Authorization"), " ")

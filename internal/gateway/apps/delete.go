@@ -113,7 +113,7 @@ func madeBy(set *appsv1.StatefulSet, claim metav1.Object) bool {
 	return set != nil && labels.SelectorFromSet(set.Spec.Selector.MatchLabels).Matches(labels.Set(claim.GetLabels())) &&
 		slices.ContainsFunc(set.Spec.VolumeClaimTemplates, func(template corev1.PersistentVolumeClaim) bool {
 			ordinal, ok := strings.CutPrefix(claim.GetName(), template.Name+"-"+set.Name+"-")
-			_, err := strconv.ParseUint(ordinal, 10, 31)
-			return ok && err == nil
+			n, err := strconv.ParseUint(ordinal, 10, 31)
+			return ok && err == nil && ordinal == strconv.FormatUint(n, 10)
 		})
 }

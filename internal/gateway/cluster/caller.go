@@ -38,6 +38,21 @@ func callerOf(ctx context.Context) (Caller, error) {
 func ConnectOwn(config *rest.Config) (*Client, error) {
 	config = rest.AnonymousClientConfig(config)
 	config.DisableCompression = true // The API server is near, and time goes to gzip.
+	// HTTP/1.1 answers sooner. Writes stay on HTTP/2, as they are not resent if an idle connection closes under them.
+	forReads := rest.CopyConfig(config)
+	forReads.NextProtos = []string{"http/1.1"}
+	reads, err := rest.TransportFor(forReads)
+	if err != nil {
+		return nil, err
+	}
+	config.Wrap(func(writes http.RoundTripper) http.RoundTripper {
+		return roundTripper(func(req *http.Request) (*http.Response, error) {
+			if req.Method == http.MethodGet {
+				return reads.RoundTrip(req)
+			}
+			return writes.RoundTrip(req)
+		})
+	})
 	return connectForCallers(config, func(caller Caller, next http.RoundTripper) http.RoundTripper {
 		return transport.NewBearerAuthRoundTripper(caller.Token, next)
 	})

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/cache"
@@ -102,7 +103,11 @@ func (r *Registry) prove(ctx context.Context, hash [sha256.Size]byte, c *Client)
 	if err != nil {
 		return err
 	}
-	if seen.Username != caller.User.Username {
+	// The name alone proves nothing to a caller who shares it with the stored credentials.
+	lent := func(group string) bool {
+		return group != "system:authenticated" && !slices.Contains(caller.User.Groups, group)
+	}
+	if seen.Username != caller.User.Username || slices.ContainsFunc(seen.Groups, lent) {
 		return fmt.Errorf("it ignores impersonation, so nothing can be done there as %q", caller.User.Username)
 	}
 	r.proofs.Add(key, struct{}{}, remember)

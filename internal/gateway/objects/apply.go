@@ -7,11 +7,10 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
-	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
@@ -20,12 +19,8 @@ import (
 	"paddock.dev/paddock/internal/gateway/cluster"
 )
 
-const (
-	// atOnce is the most writes that one Apply has under way.
-	atOnce = 16
-	// definitionPatience is how long a CRD has to start serving its kind.
-	definitionPatience = 30 * time.Second
-)
+// definitionPatience is how long a CRD has to start serving its kind.
+const definitionPatience = 30 * time.Second
 
 // Apply creates or updates objects by server-side apply, and stops at the first failure. Either way
 // it returns those that were applied, in their given order and without a namespace that they cannot have.
@@ -97,33 +92,20 @@ func (a *applier) awaitKind(ctx context.Context, kind schema.GroupVersionKind) (
 	return resource, nil
 }
 
-// run applies the objects of one step. After a failure it begins no more, but lets those under way
-// finish: a cancelled write might have been made, and could not be reported.
+// run applies the objects of one step.
 func (a *applier) run(ctx context.Context, step []Object) error {
 	for _, obj := range step {
 		if err := a.locate(ctx, obj); err != nil {
 			return about(obj, err)
 		}
 	}
-	var (
-		writes errgroup.Group
-		failed atomic.Bool
-	)
-	writes.SetLimit(atOnce)
-	for _, obj := range step {
-		writes.Go(func() error {
-			if failed.Load() {
-				return nil
-			}
-			if err := a.write(ctx, obj); err != nil {
-				failed.Store(true)
-				return about(obj, conceal(obj, err))
-			}
-			a.applied.Store(obj, nil)
-			return nil
-		})
-	}
-	return writes.Wait()
+	return overlap(step, func(obj Object) error {
+		if err := a.write(ctx, obj); err != nil {
+			return about(obj, conceal(obj, err))
+		}
+		a.applied.Store(obj, nil)
+		return nil
+	})
 }
 
 func (a *applier) write(ctx context.Context, obj Object) error {
@@ -136,6 +118,8 @@ func (a *applier) write(ctx context.Context, obj Object) error {
 		SetHeader("Content-Type", string(types.ApplyYAMLPatchType)).
 		SetHeader("Accept", runtime.ContentTypeProtobuf+", "+runtime.ContentTypeJSON). // The cheaper reply to make.
 		Param("fieldManager", cluster.FieldManager).Param("force", "true").
+		// Apply refuses unknown fields anyway. This spares a second parse for repeated keys, and the body has none.
+		Param("fieldValidation", metav1.FieldValidationIgnore).
 		Body(body).Do(ctx).Error()
 	// The API server calls it an error of its own when an object does not fit the schema.
 	if err != nil && strings.Contains(err.Error(), "failed to create typed patch object") {

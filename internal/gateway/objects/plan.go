@@ -74,7 +74,7 @@ func roleOf(kind schema.GroupKind) role {
 	return unknown
 }
 
-// steps divides ordered objects into runs whose members cannot need one another.
+// steps divides ordered objects into runs in which nothing is needed but settings, by workloads.
 func steps(ordered []Object) [][]Object {
 	type identity struct {
 		kind            schema.GroupKind
@@ -88,9 +88,8 @@ func steps(ordered []Object) [][]Object {
 	for _, obj := range ordered {
 		kind := kindOf(obj)
 		id := identity{kind, obj.GetNamespace(), obj.GetName()}
-		// A run is of one kind, or else it is workloads and then settings.
-		independent := kind == last || roleOf(kind) != unknown && roleOf(kind) <= roleOf(last)
-		if len(ordered) <= shortText || !independent || members[id] {
+		fits := kind == last || roleOf(kind) != unknown && roleOf(last) != unknown
+		if len(ordered) <= shortText || !fits || members[id] {
 			runs, members = append(runs, nil), map[identity]bool{}
 		}
 		runs[len(runs)-1], members[id], last = append(runs[len(runs)-1], obj), true, kind
