@@ -49,6 +49,10 @@ func TestBadCommandLinesAreRefusedBeforeConnecting(t *testing.T) {
 		"cp a":                               "give a source and a destination",
 		"cp a b":                             "exactly one",
 		"cp a:x b:y":                         "exactly one",
+		"maintain a":                         "after --",
+		"maintain -- true":                   "either the names of nodes or --selector",
+		"maintain a -l x=y -- true":          "either the names of nodes or --selector",
+		"maintain a -- no-such-program":      "not found",
 		"logs a --tail -2":                   "--tail must be",
 		"ls":                                 "reading the kubeconfig",
 	} {
