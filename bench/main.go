@@ -33,6 +33,7 @@ var suites = []suite{
 	{"scale", scaleSuite},
 	{"compose", composeSuite},
 	{"gateway", gatewaySuite},
+	{"maintenance", maintenanceSuite},
 }
 
 // charted are the suites that the chart shows.
