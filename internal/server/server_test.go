@@ -38,10 +38,10 @@ func freeAddress(t *testing.T) string {
 }
 
 // start runs the server with its own rights, and returns once it is ready.
-func start(t *testing.T, env *testenv.Env, elect bool) server.Config {
+func start(t *testing.T, env *testenv.Env) server.Config {
 	dir := t.TempDir()
 	cfg := server.Config{
-		Kube: env.ServerConfig(t), ClusterDomain: "cluster.local", LeaderElect: elect,
+		Kube: env.ServerConfig(t), ClusterDomain: "cluster.local", LeaderElect: true,
 		Listen: freeAddress(t), TLSListen: freeAddress(t),
 		TLSCert: filepath.Join(dir, "cert"), TLSKey: filepath.Join(dir, "key"),
 	}
@@ -92,7 +92,30 @@ func TestServer(t *testing.T) {
 	pauserToken := env.User(t, "pauser", rbacv1.PolicyRule{
 		APIGroups: []string{"agents.x-k8s.io"}, Resources: []string{"sandboxes/pause"}, ResourceNames: []string{"a"}, Verbs: []string{"create"},
 	}).BearerToken
-	cfg := start(t, env, false)
+	// The server follows at first, and serves all the same.
+	lease := &coordinationv1.Lease{
+		Namespace: deploy.Namespace, Name: deploy.ServerAccount,
+		Spec: coordinationv1.LeaseSpec{HolderIdentity: new("another"), LeaseDurationSeconds: new(int32(3600))},
+	}
+	for _, obj := range []client.Object{
+		lease,
+		&rbacv1.Role{Namespace: deploy.Namespace, Name: "lead", Rules: []rbacv1.PolicyRule{{
+			APIGroups: []string{coordinationv1.GroupName}, Resources: []string{"leases"}, Verbs: []string{"get", "create", "update"},
+		}}},
+		&rbacv1.RoleBinding{
+			Namespace: deploy.Namespace, Name: "lead",
+			RoleRef:  rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "Role", Name: "lead"},
+			Subjects: []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: deploy.Namespace, Name: deploy.ServerAccount}},
+		},
+	} {
+		testenv.Must(t, env.Client.Create(t.Context(), obj))
+	}
+	cfg := start(t, env)
+	if code, reply := send(t, &rest.Config{Host: "http://" + cfg.Listen, Timeout: time.Minute}, http.MethodGet, "/v2/sandboxes", ""); code != http.StatusUnauthorized {
+		t.Errorf("a call to the E2B API without a key gets %d %s", code, reply)
+	}
+	testenv.Must(t, env.Client.Delete(t.Context(), lease))
+
 	caller := func(token, as string) *rest.Config {
 		c := &rest.Config{Host: "https://" + cfg.TLSListen, BearerToken: token, CAFile: cfg.TLSCert}
 		if as != "" {
@@ -159,17 +182,5 @@ func TestServer(t *testing.T) {
 	testenv.Must(t, json.Unmarshal(out, &result))
 	if result.Kind != "SandboxForkResult" || len(result.Children) != 2 {
 		t.Errorf("kubectl printed %s", out)
-	}
-}
-
-func TestAFollowerServesTheE2BAPI(t *testing.T) {
-	env := testenv.New(t)
-	testenv.Must(t, env.Client.Create(t.Context(), &coordinationv1.Lease{
-		Namespace: deploy.Namespace, Name: deploy.ServerAccount,
-		Spec: coordinationv1.LeaseSpec{HolderIdentity: new("another"), LeaseDurationSeconds: new(int32(3600))},
-	}))
-	follower := &rest.Config{Host: "http://" + start(t, env, true).Listen, Timeout: time.Minute}
-	if code, reply := send(t, follower, http.MethodGet, "/v2/sandboxes", ""); code != http.StatusUnauthorized {
-		t.Errorf("a call without a key gets %d %s", code, reply)
 	}
 }
