@@ -1,11 +1,14 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"os"
-	"path/filepath"
+	"runtime"
 	"strings"
 	"time"
 
@@ -14,13 +17,17 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/protobuf/encoding/prototext"
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/types/dynamicpb"
 	"google.golang.org/protobuf/types/known/wrapperspb"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
+	restclient "k8s.io/client-go/rest"
 
+	"paddock.dev/paddock/internal/frontdoor/auth"
+	"paddock.dev/paddock/internal/gateway"
 	"paddock.dev/paddock/internal/gateway/protocol"
 )
 
@@ -38,6 +45,13 @@ func gatewaySuite(ctx context.Context, b *bench) (err error) {
 	}
 	defer conn.Close()
 	g := &gatewayBench{bench: b, ctx: metadata.AppendToOutgoingContext(ctx, "authorization", "Bearer "+b.Env("PADDOCK_TOKEN")), conn: conn, kube: kube}
+	direct, err := b.DirectConfig()
+	if err != nil {
+		return err
+	}
+	// With the same token as the gateway's caller, since a certificate takes longer to check.
+	g.direct = restclient.AnonymousClientConfig(direct)
+	g.direct.BearerToken, g.direct.QPS = b.Env("PADDOCK_TOKEN"), -1
 	if err := g.apply(fmt.Sprintf(`{apiVersion: v1, kind: Namespace, metadata: {name: %[1]s}}
 ---
 {apiVersion: v1, kind: ServiceAccount, metadata: {name: default, namespace: %[1]s}}`, gatewayNamespace)); err != nil {
@@ -51,20 +65,26 @@ func gatewaySuite(ctx context.Context, b *bench) (err error) {
 
 type gatewayBench struct {
 	*bench
-	ctx   context.Context
-	conn  *grpc.ClientConn
-	kube  kubernetes.Interface
-	round int
+	ctx    context.Context
+	conn   *grpc.ClientConn
+	kube   kubernetes.Interface
+	direct *restclient.Config // Past the front door.
+	round  int
+}
+
+func gatewayRequest(method protoreflect.Name, text string) (proto.Message, error) {
+	request := dynamicpb.NewMessage(protocol.Service().Methods().ByName(method).Input())
+	return request, prototext.Unmarshal([]byte(text), request)
 }
 
 // call decodes only a reply's code: a dynamic message is far slower than a user's generated one.
 func (g *gatewayBench) call(method protoreflect.Name, format string, args ...any) error {
-	request := dynamicpb.NewMessage(protocol.Service().Methods().ByName(method).Input())
-	if err := prototext.Unmarshal(fmt.Appendf(nil, format, args...), request); err != nil {
+	request, err := gatewayRequest(method, fmt.Sprintf(format, args...))
+	if err != nil {
 		return err
 	}
 	var code wrapperspb.StringValue
-	err := g.conn.Invoke(g.ctx, "/"+protocol.ServiceName+"/"+string(method), request, &code)
+	err = g.conn.Invoke(g.ctx, "/"+protocol.ServiceName+"/"+string(method), request, &code)
 	if err == nil && code.Value != "200" {
 		err = fmt.Errorf("%s: code %s: %.300q", method, code.Value, code.ProtoReflect().GetUnknown())
 	}
@@ -105,12 +125,19 @@ func (g *gatewayBench) applies() error {
 }
 
 func (g *gatewayBench) reads() error {
-	return g.compare("Reading a Deployment", g.rounds,
-		timing(func() error { return g.call("DeploymentDetail", "name: 'app0' namespace: %q", gatewayNamespace) }),
-		"client-go", timing(func() error {
-			_, err := g.kube.AppsV1().Deployments(gatewayNamespace).Get(g.ctx, "app0", metav1.GetOptions{})
-			return err
-		}))
+	direct, err := kubernetes.NewForConfig(g.direct)
+	if err != nil {
+		return err
+	}
+	against := func(name string, kube kubernetes.Interface) error {
+		return g.compare("Reading a Deployment", g.rounds,
+			timing(func() error { return g.call("DeploymentDetail", "name: 'app0' namespace: %q", gatewayNamespace) }),
+			name, timing(func() error {
+				_, err := kube.AppsV1().Deployments(gatewayNamespace).Get(g.ctx, "app0", metav1.GetOptions{})
+				return err
+			}))
+	}
+	return errors.Join(against("client-go, through the front door", g.kube), against("client-go, straight to the API server", direct))
 }
 
 func (g *gatewayBench) lists() error {
@@ -138,26 +165,44 @@ func (g *gatewayBench) lists() error {
 		if err != nil {
 			return err
 		}
-		peak, err := serverPeak(g.PID())
+		allocated, err := g.allocation(fmt.Sprintf("listOptions {labelSelector: %q}", selector))
 		if err != nil {
 			return err
 		}
-		g.note("The server's peak memory after listing %d Pods, with all else that it holds: %s.", pods, peak)
+		g.note("Listing %d Pods allocates %.1f MiB in the gateway, or %d bytes for each.", pods, float64(allocated)/(1<<20), allocated/uint64(pods))
 	}
 	return nil
 }
 
-// serverPeak returns the most memory that the server under "paddock up" has had resident.
-func serverPeak(up int) (string, error) {
-	statuses, err := filepath.Glob("/proc/[0-9]*/status")
-	for _, path := range statuses {
-		// A process may have ended since.
-		status, _ := os.ReadFile(path)
-		command, _ := os.ReadFile(filepath.Join(filepath.Dir(path), "cmdline"))
-		if strings.Contains(string(status), fmt.Sprintf("PPid:\t%d\n", up)) && strings.Contains(string(command), "\x00server\x00") {
-			_, rest, _ := strings.Cut(string(status), "VmHWM:")
-			return strings.Fields(rest)[0] + " KiB", nil
+// allocation returns the bytes that a PodList allocates, which bound its peak. The gateway runs in
+// this process for that, since the server's own caches grow with the Pods too.
+func (g *gatewayBench) allocation(text string) (uint64, error) {
+	apps, err := gateway.New(g.direct, auth.New(g.Client))
+	if err != nil {
+		return 0, err
+	}
+	message, err := gatewayRequest("PodList", text)
+	if err != nil {
+		return 0, err
+	}
+	body, err := proto.Marshal(message)
+	if err != nil {
+		return 0, err
+	}
+	var before, after runtime.MemStats
+	for range 2 { // The first call connects.
+		reply := httptest.NewRecorder()
+		request := httptest.NewRequestWithContext(g.ctx, http.MethodPost, "https://gateway/"+protocol.ServiceName+"/PodList", bytes.NewReader(body))
+		request.Header = http.Header{"Content-Type": {"application/proto"}, "Authorization": {"Bearer " + g.Env("PADDOCK_TOKEN")}}
+		runtime.GC()
+		runtime.GC() // It takes two to empty the pools of buffers.
+		runtime.ReadMemStats(&before)
+		apps.Before(http.NotFoundHandler()).ServeHTTP(reply, request)
+		runtime.ReadMemStats(&after)
+		var code wrapperspb.StringValue
+		if proto.Unmarshal(reply.Body.Bytes(), &code) != nil || code.Value != "200" {
+			return 0, fmt.Errorf("PodList: %.300q", reply.Body)
 		}
 	}
-	return "", errors.Join(err, errors.New("found no server process"))
+	return after.TotalAlloc - before.TotalAlloc, nil
 }
