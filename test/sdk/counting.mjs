@@ -15,6 +15,7 @@ async function start() {
   return sandbox
 }
 
+const durations = []
 let calling = true
 process.stdin.on('end', () => (calling = false)).resume()
 
@@ -22,14 +23,17 @@ async function keepCalling(sandbox) {
   let count = 0
   for (let last = false; !last; await sleep(1000)) {
     last = !calling
+    const began = Date.now()
     const { stdout } = await sandbox.commands.run(ask, patience)
+    durations.push(Date.now() - began)
     assert.equal(Number(stdout), ++count, sandbox.sandboxId)
   }
-  return count
 }
 
 const sandboxes = await Promise.all(Array.from({ length: Number(process.argv[2]) }, start))
-const counts = Promise.all(sandboxes.map(keepCalling))
+const callers = Promise.all(sandboxes.map(keepCalling))
 console.log('counting')
-console.error(`${(await counts).reduce((sum, count) => sum + count)} calls, each answered with the next number`)
+await callers
+durations.sort((a, b) => a - b)
+console.error(`${durations.length} calls: median ${durations[durations.length >> 1]} ms, slowest ${durations.at(-1)} ms`)
 process.exit()
