@@ -50,6 +50,9 @@ func (c Client) Get(ctx context.Context) (*paddockv1.Installation, error) {
 // Install applies Manifests, and returns once the operator in image has rolled everything out.
 func (c Client) Install(ctx context.Context, image string, custom io.Reader) (inst *paddockv1.Installation, err error) {
 	all, err := Manifests(image, custom)
+	if err == nil {
+		err = c.refuseOneMachine(ctx)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -84,6 +87,16 @@ func (c Client) Install(ctx context.Context, image string, custom io.Reader) (in
 		return installing(inst, image, pods.Items)
 	})
 	return inst, err
+}
+
+// refuseOneMachine keeps an operator out of "paddock up", whose kubeconfig the CLI prefers.
+func (c Client) refuseOneMachine(ctx context.Context) error {
+	var nodes corev1.NodeList
+	err := c.Kube.List(ctx, &nodes, client.Limit(100))
+	if len(nodes.Items) > 0 && nodes.Continue == "" && !slices.ContainsFunc(nodes.Items, func(n corev1.Node) bool { return n.Labels[paddockv1.NodeLabel] == "" }) {
+		return errors.New(`this cluster has only Paddock nodes, as under "paddock up": point KUBECONFIG at one that has a kubelet`)
+	}
+	return err
 }
 
 // installing says what an install still waits for, or why it cannot go on.

@@ -118,3 +118,16 @@ func TestCertificatesAreReplacedOnlyWhenDue(t *testing.T) {
 		}
 	}
 }
+
+func TestManifestsTakeOnlyAnInstallation(t *testing.T) {
+	const inst = "{apiVersion: paddock.dev/v1alpha1, kind: Installation, metadata: {name: paddock}, spec: {serverReplicas: 3}}"
+	for file, ok := range map[string]bool{
+		inst: true, "": false, inst + "\n---\n" + inst: false, "{apiVersion: v1, kind: Pod}": false,
+		strings.Replace(inst, "name: paddock", "name: other", 1): false,
+	} {
+		all, err := Manifests("image:1", strings.NewReader(file))
+		if (err == nil) != ok || ok && !reflect.DeepEqual(all[len(all)-1].Object["spec"], map[string]any{"serverReplicas": int64(3)}) {
+			t.Errorf("%q: got %d objects and error %v", file, len(all), err)
+		}
+	}
+}

@@ -37,6 +37,12 @@ func TestArchive(t *testing.T) {
 	p := harness.NewForTest(t)
 	sh(t, p, dir, `tar -xf "$0"/dist/paddock-v*-linux-*.tar`)
 	runExample(t, p, filepath.Join(dir, "paddock", "bin"), filepath.Join(dir, "paddock", "examples"))
+
+	for command, why := range map[string]string{"install": "only Paddock nodes", "status": "no Installation", "uninstall": "has no Paddock that"} {
+		if result := p.Run(t, "", "paddock", command); result.Code != 1 || !strings.Contains(result.Stderr, why) {
+			t.Errorf("paddock %s on one machine: got %v, want a refusal with %q", command, result, why)
+		}
+	}
 }
 
 // The clone is given the helpers that take minutes and a network to build. It builds the rest.

@@ -61,14 +61,25 @@ func expectStatus(t *testing.T, want string) {
 	expect(t, `kubectl get installation paddock -o jsonpath='{.status.phase} {.status.operatorVersion} {.status.targetVersion} {.status.observedVersion} {.status.conditions[*].status}'`, want)
 }
 
+// installation has the optional parts all on or all off.
+func installation(parts bool) string {
+	return fmt.Sprintf(`apiVersion: paddock.dev/v1alpha1
+kind: Installation
+metadata: {name: paddock}
+spec: {node: {dataDir: %s/paddock-node}, compositions: %[2]v, gateway: %[2]v, maintenance: %[2]v}`, kube.Dir, parts)
+}
+
 func install(t *testing.T, version string) {
-	spec := fmt.Sprintf("{apiVersion: paddock.dev/v1alpha1, kind: Installation, metadata: {name: paddock}, spec: {node: {dataDir: %s/paddock-node}}}", kube.Dir)
-	feed(t, spec, "paddock", "install", "-f", "-", "--timeout=3m")
+	adopted := inherit(t)
+	feed(t, installation(true), "paddock", "install", "-f", "-", "--timeout=3m")
+	adopted()
 	expectStatus(t, fmt.Sprintf("Deployed %[1]s %[1]s %[1]s True False False", version))
 	sh(t, "paddock status")
 }
 
 func fork(t *testing.T) {
+	feed(t, files, "kubectl", "create", "-f", "-")
+	sh(t, "kubectl create rolebinding editor --clusterrole=edit --serviceaccount=default:default")
 	feed(t, "", "paddock", "create", "running", "--", "python3", "-c", counter)
 	expect(t, count("running"), "1")
 	child := sh(t, "paddock fork running -o name")
@@ -79,6 +90,7 @@ func fork(t *testing.T) {
 	feed(t, "", "paddock", "create", "paused", "--", "python3", "-c", counter)
 	expect(t, count("paused"), "1")
 	sh(t, "paddock pause paused")
+	readThroughEachServer(t)
 }
 
 // neighbours are a Service for a sandbox, and an ordinary Pod with a Service in each of two namespaces.
@@ -107,7 +119,7 @@ func network(t *testing.T) {
 }
 
 func shareHost(t *testing.T) {
-	expect(t, "kubectl get pods -A --field-selector spec.nodeName=node-1-paddock -o name", "pod/running")
+	expect(t, "kubectl get pods -A --field-selector spec.nodeName=node-1-paddock -o name", "pod/files\npod/running")
 	sh(t, `kubectl apply -f - <<<'{"apiVersion": "apps/v1", "kind": "DaemonSet", "metadata": {"name": "everywhere"}, "spec": {"selector": {"matchLabels": {"a": "b"}},
 		"template": {"metadata": {"labels": {"a": "b"}}, "spec": {"nodeSelector": {"paddock.dev/node": "true"}, "tolerations": [{"operator": "Exists"}],
 		"containers": [{"name": "main", "image": "paddock.local/base"}]}}}}'`)
@@ -130,7 +142,7 @@ const (
 func upgrade(t *testing.T) {
 	const incarnation = "kubectl get pod running -o jsonpath='{.metadata.uid} {.status.podIP} {..restartCount}'"
 	before, oldLeader := sh(t, incarnation), sh(t, leader)
-	sh(t, "paddock install --timeout=3m --image "+nextImage)
+	feed(t, installation(false), "paddock", "install", "-f", "-", "--timeout=3m", "--image", nextImage)
 	expectStatus(t, fmt.Sprintf("Deployed %[1]s %[1]s %[1]s True False False", nextVersion))
 	expect(t, workloads, strings.Join([]string{nextImage, nextImage, nextImage}, " "))
 	expect(t, "kubectl get node node-1-paddock -o jsonpath={.status.nodeInfo.containerRuntimeVersion}", "paddock://"+nextVersion)
@@ -140,6 +152,8 @@ func upgrade(t *testing.T) {
 	expect(t, "paddock exec running -- curl -sS -m 5 web", "web")
 	sh(t, "paddock resume paused")
 	expect(t, count("paused"), "2")
+	readThroughEachServer(t)
+	expect(t, "kubectl get roles,clusterroles -A -o name | grep -E 'paddock:.*(gateway|definer|maintenance)'", "")
 	if sh(t, leader) == oldLeader {
 		t.Error("a server that has gone is still the leader")
 	}
@@ -158,7 +172,7 @@ func refuseDowngrade(t *testing.T, version string) {
 }
 
 func uninstall(t *testing.T) {
-	refused(t, "paddock uninstall", "sandboxes (2)")
+	refused(t, "paddock uninstall", "sandboxes (4), volumes on Paddock nodes (1)")
 	if held := sh(t, "{ "+hostState+"; } | wc -l"); held == "0" {
 		t.Fatal("the check of the host sees nothing while Paddock is there")
 	}

@@ -94,6 +94,7 @@ spec:
       priorityClassName: system-node-critical
       nodeSelector: {kubernetes.io/os: linux}
       hostNetwork: true
+      dnsPolicy: ClusterFirstWithHostNet
       hostPID: true
       containers:
         - name: node
