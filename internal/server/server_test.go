@@ -41,7 +41,7 @@ func freeAddress(t *testing.T) string {
 func start(t *testing.T, env *testenv.Env) server.Config {
 	dir := t.TempDir()
 	cfg := server.Config{
-		Kube: env.ServerConfig(t), ClusterDomain: "cluster.local", LeaderElect: true,
+		Kube: env.ServerConfig(t), ClusterDomain: "cluster.local", LeaderElect: true, Gateway: true,
 		Listen: freeAddress(t), TLSListen: freeAddress(t),
 		TLSCert: filepath.Join(dir, "cert"), TLSKey: filepath.Join(dir, "key"),
 	}
@@ -73,6 +73,7 @@ func send(t *testing.T, cfg *rest.Config, method, path, body string) (int, strin
 	testenv.Must(t, err)
 	req, err := http.NewRequestWithContext(t.Context(), method, cfg.Host+path, strings.NewReader(body))
 	testenv.Must(t, err)
+	req.Header.Set("Content-Type", "application/json")
 	resp, err := c.Do(req)
 	testenv.Must(t, err)
 	defer resp.Body.Close()
@@ -182,5 +183,10 @@ func TestServer(t *testing.T) {
 	testenv.Must(t, json.Unmarshal(out, &result))
 	if result.Kind != "SandboxForkResult" || len(result.Children) != 2 {
 		t.Errorf("kubectl printed %s", out)
+	}
+
+	// The gateway acts with the caller's rights over TLS.
+	if _, reply := send(t, editor, http.MethodPost, "/kubernetes.kubernetes/ListDeployment", "{}"); !strings.Contains(reply, `"403"`) || !strings.Contains(reply, ":editor") {
+		t.Errorf("the gateway replies %s", reply)
 	}
 }
