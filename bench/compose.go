@@ -33,7 +33,8 @@ const (
 
 // kitManifests defines Kit, which has a composition of five ConfigMaps and one of a single one.
 func kitManifests() string {
-	text := `
+	var text strings.Builder
+	text.WriteString(`
 {apiVersion: v1, kind: Namespace, metadata: {name: kits}}
 ---
 apiVersion: apiextensions.crossplane.io/v1beta1
@@ -45,9 +46,9 @@ spec:
   claimNames: {kind: Kit, plural: kits}
   versions:
     - {name: v1, served: true, referenceable: true, schema: {openAPIV3Schema: {properties: {status: {properties: {echo: {type: string}}}}}}}
-`
+`)
 	for name, children := range map[string]int{"five": kitChildren, "one": 1} {
-		text += fmt.Sprintf(`---
+		fmt.Fprintf(&text, `---
 apiVersion: apiextensions.crossplane.io/v1
 kind: Composition
 metadata: {name: %s}
@@ -56,7 +57,7 @@ spec:
   resources:
 `, name)
 		for i := range children {
-			text += fmt.Sprintf(`
+			fmt.Fprintf(&text, `
     - name: child-%d
       base: {apiVersion: v1, kind: ConfigMap, metadata: {namespace: kits}}
       readinessChecks: [type: None]
@@ -66,7 +67,7 @@ spec:
 `, i)
 		}
 	}
-	return text
+	return text.String()
 }
 
 // composeSuite times claims and composites whose children are ready as soon as they exist.

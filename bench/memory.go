@@ -113,9 +113,7 @@ func (m *memory) snapshot() (time.Duration, error) {
 	if err != nil {
 		return 0, err
 	}
-	return time.Since(start), m.bench.Client.Delete(m.ctx, &paddockv1.SandboxSnapshot{
-		ObjectMeta: metav1.ObjectMeta{Namespace: source.Namespace, Name: result.SnapshotID},
-	})
+	return time.Since(start), m.bench.Client.Delete(m.ctx, &paddockv1.SandboxSnapshot{Namespace: source.Namespace, Name: result.SnapshotID})
 }
 
 func (m *memory) checkpointDir() string { return filepath.Join(m.bare.dir, "checkpoint") }

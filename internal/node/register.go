@@ -57,16 +57,14 @@ func describe(cfg Config, api netip.AddrPort) (*corev1.Node, error) {
 		corev1.ResourcePods:             *resource.NewQuantity(min(addresses/2, maxPods), resource.DecimalSI),
 	}
 	node := &corev1.Node{
-		ObjectMeta: metav1.ObjectMeta{
-			Name: cfg.Name,
-			Labels: map[string]string{
-				paddock.NodeLabel: "true", corev1.LabelHostname: cfg.Name,
-				corev1.LabelOSStable: runtime.GOOS, corev1.LabelArchStable: runtime.GOARCH,
-			},
-			Annotations: map[string]string{
-				paddock.ForkLimitAnnotation: strconv.Itoa(cfg.ForkLimit),
-				paddock.ForkLeaseAnnotation: cfg.ForkLease.String(),
-			},
+		Name: cfg.Name,
+		Labels: map[string]string{
+			paddock.NodeLabel: "true", corev1.LabelHostname: cfg.Name,
+			corev1.LabelOSStable: runtime.GOOS, corev1.LabelArchStable: runtime.GOARCH,
+		},
+		Annotations: map[string]string{
+			paddock.ForkLimitAnnotation: strconv.Itoa(cfg.ForkLimit),
+			paddock.ForkLeaseAnnotation: cfg.ForkLease.String(),
 		},
 		Spec: corev1.NodeSpec{PodCIDR: cfg.PodCIDR.String(), PodCIDRs: []string{cfg.PodCIDR.String()}},
 		Status: corev1.NodeStatus{

@@ -67,7 +67,7 @@ func TestOutputIsKeptExactlyHoweverItIsCutUp(t *testing.T) {
 func TestTimes(t *testing.T) {
 	stored := slices.Concat(records([]byte("old\n"), time.Unix(1, 0)), records([]byte("ne"), time.Unix(3, 0)), records([]byte("w\n"), time.Unix(4, 0)))
 	var got strings.Builder
-	err := (&printer{w: &got, Query: Query{Since: time.Unix(2, 0), Timestamps: true}}).print(stored)
+	err := (&printer{w: &got, Since: time.Unix(2, 0), Timestamps: true}).print(stored)
 	if want := "1970-01-01T00:00:03Z new\n"; err != nil || got.String() != want {
 		t.Errorf("got %q, %v; want %q", got.String(), err, want)
 	}

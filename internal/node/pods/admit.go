@@ -70,7 +70,7 @@ func editedInPlace(before, after *corev1.Pod) bool {
 }
 
 func unknownFields(v reflect.Value, path *field.Path) (errs field.ErrorList) {
-	if resources, ok := v.Interface().(corev1.ResourceList); ok {
+	if resources, ok := reflect.TypeAssert[corev1.ResourceList](v); ok {
 		return unknownResources(resources, path)
 	}
 	switch v.Kind() {

@@ -70,7 +70,7 @@ func (w *worker) awaitRunning(ctx context.Context) (*run, error) {
 		r, phase, obstacle, starting, changed := w.run, w.state.phase(w.pod), w.state.obstacle(), w.state.isStarting(), w.changed
 		w.mu.Unlock()
 		switch {
-		case isFinal(phase) || w.deleted.Err() != nil:
+		case isFinal(phase) || w.deleted.fired():
 			return nil, snapshot.ErrSourceUnavailable
 		case r != nil && phase == corev1.PodRunning && !starting:
 			return r, nil
@@ -94,7 +94,7 @@ func (r *run) freezeFor(snapshot types.UID) error {
 		return err
 	}
 	r.w.mu.Lock()
-	wasFrozen, deleted := r.frozenBy != "", r.w.deleted.Err() != nil
+	wasFrozen, deleted := r.frozenBy != "", r.w.deleted.fired()
 	if !deleted {
 		r.frozenBy = snapshot
 	}
@@ -113,7 +113,7 @@ func (r *run) thaw(snapshot types.UID) {
 	r.capture.Lock()
 	defer r.capture.Unlock()
 	r.w.mu.Lock()
-	held := r.frozenBy == snapshot && r.w.deleted.Err() == nil
+	held := r.frozenBy == snapshot && !r.w.deleted.fired()
 	if held {
 		r.frozenBy = ""
 	}

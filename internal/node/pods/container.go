@@ -166,7 +166,7 @@ func (c *container) exited(end corev1.ContainerStateTerminated, again bool, wait
 	if log, err := w.log(c.spec.Name); err == nil {
 		log.End()
 	}
-	if end.Message == "" && w.deleted.Err() == nil {
+	if end.Message == "" && !w.deleted.fired() {
 		end.Message = c.lastWords(end.ExitCode)
 	}
 	if again && wait > 0 {

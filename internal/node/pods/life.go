@@ -86,7 +86,7 @@ func (w *worker) live(ctx context.Context) {
 func (w *worker) whileWanted(ctx context.Context) (context.Context, context.CancelFunc) {
 	wanted, cancel := context.WithCancel(ctx)
 	context.AfterFunc(w.deleted, cancel)
-	if w.deleted.Err() != nil {
+	if w.deleted.fired() {
 		cancel()
 	}
 	go func() {
@@ -158,7 +158,7 @@ func (w *worker) remove(ctx context.Context) error {
 		return err
 	}
 	pod := w.current()
-	if w.gone.Err() != nil {
+	if w.gone.fired() {
 		return nil
 	}
 	if len(pod.Finalizers) > 0 { // A Job waits to see how its Pod ended.

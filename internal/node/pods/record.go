@@ -52,7 +52,7 @@ func removeRecord(dir string) error {
 func (w *worker) adopt(ctx context.Context) (r *run) {
 	var err error
 	settled := retry(ctx, "Adopting a sandbox", func() error {
-		if r, err = w.reattach(ctx); errors.Is(err, gvisor.ErrGone) || w.deleted.Err() != nil {
+		if r, err = w.reattach(ctx); errors.Is(err, gvisor.ErrGone) || w.deleted.fired() {
 			return nil
 		}
 		return err

@@ -34,7 +34,7 @@ func (w *worker) keepReporting(ctx context.Context) {
 		}
 		// A Pod that is being deleted is about to vanish, and its last moments interest nobody.
 		var again <-chan time.Time
-		if quiet == nil && w.deleted.Err() == nil {
+		if quiet == nil && !w.deleted.fired() {
 			if err := w.write(ctx, pod, status); err == nil {
 				w.reported(changed)
 			} else if ctx.Err() == nil {
@@ -90,7 +90,7 @@ func (w *worker) warn(reason, message string) {
 // note records a routine event, unless the Pod is over before anyone could have read it.
 func (w *worker) note(reason, message string) {
 	time.AfterFunc(eventDelay, func() {
-		if w.deleted.Err() == nil {
+		if !w.deleted.fired() {
 			w.node.Events.Event(w.current(), corev1.EventTypeNormal, reason, message)
 		}
 	})

@@ -105,7 +105,7 @@ func (w *worker) supervise(ctx, wanted context.Context, r *run) {
 	r.end(nil)
 	r.work.Wait()
 	r.close()
-	if lost == nil || ctx.Err() != nil || w.deleted.Err() != nil || w.finished() {
+	if lost == nil || ctx.Err() != nil || w.deleted.fired() || w.finished() {
 		return
 	}
 
@@ -160,7 +160,7 @@ func (r *run) runContainers(wanted context.Context) {
 		case <-c.done:
 		case <-c.outOfTheWay.Done():
 		}
-		if c.outOfTheWay.Err() == nil {
+		if !c.outOfTheWay.fired() {
 			return
 		}
 	}
@@ -180,7 +180,7 @@ func (r *run) stopGracefully() {
 	pod, frozen := r.w.pod, r.frozenBy != ""
 	r.w.mu.Unlock()
 	grace := cmp.Or(pod.DeletionGracePeriodSeconds, pod.Spec.TerminationGracePeriodSeconds, new(int64))
-	if frozen || *grace == 0 || r.w.overdue.Err() != nil {
+	if frozen || *grace == 0 || r.w.overdue.fired() {
 		return
 	}
 	ctx, cancel := context.WithTimeout(r.alive, time.Duration(*grace)*time.Second)

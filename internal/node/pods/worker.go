@@ -41,6 +41,8 @@ type signal struct {
 	fire context.CancelFunc
 }
 
+func (s signal) fired() bool { return s.Err() != nil }
+
 func newSignal() signal {
 	ctx, fire := context.WithCancel(context.Background())
 	return signal{ctx, fire}
