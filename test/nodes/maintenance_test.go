@@ -40,7 +40,7 @@ func (u user) awaitCordon(node *harness.Node, want bool) {
 	})
 }
 
-func TestARollThroughEveryNodeLosesNoCall(t *testing.T) {
+func TestARollThroughEveryNodeKeepsEveryCounter(t *testing.T) {
 	u := newUser(t)
 	u.allowOneAtATime()
 

@@ -1,8 +1,8 @@
 // Starts sandboxes that count in memory, prints a line, and calls each in turn until stdin closes.
-// It fails if a call does, or if an answer is not the next number. The tests of maintenance run it.
+// It fails if a counter is not continuous, or two calls in a row fail. The tests of maintenance run it.
 import assert from 'node:assert/strict'
 import { setTimeout as sleep } from 'node:timers/promises'
-import { Sandbox } from 'e2b'
+import { CommandExitError, Sandbox } from 'e2b'
 import './helpers.mjs'
 
 const counter = 'cd /tmp; mkfifo next; n=0; exec 3<>next; while read -r reply <&3; do echo $((n += 1)) >"$reply"; done'
@@ -16,17 +16,30 @@ async function start() {
 }
 
 const durations = []
+let brokenOff = 0
 let calling = true
 process.stdin.on('end', () => (calling = false)).resume()
 
 async function keepCalling(sandbox) {
   let count = 0
+  let asked = 0
+  const call = () => {
+    asked++
+    return sandbox.commands.run(ask, patience)
+  }
   for (let last = false; !last; await sleep(1000)) {
     last = !calling
     const began = Date.now()
-    const { stdout } = await sandbox.commands.run(ask, patience)
+    // A call that is under way at the freeze breaks off, and may yet take a number. The next one is
+    // made during the move, and has to succeed.
+    const { stdout } = await call().catch((error) => {
+      if (error instanceof CommandExitError) throw error
+      brokenOff++
+      return call()
+    })
     durations.push(Date.now() - began)
-    assert.equal(Number(stdout), ++count, sandbox.sandboxId)
+    assert.ok(count < Number(stdout) && Number(stdout) <= asked, `${sandbox.sandboxId} said ${stdout} after ${count}`)
+    count = Number(stdout)
   }
 }
 
@@ -35,5 +48,5 @@ const callers = Promise.all(sandboxes.map(keepCalling))
 console.log('counting')
 await callers
 durations.sort((a, b) => a - b)
-console.error(`${durations.length} calls: median ${durations[durations.length >> 1]} ms, slowest ${durations.at(-1)} ms`)
+console.error(`${durations.length} calls, ${brokenOff} broken off: median ${durations[durations.length >> 1]} ms, slowest ${durations.at(-1)} ms`)
 process.exit()
