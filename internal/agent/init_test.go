@@ -78,7 +78,9 @@ func clientBetween(t *testing.T, from, to string) *agentclient.Client {
 func TestInitSurvivesSignals(t *testing.T) {
 	s, _, log := startInit(t, nil)
 	s.sh(`[ $PPID = 1 ] && for n in $(seq 64); do kill -$n 1; done`)
-	equal(t, "a child's signals", s.sh("exec grep -E '^Sig(Ign|Blk)' /proc/self/status"), "SigBlk:\t0000000000000000\nSigIgn:\t0000000000000000\n")
+	// Signal 32 belongs to the C library. Make starts its commands with it ignored, and Go cannot undo that.
+	signals := strings.Replace(s.sh("exec grep -E '^Sig(Ign|Blk)' /proc/self/status"), "SigIgn:\t0000000080000000", "SigIgn:\t0000000000000000", 1)
+	equal(t, "a child's signals", signals, "SigBlk:\t0000000000000000\nSigIgn:\t0000000000000000\n")
 	equal(t, "log", readFile(t, log), "")
 }
 

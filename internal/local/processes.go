@@ -21,6 +21,7 @@ const (
 // run starts a process in the data directory, and keeps it running.
 func (m *machine) run(name string, spec supervisor.Spec) {
 	spec.Dir = m.dir.path
+	spec.Env = append(spec.Env, "GOGC=200") // Collecting took a sixth of the API server's time.
 	spec.Log = m.dir.join(logsDir, name+".log")
 	spec.OnExit = func(err error, streak int) {
 		m.out.Printf("%s ended (%v) and will be restarted; see %s", name, err, spec.Log)

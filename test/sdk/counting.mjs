@@ -30,7 +30,7 @@ async function keepCalling(sandbox) {
   for (let last = false; !last; await sleep(1000)) {
     last = !calling
     const began = Date.now()
-    // A call that is under way at the freeze breaks off, and may yet take a number. The next one is
+    // A call that outlasts the 2 s that a move waits for it breaks off, and may yet take a number. The next is
     // made during the move, and has to succeed.
     const { stdout } = await call().catch((error) => {
       if (error instanceof CommandExitError) throw error

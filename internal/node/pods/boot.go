@@ -85,8 +85,9 @@ func (w *worker) boot(ctx, wanted context.Context) (_ *run, err error) {
 	}
 	spec.Build, spec.NetworkNamespace = contents.Build, attachment.Path
 
-	prepared := time.Now()
+	endTurn, prepared := w.node.turns.take(wanted, pod), time.Now()
 	sandbox, err := w.node.Host.Start(wanted, spec, checkpoint)
+	endTurn()
 	if err != nil {
 		if err = cmp.Or(w.outOfMemory(), err); origin != nil {
 			err = restoreFailed(pod, err)

@@ -30,6 +30,9 @@ func (m *Manager) Capture(ctx context.Context, object *paddock.SandboxSnapshot, 
 	}
 	r.capture.Lock()
 	defer r.capture.Unlock()
+	if _, moving := object.Annotations[paddock.MoveAnnotation]; moving && r.frozenBy == "" {
+		r.letCallsFinish(ctx)
+	}
 	if object.Spec.Purpose == paddock.PurposePause {
 		if err := r.freezeFor(object.UID); err != nil {
 			return snapshot.Contents{}, err
@@ -83,6 +86,15 @@ func (w *worker) awaitRunning(ctx context.Context) (*run, error) {
 		case <-changed:
 		}
 	}
+}
+
+// letCallsFinish spares the callers of a sandbox that moves, who did not ask for it. The front door
+// is holding new calls back by now. A terminal or a long command is not waited out.
+func (r *run) letCallsFinish(ctx context.Context) {
+	const patience = 2 * time.Second
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	_ = r.containers[0].agent.AwaitQuiet(ctx)
 }
 
 // freezePath names the snapshot that holds the sandbox frozen, for the next daemon.

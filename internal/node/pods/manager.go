@@ -50,6 +50,8 @@ type Node struct {
 	Network   *network.Network
 	Snapshots *snapshot.Keeper
 	Volumes   *volume.Manager
+
+	turns turns
 }
 
 // DNS is the cluster's name service.
@@ -75,6 +77,7 @@ type Manager struct {
 
 // NewManager returns a Manager that has no Pods yet.
 func NewManager(node *Node) *Manager {
+	node.turns = newTurns()
 	return &Manager{node: node, workers: map[types.UID]*worker{}, byName: map[types.NamespacedName]*worker{}}
 }
 

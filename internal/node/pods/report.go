@@ -87,8 +87,11 @@ func (w *worker) warn(reason, message string) {
 	w.node.Events.Event(w.current(), corev1.EventTypeWarning, reason, message)
 }
 
-// note records a routine event, unless the Pod is over before anyone could have read it.
+// note records a routine event, unless nobody is there to read it: the Pod is a pool's, or over at once.
 func (w *worker) note(reason, message string) {
+	if isPoolMember(w.current()) {
+		return
+	}
 	time.AfterFunc(eventDelay, func() {
 		if !w.deleted.fired() {
 			w.node.Events.Event(w.current(), corev1.EventTypeNormal, reason, message)

@@ -138,6 +138,9 @@ func pauseSnapshot(sb *agentsv1.Sandbox, pod *corev1.Pod, destination string) *p
 			Source:      &paddockv1.SnapshotSource{SandboxUID: sb.UID, NodeName: pod.Spec.NodeName, PodUID: pod.UID},
 		},
 	}
+	if move, moving := sb.Annotations[paddockv1.MoveAnnotation]; moving {
+		snap.Annotations = map[string]string{paddockv1.MoveAnnotation: move}
+	}
 	if destination != "" {
 		snap.AssignTo(destination) // It fetches while this Pod is being ended.
 	}
