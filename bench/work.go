@@ -37,7 +37,7 @@ func workSuite(ctx context.Context, b *bench) (err error) {
 	outside := func(script string) trial {
 		return func() (time.Duration, error) {
 			return timed(func() error {
-				return command("unshare", "--mount", "sh", "-ec", `mount --rbind /dev "$0/dev"; exec env -i PATH=/usr/bin chroot "$0" sh -ec "$1"`, runsc.rootfs, script)
+				return command("unshare", "--mount", "sh", "-ec", `mount --rbind /dev "$0/dev"; exec env -i PATH=/usr/bin:/usr/sbin chroot "$0" sh -ec "$1"`, runsc.rootfs, script)
 			})
 		}
 	}
