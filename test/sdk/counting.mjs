@@ -48,5 +48,7 @@ const callers = Promise.all(sandboxes.map(keepCalling))
 console.log('counting')
 await callers
 durations.sort((a, b) => a - b)
-console.error(`${durations.length} calls, ${brokenOff} broken off: median ${durations[durations.length >> 1]} ms, slowest ${durations.at(-1)} ms`)
+console.error(
+  `${durations.length} calls, ${brokenOff} broken off: median ${durations[durations.length >> 1]} ms, slowest ${durations.at(-1)} ms`,
+)
 process.exit()
