@@ -18,16 +18,19 @@ import (
 
 const mebibyte = 1 << 20
 
+// aFew is how many steps of a set-up run at once.
+const aFew = 8
+
 // densitySuite runs many idle sandboxes, and reads from their cgroups what they cost.
 func densitySuite(ctx context.Context, b *bench) (err error) {
 	const count, watched = 300, 10 * time.Second
 	v, sandboxes := verbs.New(b.Client), make([]*gvisor.Sandbox, count)
 	name := func(i int) client.ObjectKey { return key(fmt.Sprint("idle-", i)) }
 	defer func() {
-		err = errors.Join(err, times(count, func(i int) error { return client.IgnoreNotFound(v.Delete(ctx, name(i))) }))
+		err = errors.Join(err, times(aFew, count, func(i int) error { return client.IgnoreNotFound(v.Delete(ctx, name(i))) }))
 	}()
 	took, err := timed(func() error {
-		return times(count, func(i int) error {
+		return times(aFew, count, func(i int) error {
 			sb, err := v.Create(ctx, name(i), verbs.CreateOptions{})
 			if err == nil {
 				sandboxes[i], err = gvisor.Attach(string(sb.Status.PodUID))
@@ -130,7 +133,7 @@ func pausedSuite(ctx context.Context, b *bench) (err error) {
 	trials := []trial{m.create(nil, false), m.resume, list}
 	rows := []row{{name: "Create, with 5,000 paused"}, {name: "Resume, with 5,000 paused"}, {name: "List a page, with 5,000 paused"}}
 	for _, more := range []int{few, many - few} {
-		if err := times(more, addPaused); err != nil {
+		if err := times(aFew, more, addPaused); err != nil {
 			return err
 		}
 		time.Sleep(rest)
@@ -146,10 +149,10 @@ func pausedSuite(ctx context.Context, b *bench) (err error) {
 	return nil
 }
 
-// times does something n times, a few at once.
-func times(n int, do func(i int) error) error {
+// times does something n times, so many at once.
+func times(atOnce, n int, do func(i int) error) error {
 	var group errgroup.Group
-	group.SetLimit(8)
+	group.SetLimit(atOnce)
 	for i := range n {
 		group.Go(func() error { return do(i) })
 	}

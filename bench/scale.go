@@ -12,7 +12,6 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/sync/errgroup"
 	"k8s.io/client-go/discovery"
 
 	"paddock.dev/paddock/internal/sandbox/verbs"
@@ -50,7 +49,7 @@ func scaleSuite(ctx context.Context, b *bench) error {
 	if err = errors.Join(err, b.Cordon(own, true)); err != nil {
 		return err
 	}
-	if err := crowd(*simulatedNodes, func(i int) error { return startSimNode(ctx, admin, i, fail) }); err != nil {
+	if err := times(callers, *simulatedNodes, func(i int) error { return startSimNode(ctx, admin, i, fail) }); err != nil {
 		return err
 	}
 	err = s.measure(ctx, fmt.Sprint(*simulatedNodes, " simulated nodes"), *simulatedSandboxes)
@@ -84,7 +83,7 @@ func (s scale) phase(ctx context.Context, name string, count int, do func(i int)
 	}
 	latencies := make(samples, count)
 	took, err := timed(func() error {
-		return crowd(count, func(i int) (err error) {
+		return times(callers, count, func(i int) (err error) {
 			latencies[i], err = timed(func() error { return do(i) })
 			return err
 		})
@@ -129,14 +128,4 @@ func (s scale) writes(ctx context.Context) (map[string]float64, error) {
 		}
 	}
 	return counts, nil
-}
-
-// crowd does something for each number below n, with callers at once.
-func crowd(n int, do func(i int) error) error {
-	var group errgroup.Group
-	group.SetLimit(callers)
-	for i := range n {
-		group.Go(func() error { return do(i) })
-	}
-	return group.Wait()
 }
