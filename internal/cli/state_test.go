@@ -9,6 +9,7 @@ import (
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
+	"paddock.dev/paddock/internal/sandbox/state"
 )
 
 type sandboxEdit func(*agentsv1.Sandbox)
@@ -44,25 +45,25 @@ func TestSandboxState(t *testing.T) {
 	for _, test := range []struct {
 		name    string
 		sandbox *agentsv1.Sandbox
-		want    state
+		want    state.State
 		whyNot  string
 	}{
-		{"new", sandboxWith(), stateStarting, "still starting"},
-		{"ready", sandboxWith(ready), stateRunning, "<nil>"},
-		{"still loading pages", sandboxWith(ready, pending), stateRunning, "<nil>"},
-		{"told to pause", sandboxWith(ready, suspend, pending, edited), statePausing, "is paused"},
-		{"paused", sandboxWith(suspend, pending, stopped), statePaused, `is paused: run "paddock resume dev"`},
-		{"told to resume", sandboxWith(pending, stopped, edited), stateStarting, "still starting"},
-		{"told to suspend", sandboxWith(suspend), stateSuspending, "is suspended"},
-		{"suspended", sandboxWith(suspend, stopped), stateSuspended, "is suspended"},
-		{"expired while paused", sandboxWith(suspend, pending, stopped, notReady(agentsv1.SandboxReasonExpired)), stateExpired, "has expired"},
-		{"succeeded", sandboxWith(notReady(agentsv1.SandboxReasonPodSucceeded)), stateCompleted, "paddock logs dev"},
-		{"failed", sandboxWith(notReady(agentsv1.SandboxReasonPodFailed)), stateFailed, "exit code 3"},
-		{"no image", sandboxWith(stalled("ErrImagePull")), stateFailed, "the cause"},
-		{"no room", sandboxWith(stalled("Unschedulable")), stateUnschedulable, "the cause"},
-		{"deleted", sandboxWith(ready, deleted), stateDeleting, "being deleted"},
+		{"new", sandboxWith(), state.Starting, "still starting"},
+		{"ready", sandboxWith(ready), state.Running, "<nil>"},
+		{"still loading pages", sandboxWith(ready, pending), state.Running, "<nil>"},
+		{"told to pause", sandboxWith(ready, suspend, pending, edited), state.Pausing, "is paused"},
+		{"paused", sandboxWith(suspend, pending, stopped), state.Paused, `is paused: run "paddock resume dev"`},
+		{"told to resume", sandboxWith(pending, stopped, edited), state.Starting, "still starting"},
+		{"told to suspend", sandboxWith(suspend), state.Suspending, "is suspended"},
+		{"suspended", sandboxWith(suspend, stopped), state.Suspended, "is suspended"},
+		{"expired while paused", sandboxWith(suspend, pending, stopped, notReady(agentsv1.SandboxReasonExpired)), state.Expired, "has expired"},
+		{"succeeded", sandboxWith(notReady(agentsv1.SandboxReasonPodSucceeded)), state.Completed, "paddock logs dev"},
+		{"failed", sandboxWith(notReady(agentsv1.SandboxReasonPodFailed)), state.Failed, "exit code 3"},
+		{"no image", sandboxWith(stalled("ErrImagePull")), state.Failed, "the cause"},
+		{"no room", sandboxWith(stalled("Unschedulable")), state.Unschedulable, "the cause"},
+		{"deleted", sandboxWith(ready, deleted), state.Deleting, "being deleted"},
 	} {
-		if got, _ := sandboxState(test.sandbox); got != test.want {
+		if got, _ := state.Of(test.sandbox); got != test.want {
 			t.Errorf("%s: state is %s, want %s", test.name, got, test.want)
 		}
 		if got := fmt.Sprint(whyNotRunning(test.sandbox)); !strings.Contains(got, test.whyNot) {

@@ -15,6 +15,7 @@ import (
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
+	"paddock.dev/paddock/internal/sandbox/state"
 )
 
 // cell is a value and the heading of its column.
@@ -71,7 +72,7 @@ func (t *table) print(w io.Writer) error {
 }
 
 func sandboxCells(sb *agentsv1.Sandbox, now time.Time) (usual, wide []cell) {
-	s, reason := sandboxState(sb)
+	s, reason := state.Of(sb)
 	var owner string
 	if ref := metav1.GetControllerOf(sb); ref != nil {
 		owner = strings.ToLower(ref.Kind) + "/" + ref.Name
@@ -96,7 +97,7 @@ func sandboxCells(sb *agentsv1.Sandbox, now time.Time) (usual, wide []cell) {
 }
 
 func snapshotCells(snap *paddockv1.SandboxSnapshot) (usual, wide []cell) {
-	s, reason := snapshotState(snap)
+	s, reason := state.OfSnapshot(snap)
 	var node, size string
 	if snap.Spec.Source != nil {
 		node = snap.Spec.Source.NodeName
