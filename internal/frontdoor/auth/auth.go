@@ -89,13 +89,23 @@ func (r *Reviewer) Authenticate(ctx context.Context, token string) (User, error)
 
 // Authorize returns nil if the user may carry out the action.
 func (r *Reviewer) Authorize(ctx context.Context, user User, action Action) error {
-	review := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
-		ResourceAttributes: &action,
-		User:               user.Username,
-		UID:                user.UID,
-		Groups:             user.Groups,
-		Extra:              map[string]authorizationv1.ExtraValue{},
-	}}
+	return r.review(ctx, user, authorizationv1.SubjectAccessReviewSpec{ResourceAttributes: &action})
+}
+
+// CheckPath returns nil if a request's user may get its path, which RBAC names in nonResourceURLs.
+func (r *Reviewer) CheckPath(req *http.Request) error {
+	user, err := r.Identify(req)
+	if err != nil {
+		return err
+	}
+	return r.review(req.Context(), user, authorizationv1.SubjectAccessReviewSpec{
+		NonResourceAttributes: &authorizationv1.NonResourceAttributes{Verb: "get", Path: req.URL.Path},
+	})
+}
+
+func (r *Reviewer) review(ctx context.Context, user User, spec authorizationv1.SubjectAccessReviewSpec) error {
+	spec.User, spec.UID, spec.Groups, spec.Extra = user.Username, user.UID, user.Groups, map[string]authorizationv1.ExtraValue{}
+	review := &authorizationv1.SubjectAccessReview{Spec: spec}
 	for key, values := range user.Extra {
 		review.Spec.Extra[key] = authorizationv1.ExtraValue(values)
 	}
@@ -111,15 +121,19 @@ func (r *Reviewer) Authorize(ctx context.Context, user User, action Action) erro
 		return apierrors.NewInternalError(fmt.Errorf("reviewing access: %w", err))
 	}
 	if !review.Status.Allowed {
-		return forbidden(user, action)
+		return forbidden(spec)
 	}
 	r.grants.Add(key, struct{}{}, remember)
 	return nil
 }
 
-func forbidden(user User, action Action) error {
+func forbidden(spec authorizationv1.SubjectAccessReviewSpec) error {
+	action := spec.ResourceAttributes
+	if action == nil {
+		return apierrors.NewForbidden(schema.GroupResource{}, "", fmt.Errorf("user %q cannot get path %q", spec.User, spec.NonResourceAttributes.Path))
+	}
 	resource := strings.TrimSuffix(action.Resource+"/"+action.Subresource, "/")
-	why := fmt.Sprintf("User %q cannot %s resource %q in API group %q", user.Username, action.Verb, resource, action.Group)
+	why := fmt.Sprintf("User %q cannot %s resource %q in API group %q", spec.User, action.Verb, resource, action.Group)
 	if action.Namespace != "" {
 		why += fmt.Sprintf(" in the namespace %q", action.Namespace)
 	}
