@@ -160,6 +160,9 @@ func (n *Node) Stop() error {
 	return nil
 }
 
+// PID is the process ID of the latest daemon.
+func (n *Node) PID() int { return n.daemon.cmd.Process.Pid }
+
 // Kill ends the daemon with SIGKILL. Its sandboxes run on.
 func (n *Node) Kill() { n.signal(syscall.SIGKILL) }
 

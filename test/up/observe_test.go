@@ -1,13 +1,9 @@
 package up
 
 import (
-	"bytes"
 	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
-	"strconv"
-	"strings"
 	"testing"
 
 	"paddock.dev/paddock/test/harness"
@@ -77,38 +73,12 @@ func hostState(t *testing.T, p *harness.Paddock) string {
 	t.Helper()
 	return shell(t, `ip -o link; ip -o address; ip route show table all; nft list ruleset
 		cat /proc/sys/net/ipv4/ip_forward; grep -F "$1" /proc/self/mountinfo || true`, p.DataDir) +
-		fmt.Sprintln(processesOf(t, p))
-}
-
-// processesOf returns the command lines, by process ID, of what runs in the data directory or names it.
-func processesOf(t *testing.T, p *harness.Paddock) map[int]string {
-	t.Helper()
-	found := map[int]string{}
-	for _, dir := range must(filepath.Glob("/proc/[0-9]*"))(t) {
-		// A process that has ended meanwhile has neither.
-		cmdline, _ := os.ReadFile(dir + "/cmdline")
-		cwd, _ := os.Readlink(dir + "/cwd")
-		if cwd == p.DataDir || bytes.Contains(cmdline, []byte(p.DataDir)) {
-			found[must(strconv.Atoi(filepath.Base(dir)))(t)] = strings.ReplaceAll(string(cmdline), "\x00", " ")
-		}
-	}
-	return found
-}
-
-// component returns the ID of the supervised process whose command line holds some text, or 0.
-func component(t *testing.T, p *harness.Paddock, text string) int {
-	t.Helper()
-	for pid, cmdline := range processesOf(t, p) {
-		if strings.HasPrefix(cmdline, p.Bin) && strings.Contains(cmdline, text) {
-			return pid
-		}
-	}
-	return 0
+		fmt.Sprintln(p.Processes())
 }
 
 func signalComponent(t *testing.T, p *harness.Paddock, text string, signal os.Signal) {
 	t.Helper()
-	pid := component(t, p, text)
+	pid := p.Component(text)
 	if pid == 0 {
 		t.Fatalf("no process has %q in its command line", text)
 	}

@@ -149,8 +149,8 @@ func TestSandboxesOutliveAnUncleanStop(t *testing.T) {
 	t.Run("SIGKILL", func(t *testing.T) {
 		p.Kill()
 		harness.Eventually(t, func() error {
-			if pid := component(t, p, ""); pid != 0 {
-				return fmt.Errorf("%s outlives paddock up", processesOf(t, p)[pid])
+			if pid := p.Component(""); pid != 0 {
+				return fmt.Errorf("%s outlives paddock up", p.Processes()[pid])
 			}
 			return nil
 		})

@@ -84,7 +84,7 @@ var listenerLine = regexp.MustCompile(`(?m)^\S+\s+\S+\s+\d+\s+\d+\s+(\S+) .*pid=
 
 func testListeners(t *testing.T, p *harness.Paddock) {
 	ours := map[string]bool{}
-	for pid := range processesOf(t, p) {
+	for pid := range p.Processes() {
 		ours[fmt.Sprint(pid)] = true
 	}
 	anonymous := &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}}}
