@@ -31,6 +31,7 @@ func newNodeCommand(p *program) *cobra.Command {
 	flags.StringVar(&cfg.RuntimeDir, "runtime-dir", "", "directory that holds runsc and the agent")
 	flags.StringArrayVar(&cfg.Imports, "import", nil, "image archive to load (repeatable)")
 	flags.StringVar(&cfg.Listen, "listen", "", "address at which the API server and Paddock's server reach the node")
+	flags.StringVar(&cfg.ProbeListen, "probe-listen", "", "address for /healthz and /readyz alone")
 	flags.StringVar(&cfg.CertFile, "tls-cert", "", "the node's certificate")
 	flags.StringVar(&cfg.KeyFile, "tls-key", "", "the certificate's key")
 	flags.StringVar(&cfg.ClientCAFile, "client-ca", "", "authority whose clients may reach into any Pod")

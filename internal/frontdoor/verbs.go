@@ -14,6 +14,7 @@ import (
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	"paddock.dev/paddock/internal/frontdoor/auth"
 	"paddock.dev/paddock/internal/sandbox/verbs"
+	"paddock.dev/paddock/internal/telemetry"
 )
 
 // verbTimeout ends the wait for a node that is down. It leaves room to save a very large sandbox.
@@ -41,7 +42,7 @@ func route[T any, P interface {
 	runtime.Object
 }](mux *http.ServeMux, reviewer *auth.Reviewer, verb string, do func(context.Context, client.ObjectKey, P) (any, error)) {
 	pattern := fmt.Sprintf("/apis/%s/namespaces/{namespace}/sandboxes/{name}/%s", agentsv1.GroupVersion, verb)
-	mux.HandleFunc(pattern, func(w http.ResponseWriter, req *http.Request) {
+	mux.Handle(pattern, telemetry.Timed("sandboxes/"+verb, http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		key := client.ObjectKey{Namespace: req.PathValue("namespace"), Name: req.PathValue("name")}
 		opts := P(new(T))
 		if err := admit(req, reviewer, verb, key); err != nil {
@@ -60,7 +61,7 @@ func route[T any, P interface {
 			return
 		}
 		writeJSON(w, http.StatusCreated, reply)
-	})
+	})))
 }
 
 func admit(req *http.Request, reviewer *auth.Reviewer, verb string, key client.ObjectKey) error {

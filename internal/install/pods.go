@@ -33,7 +33,9 @@ func configureNode(pod *corev1.PodSpec, spec *paddockv1.InstallationSpec, image 
 	if spec.ClusterDNS != "" {
 		c.Args = append(c.Args, "--cluster-dns="+spec.ClusterDNS)
 	}
-	c.ReadinessProbe.TCPSocket.Port = intstr.FromInt32(node.Port + 1)
+	for _, probe := range []*corev1.Probe{c.StartupProbe, c.LivenessProbe, c.ReadinessProbe} {
+		probe.HTTPGet.Port = intstr.FromInt32(node.Port + 1)
+	}
 	mountHost(pod, "data", node.DataDir, corev1.MountPropagationBidirectional)
 }
 

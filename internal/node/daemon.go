@@ -37,6 +37,10 @@ type daemon struct {
 	copies   cache.Cache
 	parts    *pods.Node
 	pods     *pods.Manager
+
+	health http.Handler
+	// registered is called whenever the Node is known to be Ready.
+	registered func()
 }
 
 // Start implements manager.Runnable.
@@ -61,7 +65,7 @@ func (d *daemon) Start(ctx context.Context) error {
 	}
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return d.serve(ctx) })
-	group.Go(func() error { return keepRegistered(ctx, d.parts.API, d.self) })
+	group.Go(func() error { return keepRegistered(ctx, d.parts.API, d.self, d.registered) })
 	group.Go(func() error { return d.collect(ctx) })
 	return group.Wait()
 }
@@ -110,7 +114,7 @@ func (d *daemon) serve(ctx context.Context) error {
 		return err
 	}
 	api := &http.Server{
-		Handler:           gate.Handler(server.Handler(d.cfg.Name, d.pods), d.parts.Snapshots.Serve),
+		Handler:           gate.Handler(d.withTelemetry(server.Handler(d.cfg.Name, d.pods)), d.parts.Snapshots.Serve),
 		TLSConfig:         &tls.Config{ClientAuth: tls.RequireAndVerifyClientCert, ClientCAs: gate.Authorities(), MinVersion: tls.VersionTLS13},
 		ReadHeaderTimeout: 30 * time.Second,
 		BaseContext:       func(net.Listener) context.Context { return context.WithoutCancel(ctx) },

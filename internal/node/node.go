@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -51,6 +52,10 @@ type Config struct {
 	// Listen is the address of the node's API, which only clients of ClientCAFile may call.
 	Listen                          string
 	CertFile, KeyFile, ClientCAFile string
+	// ProbeListen, if set, is an address that answers only for the node's health, with no TLS.
+	ProbeListen string
+	// Schedulable, unless nil, keeps the node from being ready until it is closed.
+	Schedulable <-chan struct{}
 
 	// PeerCertFile and PeerKeyFile are what the node shows to fetch snapshots from other nodes: a
 	// client certificate for system:node:NAME. PeerCAFile signs those, and every node's CertFile.
@@ -103,6 +108,17 @@ func Run(ctx context.Context, cfg Config) (err error) {
 		return err
 	}
 
+	registered := make(chan struct{})
+	health, err := newHealth(cfg, registered)
+	if err != nil {
+		return err
+	}
+	stopProbes, err := serveProbes(cfg.ProbeListen, health)
+	if err != nil {
+		return err
+	}
+	defer stopProbes()
+
 	mgr, err := kube.NewManager(cfg.Kube, manager.Options{Cache: cache.Options{ByObject: map[client.Object]cache.ByObject{
 		&corev1.Pod{}:              {Field: fields.OneTermEqualSelector("spec.nodeName", cfg.Name)},
 		&paddock.SandboxSnapshot{}: {Field: fields.OneTermEqualSelector(paddock.SnapshotNodeField, cfg.Name)},
@@ -124,7 +140,10 @@ func Run(ctx context.Context, cfg Config) (err error) {
 	if err != nil {
 		return err
 	}
-	d := &daemon{cfg: cfg, self: self, listener: listener, cache: mgr.GetCache(), copies: copies, parts: parts, pods: podManager}
+	d := &daemon{
+		cfg: cfg, self: self, listener: listener, cache: mgr.GetCache(), copies: copies, parts: parts, pods: podManager,
+		health: health, registered: sync.OnceFunc(func() { close(registered) }),
+	}
 	if err := errors.Join(cfg.watchNetwork(mgr, parts.Network), storage.Setup(mgr, cfg.Name, cfg.path(storageDir)), mgr.Add(d)); err != nil {
 		return err
 	}

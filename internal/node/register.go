@@ -85,7 +85,7 @@ func describe(cfg Config, api netip.AddrPort) (*corev1.Node, error) {
 }
 
 // keepRegistered keeps the Node in existence and Ready until ctx ends.
-func keepRegistered(ctx context.Context, api kubernetes.Interface, self *corev1.Node) error {
+func keepRegistered(ctx context.Context, api kubernetes.Interface, self *corev1.Node, registered func()) error {
 	var owner atomic.Pointer[metav1.OwnerReference]
 	go lease.NewController(clock.RealClock{}, api, self.Name, leaseSeconds, nil, heartbeat, self.Name, corev1.NamespaceNodeLease,
 		func(l *coordinationv1.Lease) error {
@@ -101,6 +101,7 @@ func keepRegistered(ctx context.Context, api kubernetes.Interface, self *corev1.
 			node, err := register(ctx, api, self, announced)
 			if err == nil {
 				owner.Store(&metav1.OwnerReference{APIVersion: "v1", Kind: "Node", Name: node.Name, UID: node.UID})
+				registered()
 			}
 			return err
 		})

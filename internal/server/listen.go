@@ -70,22 +70,3 @@ func (e endpoint) serve(ctx context.Context, listener net.Listener) error {
 	}
 	return fmt.Errorf("serving on %s: %w", e.address, err)
 }
-
-// routeHealth is ready once started is closed, which is after the manager's caches have synced.
-func routeHealth(mux *http.ServeMux, started <-chan struct{}) {
-	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { writeHealth(w, http.StatusOK, "ok") })
-	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
-		select {
-		case <-started:
-			writeHealth(w, http.StatusOK, "ok")
-		default:
-			writeHealth(w, http.StatusServiceUnavailable, "starting")
-		}
-	})
-}
-
-func writeHealth(w http.ResponseWriter, code int, status string) {
-	w.Header().Set("Content-Type", "application/json")
-	w.WriteHeader(code)
-	fmt.Fprintf(w, `{"status":%q}`+"\n", status)
-}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/tls"
 	"fmt"
-	"net/http"
 
 	"golang.org/x/sync/errgroup"
 	"k8s.io/client-go/rest"
@@ -105,9 +104,16 @@ func Run(ctx context.Context, cfg Config) error {
 		return err
 	}
 	routes := router.New(sandboxes, reviewer)
-	health := http.NewServeMux()
-	routeHealth(health, synced)
-	var plain http.Handler = health
+	health, err := newHealth(mgr, synced)
+	if err != nil {
+		return err
+	}
+	scrapes := frontdoor.Metrics{Nodes: nodes, Reviewer: reviewer}
+	if scrapes.Server, err = newMetrics(mgr); err != nil {
+		return err
+	}
+	// At the front door, /metrics is the API server's.
+	door, plain := scrapes.Before(door), scrapes.Before(health, "/metrics")
 	if cfg.Gateway {
 		apps, err := gateway.New(cfg.Kube, reviewer)
 		if err != nil {

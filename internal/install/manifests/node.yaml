@@ -102,8 +102,18 @@ spec:
           env:
             - {name: HOST, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}
             - {name: HOST_IP, valueFrom: {fieldRef: {fieldPath: status.hostIP}}}
+          # It listens once the operator has made its Node and approved its certificates.
+          startupProbe:
+            httpGet: {host: 127.0.0.1, path: /healthz}
+            periodSeconds: 1
+            timeoutSeconds: 5
+            failureThreshold: 600
+          livenessProbe:
+            httpGet: {host: 127.0.0.1, path: /healthz}
+            timeoutSeconds: 5
+            failureThreshold: 6
           readinessProbe:
-            tcpSocket: {host: 127.0.0.1}
+            httpGet: {host: 127.0.0.1, path: /readyz}
             periodSeconds: 2
             timeoutSeconds: 5
           # The default path would make a file in the host's /dev.

@@ -89,6 +89,10 @@ spec:
           ports:
             - {name: probe, containerPort: 7080}
             - {name: https, containerPort: 7443}
+          livenessProbe:
+            httpGet: {path: /healthz, port: probe}
+            timeoutSeconds: 5
+            failureThreshold: 6
           readinessProbe:
             httpGet: {path: /readyz, port: probe}
             periodSeconds: 2

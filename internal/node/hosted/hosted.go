@@ -29,7 +29,7 @@ type Config struct {
 	Host node.Host
 	// HostName is that of the kubelet's Node.
 	HostName string
-	// Address is the host's. The node listens at Port, and on loopback at the next once it is Ready.
+	// Address is the host's. The node listens at Port, and for probes on loopback at the next.
 	Address netip.Addr
 	Port    uint16
 	// KeyDir takes the node's keys, which last as long as one Run.
@@ -55,12 +55,14 @@ func Run(ctx context.Context, cfg Config) error {
 		return err
 	}
 
+	schedulable := make(chan struct{})
+	cfg.Node.ProbeListen, cfg.Node.Schedulable = fmt.Sprint("127.0.0.1:", cfg.Port+1), schedulable
 	serving, cancel := context.WithDeadline(ctx, renewal)
 	defer cancel()
 	group, running := errgroup.WithContext(serving)
 	group.Go(func() error { return node.Run(running, cfg.Node) })
 	group.Go(func() error { return cfg.runProxy(running) })
-	group.Go(func() error { return cfg.signalReady(running, c, self) })
+	group.Go(func() error { return awaitSchedulable(running, c, self, schedulable) })
 	group.Go(func() error {
 		if err := kube.WaitGone(running, c, self); err != nil {
 			return err

@@ -2,8 +2,6 @@ package hosted
 
 import (
 	"context"
-	"fmt"
-	"net"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -12,25 +10,14 @@ import (
 	"paddock.dev/paddock/internal/kube"
 )
 
-// signalReady opens the port of the Pod's probe once this daemon has adopted the node's sandboxes
-// and the scheduler can use the node. before is the Node as an earlier daemon left it.
-func (cfg *Config) signalReady(ctx context.Context, c client.WithWatch, before *corev1.Node) error {
+// awaitSchedulable closes schedulable once this daemon has adopted the node's sandboxes and the
+// scheduler can use the node. before is the Node as an earlier daemon left it.
+func awaitSchedulable(ctx context.Context, c client.WithWatch, before *corev1.Node, schedulable chan<- struct{}) error {
 	_, err := kube.Wait(ctx, c, before, func(node *corev1.Node) (bool, error) { return isServing(node, before), nil })
-	if err != nil {
-		return err
+	if err == nil {
+		close(schedulable)
 	}
-	listener, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", cfg.Port+1))
-	if err != nil {
-		return err
-	}
-	defer context.AfterFunc(ctx, func() { _ = listener.Close() })()
-	for {
-		probe, err := listener.Accept()
-		if err != nil {
-			return err
-		}
-		_ = probe.Close()
-	}
+	return err
 }
 
 func isServing(node, before *corev1.Node) bool {

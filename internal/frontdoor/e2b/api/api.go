@@ -4,6 +4,8 @@ package api
 import (
 	"context"
 	"net/http"
+
+	"paddock.dev/paddock/internal/telemetry"
 )
 
 // KeyHeader carries the caller's API key.
@@ -44,11 +46,11 @@ func (routes *Routes) Handle(pattern string, handler Handler) {
 
 // HandleKeyless adds a route that checks its callers itself, as by a signed URL.
 func (routes *Routes) HandleKeyless(pattern string, handler func(http.ResponseWriter, *http.Request) error) {
-	routes.mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
+	routes.mux.Handle(pattern, telemetry.Timed(pattern, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if err := handler(w, r); err != nil {
 			WriteError(w, err)
 		}
-	})
+	})))
 }
 
 func (routes *Routes) ServeHTTP(w http.ResponseWriter, r *http.Request) { routes.mux.ServeHTTP(w, r) }
