@@ -82,7 +82,7 @@ $(BASE_IMAGE): hack/base-image $(wildcard runtime/base-image/*) | packages
 $(IMAGE_ROOT): hack/image-root | packages
 	hack/image-root $@
 
-$(GVISOR): hack/build-gvisor $(wildcard runtime/gvisor/go.*) | packages
+$(GVISOR): hack/build-gvisor $(wildcard runtime/gvisor/go.* runtime/gvisor/*/*.go) | packages
 	hack/build-gvisor $(@D)
 
 $(KUBE): hack/build-kube $(wildcard runtime/kube/go.* runtime/kube/cmd/*/*.go)

@@ -7,6 +7,8 @@ tool (
 	gvisor.dev/gvisor/runsc/cmd/sentry
 )
 
+require gvisor.dev/gvisor v0.0.0-20261203234649-79e94b173005
+
 require (
 	github.com/cenkalti/backoff v2.2.1+incompatible // indirect
 	github.com/cilium/ebpf v0.16.0 // indirect
@@ -28,5 +30,4 @@ require (
 	golang.org/x/time v0.15.0 // indirect
 	google.golang.org/protobuf v1.36.11 // indirect
 	gopkg.in/check.v1 v1.0.0-20201130134442-10cb98267c6c // indirect
-	gvisor.dev/gvisor v0.0.0-20261203234649-79e94b173005 // indirect
 )
