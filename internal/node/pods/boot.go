@@ -85,6 +85,8 @@ func (w *worker) boot(ctx, wanted context.Context) (_ *run, err error) {
 	}
 	spec.Build, spec.NetworkNamespace = contents.Build, attachment.Path
 
+	w.starting.Store(true)
+	defer w.starting.Store(false)
 	endTurn, prepared := w.node.turns.take(wanted, pod), time.Now()
 	sandbox, err := w.node.Host.Start(wanted, spec, checkpoint)
 	endTurn()

@@ -17,6 +17,8 @@ const (
 	// quietStart is how long a new Pod may take to become Ready before its progress is reported.
 	// Most need far less, and so cost one write.
 	quietStart = 750 * time.Millisecond
+	// quietQueue is that for a Pod which only waits for its turn: in a burst, to say so would slow every start.
+	quietQueue = 10 * time.Second
 
 	// eventDelay keeps routine events from competing with the start that they describe.
 	eventDelay = 3 * time.Second
@@ -50,7 +52,9 @@ func (w *worker) keepReporting(ctx context.Context) {
 		case <-changed:
 		case <-again:
 		case <-quiet:
-			quiet = nil
+			if quiet = nil; w.starting.Load() && time.Since(state.startTime) < quietQueue {
+				quiet = time.After(quietStart)
+			}
 		}
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -23,6 +24,8 @@ type worker struct {
 	deleted signal // the Pod is to end
 	overdue signal // its grace period is over
 	gone    signal // its object no longer exists
+
+	starting atomic.Bool // the sandbox is waiting for its turn to start, or has it
 
 	mu    sync.Mutex
 	pod   *corev1.Pod // the newest that has been seen; never changed in place

@@ -176,12 +176,15 @@ func TestMessages(t *testing.T) {
 
 func TestHoldBack(t *testing.T) {
 	wasReady := func(o *observed) { o.sandbox.Status.Conditions = []metav1.Condition{{Type: "Ready", Status: yes}} }
+	reported := func(o *observed) { o.namesake.Status.StartTime = &metav1.Time{Time: epoch} }
 	for name, tc := range map[string]struct {
 		given []given
 		want  time.Duration
 	}{
 		"no pod yet":     {nil, startGrace},
-		"new pod":        {[]given{starting, waiting("ContainerCreating", ""), later(time.Second)}, time.Second},
+		"new pod":        {[]given{starting, reported, waiting("ContainerCreating", ""), later(time.Second)}, time.Second},
+		"queued pod":     {[]given{starting, later(time.Second)}, queueGrace - time.Second},
+		"on a kubelet":   {[]given{starting, kubelet, later(time.Second)}, time.Second},
 		"slow pod":       {[]given{starting, later(time.Minute)}, 0},
 		"news":           {[]given{starting, waiting("Pulling", "1 MiB")}, 0},
 		"ready":          {[]given{running}, 0},

@@ -55,10 +55,11 @@ func Setup(mgr manager.Manager, clusterDomain string) error {
 	}
 	r := &reconciler{client: mgr.GetClient(), cache: mgr.GetCache(), live: mgr.GetAPIReader(), clusterDomain: clusterDomain}
 	return builder.ControllerManagedBy(mgr).
-		For(&agentsv1.Sandbox{}).
+		Named("sandbox").
+		Watches(&agentsv1.Sandbox{}, &yieldToClaims{}).
 		Watches(&corev1.Pod{}, handler.EnqueueRequestsFromMapFunc(ownerOrNamesake)).
 		Watches(&corev1.Service{}, handler.EnqueueRequestsFromMapFunc(ownerOrNamesake)).
-		Owns(&corev1.PersistentVolumeClaim{}).
+		Watches(&corev1.PersistentVolumeClaim{}, handler.EnqueueRequestForOwner(mgr.GetScheme(), mgr.GetRESTMapper(), &agentsv1.Sandbox{}, handler.OnlyControllerOwner())).
 		Watches(&paddockv1.SandboxSnapshot{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, snap client.Object) []reconcile.Request {
 			return kube.Requests(ctx, r.cache, &agentsv1.SandboxList{}, snap.GetNamespace(), snapshotIndex, snap.GetName())
 		})).

@@ -14,6 +14,9 @@ const (
 	// startGrace is how long a new Pod may be starting before status says so. It counts from a
 	// timestamp in whole seconds, so at least one second remains.
 	startGrace = 2 * time.Second
+	// queueGrace is that for a Pod which a Paddock node has said nothing of. The node speaks up
+	// about every delay but the queue that it makes in a burst.
+	queueGrace = 12 * time.Second
 	// maxMessage keeps a long message from a node within what a condition may hold.
 	maxMessage = 4096
 )
@@ -53,8 +56,12 @@ func holdBack(o observed, next agentsv1.SandboxStatus) time.Duration {
 	if ready.Message != startingMessage || misleads || was.PodUID != next.PodUID || was.Recreations != next.Recreations || len(next.PodIPs) > 0 {
 		return 0
 	}
-	if pod := o.pod(); pod != nil {
-		return max(0, pod.CreationTimestamp.Add(startGrace).Sub(o.now))
+	pod, grace := o.pod(), startGrace
+	if pod == nil {
+		return grace
 	}
-	return startGrace
+	if o.onPaddockNode && pod.Status.StartTime == nil {
+		grace = queueGrace
+	}
+	return max(0, pod.CreationTimestamp.Add(grace).Sub(o.now))
 }
