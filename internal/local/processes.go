@@ -25,11 +25,43 @@ func (m *machine) run(name string, spec supervisor.Spec) {
 	spec.Log = m.dir.join(logsDir, name+".log")
 	spec.OnExit = func(err error, streak int) {
 		m.out.Printf("%s ended (%v) and will be restarted; see %s", name, err, spec.Log)
+		if name == apiServer {
+			select {
+			case m.apiServerEnded <- struct{}{}:
+			default:
+			}
+		}
 		if streak == failingStreak {
 			m.fail(fmt.Errorf("%s keeps failing (%w): %s", name, err, lastLine(spec.Log)))
 		}
 	}
 	m.processes[name] = supervisor.Start(spec)
+}
+
+// followAPIServer restarts the scheduler and the controller manager whenever the API server is back
+// from a crash. Left to their backoff, they would place and collect nothing for up to a minute more.
+func (m *machine) followAPIServer() (stop func()) {
+	followers := []*supervisor.Process{m.processes[scheduler], m.processes[controllerManager]}
+	ctx, cancel := context.WithCancel(context.Background())
+	var following sync.WaitGroup
+	following.Go(func() {
+		for {
+			select {
+			case <-ctx.Done():
+				return
+			case <-m.apiServerEnded:
+			}
+			if m.awaitAPIServer(ctx) == nil {
+				for _, process := range followers {
+					process.Restart()
+				}
+			}
+		}
+	})
+	return func() {
+		cancel()
+		following.Wait()
+	}
 }
 
 // stopProcesses stops everything, and last what the others need while they stop.

@@ -39,10 +39,8 @@ func (m *machine) startControlPlane(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	err = m.await(ctx, "the API server", func(ctx context.Context) error {
-		return api.RESTClient().Get().AbsPath("/readyz").MaxRetries(0).Do(ctx).Error()
-	})
-	if err != nil {
+	m.rest = api.RESTClient()
+	if err := m.awaitAPIServer(ctx); err != nil {
 		return err
 	}
 
@@ -53,6 +51,12 @@ func (m *machine) startControlPlane(ctx context.Context) error {
 	// Only now, as its garbage collector and quotas look for new kinds just twice a minute.
 	m.run(controllerManager, m.controllerManagerSpec())
 	return nil
+}
+
+func (m *machine) awaitAPIServer(ctx context.Context) error {
+	return m.await(ctx, "the API server", func(ctx context.Context) error {
+		return m.rest.Get().AbsPath("/readyz").MaxRetries(0).Do(ctx).Error()
+	})
 }
 
 func (m *machine) networkConfig() network.Config {

@@ -10,6 +10,7 @@ import (
 	"os"
 	"time"
 
+	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"paddock.dev/paddock/internal/bucket"
@@ -51,7 +52,10 @@ type machine struct {
 	failing context.Context
 	fail    context.CancelCauseFunc
 
+	apiServerEnded chan struct{}
+
 	client client.WithWatch
+	rest   rest.Interface
 	router *network.Router
 }
 
@@ -70,6 +74,7 @@ func Up(serving, patience context.Context, opts Options) error {
 	if err := m.starting(serving, m.startFoundation); err != nil {
 		return err
 	}
+	defer m.followAPIServer()()
 
 	// From here on sandboxes can run, and only a whole Paddock can pause them.
 	stopRelay, err := m.startNetwork(patience)
@@ -113,6 +118,7 @@ func prepare(opts Options) (_ *machine, err error) {
 		return nil, fmt.Errorf("finding this program: %w", err)
 	}
 	m := &machine{domain: opts.SandboxDomain, install: installation(executable), bucket: opts.Bucket, out: log.New(opts.Out, "", 0), processes: map[string]*supervisor.Process{}}
+	m.apiServerEnded = make(chan struct{}, 1)
 	m.failing, m.fail = context.WithCancelCause(context.Background())
 	if err := checkHost(m.install); err != nil {
 		return nil, err

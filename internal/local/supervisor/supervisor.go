@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"runtime"
+	"sync"
 	"syscall"
 	"time"
 
@@ -16,7 +17,7 @@ import (
 
 const (
 	firstDelay = 100 * time.Millisecond
-	maxDelay   = 10 * time.Second
+	maxDelay   = 5 * time.Second
 	// A process that ran this long is not failing again, but anew.
 	stableAfter = 30 * time.Second
 
@@ -45,26 +46,48 @@ type Spec struct {
 
 // Process is a supervised process.
 type Process struct {
-	cancel context.CancelFunc
-	done   chan struct{}
+	spec Spec
+
+	mu sync.Mutex
+	// stop ends the process and waits for it. It is nil after Stop.
+	stop func()
 }
 
-// Start runs a process, and runs it again with a growing delay whenever it exits.
+// Start runs a process, and runs it again whenever it exits, ever later if it keeps failing.
 func Start(spec Spec) *Process {
-	ctx, cancel := context.WithCancel(context.Background())
-	p := &Process{cancel: cancel, done: make(chan struct{})}
-	go func() {
-		defer close(p.done)
-		supervise(ctx, spec)
-	}()
-	return p
+	return &Process{spec: spec, stop: begin(spec)}
 }
 
 // Stop ends the process and waits for it. It may be called twice, and on nil.
 func (p *Process) Stop() {
-	if p != nil {
-		p.cancel()
-		<-p.done
+	if p == nil {
+		return
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.stop != nil {
+		p.stop()
+		p.stop = nil
+	}
+}
+
+// Restart ends the process and runs it again at once, unless it has been stopped.
+func (p *Process) Restart() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.stop != nil {
+		p.stop()
+		p.stop = begin(p.spec)
+	}
+}
+
+func begin(spec Spec) (stop func()) {
+	ctx, cancel := context.WithCancel(context.Background())
+	var supervising sync.WaitGroup
+	supervising.Go(func() { supervise(ctx, spec) })
+	return func() {
+		cancel()
+		supervising.Wait()
 	}
 }
 
@@ -84,21 +107,23 @@ func supervise(ctx context.Context, spec Spec) {
 		if ctx.Err() != nil {
 			return
 		}
-		if time.Since(started) > stableAfter {
+		ran := time.Since(started)
+		if ran > stableAfter {
 			streak = 1
 		}
 		spec.OnExit(err, streak)
 		select {
 		case <-ctx.Done():
 			return
-		case <-time.After(delay(streak)):
+		case <-time.After(delay(streak, ran)):
 		}
 	}
 }
 
-func delay(streak int) time.Duration {
+// delay spaces out the starts, so the time that a process has run counts as waited.
+func delay(streak int, ran time.Duration) time.Duration {
 	const enoughDoublings = 16
-	return min(firstDelay<<min(streak-1, enoughDoublings), maxDelay)
+	return max(0, min(firstDelay<<min(streak-1, enoughDoublings), maxDelay)-ran)
 }
 
 // runOnce returns why the process ended, which is never nil.

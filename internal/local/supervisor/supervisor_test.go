@@ -10,12 +10,16 @@ import (
 )
 
 func TestDelay(t *testing.T) {
-	for streak, want := range map[int]time.Duration{
-		1: 100 * time.Millisecond, 2: 200 * time.Millisecond, 5: 1600 * time.Millisecond,
-		8: maxDelay, 64: maxDelay, 1 << 30: maxDelay,
+	const ms = time.Millisecond
+	for _, tc := range []struct {
+		streak    int
+		ran, want time.Duration
+	}{
+		{1, 0, 100 * ms}, {2, 0, 200 * ms}, {5, 0, 1600 * ms}, {8, 0, maxDelay}, {64, 0, maxDelay}, {1 << 30, 0, maxDelay},
+		{5, 600 * ms, 1000 * ms}, {1, time.Hour, 0}, {64, maxDelay, 0},
 	} {
-		if got := delay(streak); got != want {
-			t.Errorf("delay(%d) = %v, want %v", streak, got, want)
+		if got := delay(tc.streak, tc.ran); got != tc.want {
+			t.Errorf("delay(%d, %v) = %v, want %v", tc.streak, tc.ran, got, tc.want)
 		}
 	}
 }
@@ -56,6 +60,35 @@ func TestRestartsAndLogs(t *testing.T) {
 	}
 	if log := readLog(t, spec); !strings.HasPrefix(log, "ran\nran\nran\n") {
 		t.Errorf("log = %q, want three runs", log)
+	}
+}
+
+func TestRestart(t *testing.T) {
+	spec := shell(t, "echo $$ >pid; exec sleep infinity")
+	fifo := filepath.Join(spec.Dir, "pid")
+	if err := syscall.Mkfifo(fifo, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	started := func() string {
+		pid, err := os.ReadFile(fifo)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return "/proc/" + strings.TrimSpace(string(pid))
+	}
+	runs := func(process string) bool {
+		_, err := os.Stat(process)
+		return err == nil
+	}
+	p := Start(spec)
+	first := started()
+	p.Restart()
+	if second := started(); runs(first) || !runs(second) {
+		t.Errorf("only %s should run, and not %s", second, first)
+	}
+	p.Stop()
+	if p.Restart(); p.stop != nil {
+		t.Error("it runs again after Stop")
 	}
 }
 
