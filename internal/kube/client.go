@@ -18,6 +18,7 @@ func NewClient(cfg *rest.Config) (client.WithWatch, error) {
 func NewManager(cfg *rest.Config, opts manager.Options) (manager.Manager, error) {
 	opts.Scheme = Scheme
 	opts.Cache.DefaultTransform = cache.TransformStripManagedFields()
+	opts.Cache.NewInformer = NewInformer
 	opts.Client.Cache = &client.CacheOptions{EnableReadYourWritesConsistency: new(true)}
 	opts.Metrics = metricsserver.Options{BindAddress: "0"}
 	return manager.New(unthrottled(cfg), opts)

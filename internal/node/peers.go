@@ -64,7 +64,8 @@ func newGate(cfg Config, api kubernetes.Interface) (gate server.Gate, err error)
 // watchCopies returns a cache of the snapshots that other nodes took and this one is to keep.
 func watchCopies(mgr manager.Manager, node string) (cache.Cache, error) {
 	copies, err := cache.New(mgr.GetConfig(), cache.Options{
-		HTTPClient: mgr.GetHTTPClient(), Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper(),
+		NewInformer: kube.NewInformer,
+		HTTPClient:  mgr.GetHTTPClient(), Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper(),
 		DefaultTransform:     cache.TransformStripManagedFields(),
 		DefaultLabelSelector: labels.SelectorFromSet(labels.Set{paddock.CopyLabel(node): "true"}),
 		DefaultFieldSelector: fields.OneTermNotEqualSelector(paddock.SnapshotNodeField, node),

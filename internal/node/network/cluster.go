@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	paddock "paddock.dev/paddock/api/paddock/v1alpha1"
+	"paddock.dev/paddock/internal/kube"
 	"paddock.dev/paddock/internal/node/network/policy"
 )
 
@@ -26,7 +27,8 @@ func (n *Network) Join(mgr manager.Manager, cluster *rest.Config, node string) e
 	// A Pod that is not bound yet may come here, and must not then seem to be deleted.
 	elsewhere := fields.AndSelectors(fields.OneTermNotEqualSelector("spec.nodeName", node), fields.OneTermNotEqualSelector("spec.nodeName", ""))
 	others, err := cache.New(cluster, cache.Options{
-		Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper(), DefaultTransform: cache.TransformStripManagedFields(),
+		NewInformer: kube.NewInformer,
+		Scheme:      mgr.GetScheme(), Mapper: mgr.GetRESTMapper(), DefaultTransform: cache.TransformStripManagedFields(),
 		ByObject: map[client.Object]cache.ByObject{
 			&corev1.Pod{}:  {Field: elsewhere, Transform: keepPeer},
 			&corev1.Node{}: {Label: labels.SelectorFromSet(labels.Set{paddock.NodeLabel: "true"})},
