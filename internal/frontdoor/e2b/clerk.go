@@ -11,7 +11,6 @@ import (
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	"paddock.dev/paddock/internal/frontdoor/e2b/base"
 	"paddock.dev/paddock/internal/kube"
-	"paddock.dev/paddock/internal/sandbox/provision"
 	"paddock.dev/paddock/internal/sandbox/template"
 )
 
@@ -51,7 +50,7 @@ func (s *Server) summonClerk(ctx context.Context, claim *corev1.PersistentVolume
 	clerk = template.NewSandbox(t)
 	clerk.Name, clerk.Labels[clerkLabel], clerk.Spec.Lifecycle = key.Name, "true", until
 	addMount(clerk, volumeMount{claim.Annotations[volumeAnnotation], clerkMount})
-	if clerk, err = provision.Start(ctx, s.live, clerk); apierrors.IsAlreadyExists(err) {
+	if clerk, err = s.verbs.Start(ctx, clerk, nil); apierrors.IsAlreadyExists(err) {
 		return s.verbs.WaitReady(ctx, key, nil)
 	}
 	return clerk, err

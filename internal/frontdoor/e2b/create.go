@@ -22,7 +22,6 @@ import (
 	"paddock.dev/paddock/internal/frontdoor/e2b/build"
 	"paddock.dev/paddock/internal/frontdoor/e2b/egress"
 	"paddock.dev/paddock/internal/frontdoor/reach"
-	"paddock.dev/paddock/internal/sandbox/provision"
 	"paddock.dev/paddock/internal/sandbox/template"
 )
 
@@ -124,7 +123,7 @@ func (s *Server) obtain(ctx context.Context, o *order) (*agentsv1.Sandbox, error
 		}
 	}
 	o.stamp(sb)
-	return provision.Start(ctx, s.live, sb)
+	return s.verbs.Start(ctx, sb, nil)
 }
 
 // fence stores the NetworkPolicy of a Sandbox that has not been stored yet.

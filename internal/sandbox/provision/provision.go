@@ -4,11 +4,6 @@
 package provision
 
 import (
-	"context"
-	"errors"
-	"fmt"
-	"time"
-
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
@@ -20,31 +15,6 @@ type NotReadyError struct {
 }
 
 func (e *NotReadyError) Error() string { return e.Reason + ": " + e.Message }
-
-// createOrUndo creates obj and calls await. If that fails, it deletes obj again.
-func createOrUndo[T client.Object](ctx context.Context, c client.Client, obj T, await func() (T, error)) (T, error) {
-	var none T
-	// A request that was cancelled midway could leave an object that nobody knows of.
-	write := func(do func(context.Context) error) error {
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 30*time.Second)
-		defer cancel()
-		return do(ctx)
-	}
-	if err := write(func(ctx context.Context) error { return c.Create(ctx, obj) }); err != nil {
-		return none, err
-	}
-	ready, err := await()
-	if err == nil {
-		return ready, nil
-	}
-	undoErr := write(func(ctx context.Context) error {
-		return c.Delete(ctx, obj, client.Preconditions{UID: new(obj.GetUID())})
-	})
-	if client.IgnoreNotFound(undoErr) != nil {
-		err = errors.Join(err, fmt.Errorf("deleting %q again: %w", obj.GetName(), undoErr))
-	}
-	return none, err
-}
 
 func named(key client.ObjectKey) metav1.ObjectMeta {
 	return metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name}

@@ -28,14 +28,7 @@ func FromTemplate(ctx context.Context, c client.WithWatch, namespace, name, temp
 	if sb.Name = name; name == "" {
 		sb.GenerateName = t.Name + "-"
 	}
-	return Start(ctx, c, sb)
-}
-
-// Start creates a Sandbox, and returns it once it is Ready. If it fails, it deletes the Sandbox.
-func Start(ctx context.Context, c client.WithWatch, sb *agentsv1.Sandbox) (*agentsv1.Sandbox, error) {
-	return createOrUndo(ctx, c, sb, func() (*agentsv1.Sandbox, error) {
-		return verbs.New(c).WaitReady(ctx, client.ObjectKeyFromObject(sb), nil)
-	})
+	return verbs.New(c).Start(ctx, sb, nil)
 }
 
 // NewClaim returns a claim on a pool, with a name to be generated, for the caller to add to and
@@ -50,7 +43,7 @@ func NewClaim(pool client.ObjectKey) *extv1.SandboxClaim {
 // Claim creates a claim and returns it once it is Ready, when its status names the Sandbox. As soon
 // as something stands in the way, it deletes the claim and returns a NotReadyError.
 func Claim(ctx context.Context, c client.WithWatch, request *extv1.SandboxClaim) (*extv1.SandboxClaim, error) {
-	return createOrUndo(ctx, c, request, func() (*extv1.SandboxClaim, error) {
+	await := func() (*extv1.SandboxClaim, error) {
 		return kube.Wait(ctx, c, request, func(current *extv1.SandboxClaim) (bool, error) {
 			ready, obstacle := claim.Outcome(current)
 			if obstacle != nil {
@@ -58,5 +51,8 @@ func Claim(ctx context.Context, c client.WithWatch, request *extv1.SandboxClaim)
 			}
 			return ready, nil
 		})
+	}
+	return kube.CreateOrUndo(ctx, c, request, await, func(ctx context.Context, made *extv1.SandboxClaim) error {
+		return c.Delete(ctx, made, client.Preconditions{UID: &made.UID})
 	})
 }

@@ -2,7 +2,6 @@ package verbs
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
@@ -44,22 +43,12 @@ func (c *Client) Create(ctx context.Context, key client.ObjectKey, opts CreateOp
 	if err != nil {
 		return nil, err
 	}
-	// A request that was cancelled midway could leave a Sandbox that nobody knows of.
-	createCtx, cancel := detach(ctx)
-	defer cancel()
-	if err := c.kube.Create(createCtx, sb); err != nil {
-		return nil, err
-	}
-	ready, err := c.awaitReady(ctx, "start", sb, opts.Progress)
-	if err == nil {
-		return ready, nil
-	}
-	undoCtx, cancel := detach(ctx)
-	defer cancel()
-	if undoErr := client.IgnoreNotFound(c.delete(undoCtx, sb)); undoErr != nil {
-		return nil, errors.Join(err, fmt.Errorf("deleting sandbox %q again: %w", sb.Name, undoErr))
-	}
-	return nil, err
+	return c.Start(ctx, sb, opts.Progress)
+}
+
+// Start is Create for a Sandbox that the caller has drafted. progress may be nil.
+func (c *Client) Start(ctx context.Context, sb *agentsv1.Sandbox, progress Progress) (*agentsv1.Sandbox, error) {
+	return kube.CreateOrUndo(ctx, c.kube, sb, func() (*agentsv1.Sandbox, error) { return c.awaitReady(ctx, "start", sb, progress) }, c.delete)
 }
 
 func (c *Client) draft(ctx context.Context, key client.ObjectKey, opts CreateOptions) (*agentsv1.Sandbox, error) {

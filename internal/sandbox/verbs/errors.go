@@ -68,6 +68,12 @@ func failure(action, name, cause, message string) error {
 	}}
 }
 
+func beingDeleted(sb *agentsv1.Sandbox) error {
+	err := apierrors.NewNotFound(agentsv1.Resource("sandboxes"), sb.Name)
+	err.ErrStatus.Message = fmt.Sprintf("Sandbox %q is being deleted", sb.Name)
+	return err
+}
+
 // obstacle returns the error for a Sandbox that waiting will not make Ready, or nil.
 func obstacle(action string, sb *agentsv1.Sandbox) error {
 	if c := sb.Obstacle(); c != nil {

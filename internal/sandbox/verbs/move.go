@@ -14,7 +14,6 @@ import (
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
-	"paddock.dev/paddock/internal/kube"
 	"paddock.dev/paddock/internal/sandbox/placement"
 )
 
@@ -36,7 +35,7 @@ func (c *Client) Move(ctx context.Context, key client.ObjectKey, opts MoveOption
 		if err != nil {
 			return nil, err
 		}
-		if sb, err = kube.Wait(ctx, c.kube, sb, movable); err != nil {
+		if sb, err = c.await(ctx, sb, movable); err != nil {
 			return nil, err
 		}
 		if sb.Status.NodeName == opts.To {
@@ -52,7 +51,7 @@ func (c *Client) Move(ctx context.Context, key client.ObjectKey, opts MoveOption
 		if err != nil {
 			return nil, err
 		}
-		if sb, err = kube.Wait(ctx, c.kube, moving, movedSince(moving)); err != nil {
+		if sb, err = c.await(ctx, moving, movedSince(moving)); err != nil {
 			return nil, err
 		}
 		return sb, nil

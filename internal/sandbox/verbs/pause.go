@@ -10,7 +10,6 @@ import (
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
-	"paddock.dev/paddock/internal/kube"
 )
 
 // Pause saves a sandbox's memory and files to disk, and returns once its Pod is gone. If saving
@@ -21,7 +20,7 @@ func (c *Client) Pause(ctx context.Context, key client.ObjectKey) error {
 		if err != nil {
 			return err
 		}
-		if sb, err = kube.Wait(ctx, c.kube, sb, pausable); err != nil {
+		if sb, err = c.await(ctx, sb, pausable); err != nil {
 			return err
 		}
 		if !suspended(sb) {
@@ -33,7 +32,7 @@ func (c *Client) Pause(ctx context.Context, key client.ObjectKey) error {
 		if err != nil {
 			return err
 		}
-		_, err = kube.Wait(ctx, c.kube, sb, pausedSince(sb))
+		_, err = c.await(ctx, sb, pausedSince(sb))
 		return err
 	}
 }

@@ -6,7 +6,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
-	"paddock.dev/paddock/internal/kube"
 )
 
 // Progress is told what a sandbox is waiting for, such as an image pull, whenever that changes.
@@ -24,7 +23,7 @@ func (c *Client) WaitReady(ctx context.Context, key client.ObjectKey, progress P
 
 func (c *Client) awaitReady(ctx context.Context, action string, sb *agentsv1.Sandbox, progress Progress) (*agentsv1.Sandbox, error) {
 	var told string
-	sb, err := kube.Wait(ctx, c.kube, sb, func(sb *agentsv1.Sandbox) (bool, error) {
+	sb, err := c.await(ctx, sb, func(sb *agentsv1.Sandbox) (bool, error) {
 		if sb.Is(agentsv1.SandboxConditionReady) {
 			return true, nil
 		}

@@ -7,7 +7,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
-	"paddock.dev/paddock/internal/kube"
 )
 
 // Resume starts a paused or suspended sandbox, and returns it once a command can run in it. It
@@ -39,7 +38,7 @@ func (c *Client) discardFailedPod(ctx context.Context, sb *agentsv1.Sandbox) (*a
 	if err := c.setMode(ctx, sb, agentsv1.SandboxOperatingModeSuspended, ""); err != nil {
 		return nil, err
 	}
-	return kube.Wait(ctx, c.kube, sb, func(sb *agentsv1.Sandbox) (bool, error) {
+	return c.await(ctx, sb, func(sb *agentsv1.Sandbox) (bool, error) {
 		return !suspended(sb) || sb.Is(agentsv1.SandboxConditionSuspended), nil
 	})
 }

@@ -7,7 +7,6 @@ package verbs
 
 import (
 	"context"
-	"time"
 
 	"k8s.io/apimachinery/pkg/util/rand"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -32,6 +31,17 @@ func (c *Client) get(ctx context.Context, key client.ObjectKey) (*agentsv1.Sandb
 	return sb, c.kube.Get(ctx, key, sb)
 }
 
+// await is kube.Wait, but also ends when a deletion begins. A finalizer can keep the object for
+// long after that, and no controller acts on it any more.
+func (c *Client) await(ctx context.Context, sb *agentsv1.Sandbox, done func(*agentsv1.Sandbox) (bool, error)) (*agentsv1.Sandbox, error) {
+	return kube.Wait(ctx, c.kube, sb, func(sb *agentsv1.Sandbox) (bool, error) {
+		if sb.DeletionTimestamp != nil {
+			return false, beingDeleted(sb)
+		}
+		return done(sb)
+	})
+}
+
 // setMode fails with a conflict if the Sandbox has changed since it was read. An empty snapshot
 // leaves whatever is pending.
 func (c *Client) setMode(ctx context.Context, sb *agentsv1.Sandbox, mode agentsv1.SandboxOperatingMode, snapshot string) error {
@@ -41,11 +51,6 @@ func (c *Client) setMode(ctx context.Context, sb *agentsv1.Sandbox, mode agentsv
 		paddockv1.SetPendingSnapshot(sb, snapshot)
 	}
 	return c.kube.Patch(ctx, sb, patch)
-}
-
-// detach returns a context for a step that must not be cut short when the caller gives up.
-func detach(ctx context.Context) (context.Context, context.CancelFunc) {
-	return context.WithTimeout(context.WithoutCancel(ctx), 30*time.Second)
 }
 
 func snapshotName(sandbox, kind string) string {
