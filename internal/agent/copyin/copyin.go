@@ -36,6 +36,8 @@ type copier struct {
 	uid, gid int
 	// intoDir is whether a single file goes inside Dest instead of becoming it.
 	intoDir bool
+	// links are the symbolic links that the archive has made so far, by inode.
+	links map[uint64]bool
 }
 
 // Run extracts a tar archive, which may be gzipped, whose names are relative to the build's context.
@@ -45,7 +47,8 @@ func Run(archive io.Reader, step Step) error {
 		return fmt.Errorf("owner %q: %w", step.Owner, err)
 	}
 	info, err := os.Stat(step.Dest)
-	c := copier{Step: step, uid: owner.Uid, gid: owner.Gid, intoDir: strings.HasSuffix(step.Dest, "/") || err == nil && info.IsDir()}
+	c := copier{Step: step, uid: owner.Uid, gid: owner.Gid, links: map[uint64]bool{}}
+	c.intoDir = strings.HasSuffix(step.Dest, "/") || err == nil && info.IsDir()
 
 	buffered := bufio.NewReaderSize(archive, 256<<10)
 	archive = buffered
@@ -82,8 +85,31 @@ func (c copier) target(name string, isDir bool) (string, error) {
 	if below == "." && !isDir && c.intoDir {
 		below = path.Base(name)
 	}
-	return path.Join(c.Dest, below), nil
+	target := path.Join(c.Dest, below)
+	return target, c.checkLinks(target)
 }
+
+// checkLinks refuses a target that one of the archive's own links would lead out of Dest. The
+// image's links, such as /bin, are followed wherever they lead.
+func (c copier) checkLinks(target string) error {
+	dest := path.Clean(c.Dest)
+	for dir := target; dir != dest && len(c.links) > 0; {
+		dir = path.Dir(dir)
+		if info, err := os.Lstat(dir); err == nil && c.links[inode(info)] && info.Mode()&fs.ModeSymlink != 0 && (dir == dest || !leadsInto(dir, dest)) {
+			return fmt.Errorf("the link %s would lead it out of %s", dir, dest)
+		}
+	}
+	return nil
+}
+
+func leadsInto(link, dir string) bool {
+	link, linkErr := filepath.EvalSymlinks(link)
+	dir, dirErr := filepath.EvalSymlinks(dir)
+	below, err := filepath.Rel(dir, link)
+	return errors.Join(linkErr, dirErr, err) == nil && filepath.IsLocal(below)
+}
+
+func inode(info fs.FileInfo) uint64 { return info.Sys().(*syscall.Stat_t).Ino }
 
 func (c copier) extract(header *tar.Header, content io.Reader) error {
 	target, err := c.target(header.Name, header.Typeflag == tar.TypeDir)
@@ -106,7 +132,11 @@ func (c copier) extract(header *tar.Header, content io.Reader) error {
 	if err := c.create(target, header, content); err != nil {
 		return err
 	}
-	if err := os.Lchown(target, c.uid, c.gid); err != nil || header.Typeflag == tar.TypeSymlink {
+	if err := os.Lchown(target, c.uid, c.gid); err != nil {
+		return err
+	}
+	// A hard link can be to a symbolic one, which the calls below would follow.
+	if made, err := os.Lstat(target); err != nil || made.Mode()&fs.ModeSymlink != 0 {
 		return err
 	}
 	mode := uint64(header.Mode) & 0o7777
@@ -123,7 +153,14 @@ func (c copier) create(target string, header *tar.Header, content io.Reader) err
 	case tar.TypeDir:
 		return os.Mkdir(target, 0o700)
 	case tar.TypeSymlink:
-		return os.Symlink(header.Linkname, target)
+		if err := os.Symlink(header.Linkname, target); err != nil {
+			return err
+		}
+		link, err := os.Lstat(target)
+		if err == nil {
+			c.links[inode(link)] = true
+		}
+		return err
 	case tar.TypeLink:
 		first, err := c.target(header.Linkname, false)
 		if err != nil {

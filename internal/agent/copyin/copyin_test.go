@@ -74,3 +74,41 @@ func TestLinksAndModes(t *testing.T) {
 		t.Errorf("a has mode %v and b %v, want one file in place of the link", a.Mode(), b.Mode())
 	}
 }
+
+func TestAnArchivesLinksLeadNothingOutOfDest(t *testing.T) {
+	outside := t.TempDir()
+	link := func(name, to string) tar.Header {
+		return tar.Header{Name: name, Typeflag: tar.TypeSymlink, Linkname: to}
+	}
+	hard := func(name, to string) tar.Header { return tar.Header{Name: name, Typeflag: tar.TypeLink, Linkname: to} }
+	for name, tc := range map[string]struct {
+		entries []tar.Header
+		refused bool
+	}{
+		"through a link":             {[]tar.Header{link("src/l", outside), {Name: "src/l/new"}}, true},
+		"through Dest":               {[]tar.Header{link("src", outside), {Name: "src/new"}}, true},
+		"through two links":          {[]tar.Header{link("src/l", outside), link("src/m", "l"), {Name: "src/m/d/new"}}, true},
+		"through a link's twin":      {[]tar.Header{link("src/l", outside), hard("src/m", "src/l"), {Name: "src/m/new"}}, true},
+		"a twin of a file there":     {[]tar.Header{link("src/l", outside), hard("src/m", "src/l/kept")}, true},
+		"the mode of a twin":         {[]tar.Header{link("src/l", outside+"/kept"), hard("src/m", "src/l")}, false},
+		"through a link kept within": {[]tar.Header{{Name: "src/d/", Mode: 0o755}, link("src/l", "d"), {Name: "src/l/new"}}, false},
+	} {
+		var archive bytes.Buffer
+		w := tar.NewWriter(&archive)
+		err := os.WriteFile(outside+"/kept", nil, 0o600)
+		for _, entry := range tc.entries {
+			err = errors.Join(err, w.WriteHeader(&entry))
+		}
+		if err != nil {
+			t.Fatal(err)
+		}
+		err = Run(&archive, Step{Source: "src", Dest: t.TempDir() + "/dest", Owner: strconv.Itoa(os.Getuid())})
+		if (err != nil) != tc.refused {
+			t.Errorf("%s: got %v, want refused = %t", name, err, tc.refused)
+		}
+		there, _ := os.ReadDir(outside)
+		if kept, err := os.Stat(outside + "/kept"); err != nil || kept.Mode() != 0o600 || len(there) != 1 {
+			t.Fatalf("%s: outside are %v, and the file is %v (%v)", name, there, kept, err)
+		}
+	}
+}
