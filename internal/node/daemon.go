@@ -114,7 +114,7 @@ func (d *daemon) serve(ctx context.Context) error {
 		return err
 	}
 	api := &http.Server{
-		Handler:           gate.Handler(d.withTelemetry(server.Handler(d.cfg.Name, d.pods)), d.parts.Snapshots.Serve),
+		Handler:           gate.Handler(d.withTelemetry(server.Handler(d.cfg.Name, d.pods, d.parts.Network)), d.parts.Snapshots.Serve),
 		TLSConfig:         &tls.Config{ClientAuth: tls.RequireAndVerifyClientCert, ClientCAs: gate.Authorities(), MinVersion: tls.VersionTLS13},
 		ReadHeaderTimeout: 30 * time.Second,
 		BaseContext:       func(net.Listener) context.Context { return context.WithoutCancel(ctx) },

@@ -53,13 +53,15 @@ func (s *Server) setTimeout(w http.ResponseWriter, r *http.Request, sb *agentsv1
 		return err
 	case req.Timeout == nil:
 		return api.Errorf(http.StatusBadRequest, "timeout is missing")
-	case paused(sb):
-		return api.Errorf(http.StatusConflict, "sandbox %q is paused, and so has no timeout: connect to it with one", sb.Name)
 	}
-	if err := checkOwnerless(sb); err != nil {
-		return err
-	}
-	if err := s.edit(r.Context(), sb, func() { expireIn(sb, timeout) }); err != nil {
+	err = s.revise(r.Context(), sb, func() error {
+		if paused(sb) {
+			return api.Errorf(http.StatusConflict, "sandbox %q is paused, and so has no timeout: connect to it with one", sb.Name)
+		}
+		expireIn(sb, timeout)
+		return checkOwnerless(sb)
+	})
+	if err != nil {
 		return err
 	}
 	return api.NoContent(w)
@@ -117,11 +119,17 @@ func (s *Server) connect(w http.ResponseWriter, r *http.Request, sb *agentsv1.Sa
 	if err != nil {
 		return err
 	}
+	// A resume also tries a failed restore again.
+	asleep := func() bool { return paused(sb) || sb.Obstacle() != nil }
+	err = s.revise(r.Context(), sb, func() error {
+		if !asleep() && time.Until(endOf(sb)) < timeout {
+			expireIn(sb, timeout)
+		}
+		return nil
+	})
 	status := http.StatusOK
-	if paused(sb) || sb.Obstacle() != nil { // A resume also tries a failed restore again.
+	if err == nil && asleep() {
 		status, err = http.StatusCreated, s.wake(r.Context(), sb, timeout, isFalse(req.Memory))
-	} else if time.Until(endOf(sb)) < timeout {
-		err = s.edit(r.Context(), sb, func() { expireIn(sb, timeout) })
 	}
 	if err != nil {
 		return err

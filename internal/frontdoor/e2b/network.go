@@ -1,16 +1,19 @@
 package e2b
 
 import (
+	"context"
+	"errors"
 	"net/http"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	"paddock.dev/paddock/internal/frontdoor/e2b/api"
 	"paddock.dev/paddock/internal/frontdoor/e2b/egress"
 	"paddock.dev/paddock/internal/kube"
+	"paddock.dev/paddock/internal/nodeapi"
 )
 
 // network is a sandbox's network settings. Only the outbound ones can change.
@@ -59,23 +62,55 @@ func (s *Server) setNetwork(w http.ResponseWriter, r *http.Request, sb *agentsv1
 	if err := checkOwnerless(sb); err != nil {
 		return err
 	}
-	ctx, before := r.Context(), sb.DeepCopy()
-	if err := egress.Apply(ctx, s.cached, sb, req.rules(req.Internet)); err != nil {
-		return err
-	}
-	if err := s.patch(ctx, before, sb); err != nil {
-		return err
-	}
-	// The node goes by the Pod's labels. A Pod that is yet to be made will have the new ones.
-	pod := &corev1.Pod{}
-	err := s.live.Get(ctx, client.ObjectKey{Namespace: sb.Namespace, Name: sb.PodName()}, pod)
+	ctx := r.Context()
+	err := s.revise(ctx, sb, func() error {
+		if err := egress.Apply(ctx, s.cached, sb, req.rules(req.Internet)); err != nil {
+			return err
+		}
+		// A node that saw the new label before its policy would give the Pod the defaults meanwhile.
+		return s.awaitNode(ctx, sb, func(*corev1.Pod) (bool, error) { return true, nil })
+	})
 	if err == nil {
-		_, err = kube.Wait(ctx, s.live, pod, func(pod *corev1.Pod) (bool, error) {
-			return pod.Labels[egress.Label] == sb.Spec.PodTemplate.ObjectMeta.Labels[egress.Label], nil
-		})
+		err = s.awaitRules(ctx, sb)
 	}
-	if err != nil && !apierrors.IsNotFound(err) {
+	if err != nil {
 		return err
 	}
 	return api.NoContent(w)
+}
+
+// awaitRules returns once the rules that sb has, or later ones, hold for its Pod and any to come.
+func (s *Server) awaitRules(ctx context.Context, sb *agentsv1.Sandbox) error {
+	// Until the controller has seen the change, it may yet make a Pod with the old label.
+	seen := func(sb *agentsv1.Sandbox) (bool, error) {
+		return sb.Condition(agentsv1.SandboxConditionReady) != nil, nil
+	}
+	if _, err := kube.Wait(ctx, s.live, sb, seen); err != nil {
+		return err
+	}
+	return s.awaitNode(ctx, sb, func(pod *corev1.Pod) (bool, error) {
+		latest := &agentsv1.Sandbox{}
+		err := s.live.Get(ctx, client.ObjectKeyFromObject(sb), latest)
+		return pod.Labels[egress.Label] == latest.Spec.PodTemplate.ObjectMeta.Labels[egress.Label], err
+	})
+}
+
+// awaitNode returns once the Pod of sb is as wanted, and its node enforces the policies that select
+// it. There is nothing to wait for without a Pod, and a node that gets one later catches up first.
+func (s *Server) awaitNode(ctx context.Context, sb *agentsv1.Sandbox, wanted func(*corev1.Pod) (bool, error)) error {
+	pod, err := kube.Find[corev1.Pod](ctx, s.live, sb.Namespace, sb.PodName())
+	if pod == nil || !metav1.IsControlledBy(pod, sb) {
+		return err
+	}
+	_, err = kube.Wait(ctx, s.live, pod, func(pod *corev1.Pod) (bool, error) {
+		if ok, err := wanted(pod); !ok || err != nil || pod.Spec.NodeName == "" {
+			return ok, err
+		}
+		err := s.nodes.AwaitPolicy(ctx, pod)
+		if errors.Is(err, nodeapi.ErrNotRunning) { // The node is about to report on the Pod, or it is gone.
+			return false, nil
+		}
+		return true, err
+	})
+	return client.IgnoreNotFound(err)
 }

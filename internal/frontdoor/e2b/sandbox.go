@@ -5,6 +5,8 @@ import (
 	"net/http"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -108,14 +110,32 @@ func expireIn(sb *agentsv1.Sandbox, timeout time.Duration) {
 	metav1.SetMetaDataAnnotation(&sb.ObjectMeta, paddockv1.LeaseAnnotation, max(timeout, defaultTimeout).String())
 }
 
-// patch stores the change from before to sb. It cannot land on a namesake.
-func (s *Server) patch(ctx context.Context, before, sb *agentsv1.Sandbox) error {
-	before.UID = ""
-	return s.live.Patch(ctx, sb, client.MergeFrom(before))
+// revise is edit for a change that rests on the state of sb. If that has moved on, as when a sandbox
+// has just been paused at its expiry, sb is read again and change decides anew.
+func (s *Server) revise(ctx context.Context, sb *agentsv1.Sandbox, change func() error) error {
+	for {
+		before := sb.DeepCopy()
+		if err := change(); err != nil || equality.Semantic.DeepEqual(before, sb) {
+			return err
+		}
+		if err := s.live.Patch(ctx, sb, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})); !apierrors.IsConflict(err) {
+			return err
+		}
+		current, err := kube.Find[agentsv1.Sandbox](ctx, s.live, sb.Namespace, sb.Name)
+		if err != nil {
+			return err
+		}
+		if current == nil || current.UID != sb.UID || !alive(current) {
+			return notFound("sandbox", sb.Name)
+		}
+		*sb = *current
+	}
 }
 
+// edit stores a change to sb, whatever else has changed. It cannot land on a namesake.
 func (s *Server) edit(ctx context.Context, sb *agentsv1.Sandbox, change func()) error {
 	before := sb.DeepCopy()
+	before.UID = ""
 	change()
-	return s.patch(ctx, before, sb)
+	return s.live.Patch(ctx, sb, client.MergeFrom(before))
 }

@@ -193,6 +193,25 @@ func TestPolicyPrecedesItsPod(t *testing.T) {
 	startAndCheck("after-delete", false)
 }
 
+func TestAChangeHoldsOnceItHasBeenAwaited(t *testing.T) {
+	env := newEnv(t)
+	n := openNode(t, newConfig(t, 0)).watch(t, env, 200*time.Millisecond)
+	db, web := n.start(t, newPod(t, env, "db")), n.start(t, newPod(t, env, "web"))
+	newPolicy(t, env, "shut", `{podSelector: {matchLabels: {shut: "true"}}, policyTypes: [Egress]}`)
+	for i := range 20 {
+		shut := i%2 == 0
+		label(t, env, web.Pod, "shut", fmt.Sprint(shut))
+		known, err := n.AwaitPolicy(t.Context(), web.Namespace, web.UID, web.ResourceVersion)
+		must(t, errors.Join(err, check(probe{web.place, "tcp4", db.at(80), !shut})))
+		if !known {
+			t.Fatal("the node does not know its Pod")
+		}
+	}
+	if known, err := n.AwaitPolicy(t.Context(), web.Namespace, "gone", web.ResourceVersion); known || err != nil {
+		t.Errorf("for a Pod that is gone: got %t, %v", known, err)
+	}
+}
+
 func TestLargePolicies(t *testing.T) {
 	env := newEnv(t)
 	n := openNode(t, newConfig(t, 0)).watch(t, env, 0)

@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sync/singleflight"
 	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
@@ -19,6 +20,22 @@ const (
 	// was deleted before the comparison, so a new listing is taken then.
 	catchUpTimeout = 50 * time.Millisecond
 )
+
+// AwaitPolicy returns once the kernel has the rules for that version of a Pod or a later one, under
+// every policy that was written before the call. It reports false if the node knows no such Pod.
+func (n *Network) AwaitPolicy(ctx context.Context, namespace string, uid types.UID, version string) (known bool, err error) {
+	if err := n.awaitPolicies(ctx, namespace); err != nil {
+		return false, err
+	}
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	for !n.enforcing || n.pods[uid] != nil && isAfter(version, n.pods[uid].ResourceVersion) {
+		if err := n.observed.wait(ctx, &n.mu); err != nil {
+			return false, err
+		}
+	}
+	return n.pods[uid] != nil, n.commit()
+}
 
 // awaitPolicies returns once the state holds every change to a namespace's policies that the API
 // server had accepted before the call.
@@ -59,7 +76,6 @@ func (n *Network) setVersion(namespace, name, version string) {
 	if len(n.versions[namespace]) == 0 {
 		delete(n.versions, namespace)
 	}
-	n.observed.notify()
 }
 
 // listing is the versions of a namespace's policies at one moment.

@@ -40,7 +40,7 @@ type Network struct {
 	// enforcing is true from the first full view of the cluster until Close. Outside that time the
 	// kernel keeps the rules that it has.
 	enforcing bool
-	observed  broadcast // when enforcing begins, and when a policy changes
+	observed  broadcast // when enforcing begins, and when an object changes
 }
 
 type attachedPod struct {

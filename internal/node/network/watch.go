@@ -113,6 +113,7 @@ func (n *Network) observe(before, after any) {
 		n.setVersion(obj.Namespace, obj.Name, obj.ResourceVersion)
 	}
 	_ = n.commit() // A failure is retried, and logged, by repair.
+	n.observed.notify()
 }
 
 // updatePod tells the state what is now known of a Pod. The caller holds mu.

@@ -8,18 +8,20 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"paddock.dev/paddock/internal/node/network"
 	"paddock.dev/paddock/internal/node/pods"
 	"paddock.dev/paddock/internal/nodeapi"
 )
 
 type server struct {
-	node string
-	pods *pods.Manager
+	node    string
+	pods    *pods.Manager
+	network *network.Network
 }
 
 // Handler serves the Pods of a node.
-func Handler(node string, manager *pods.Manager) http.Handler {
-	s := &server{node: node, pods: manager}
+func Handler(node string, manager *pods.Manager, network *network.Network) http.Handler {
+	s := &server{node: node, pods: manager, network: network}
 	mux := http.NewServeMux()
 	for route, handle := range map[string]func(http.ResponseWriter, *http.Request) error{
 		"GET /containerLogs/{namespace}/{pod}/{container}": s.logs,
@@ -29,6 +31,7 @@ func Handler(node string, manager *pods.Manager) http.Handler {
 		"GET /stats/summary":                               s.summary,
 		"GET /metrics/resource":                            s.resourceMetrics,
 		nodeapi.TunnelRoute:                                s.tunnel,
+		nodeapi.PolicyRoute:                                s.awaitPolicy,
 	} {
 		mux.HandleFunc(route, func(w http.ResponseWriter, r *http.Request) {
 			if err := handle(w, r); err != nil {
