@@ -169,7 +169,9 @@ func open(ctx context.Context, cfg Config, mgr manager.Manager, self *corev1.Nod
 	}
 	var opening errgroup.Group
 	opening.Go(func() (err error) {
-		parts.Host, err = gvisor.NewHost(cfg.path(buildsDir), cfg.RuntimeDir)
+		if parts.Host, err = gvisor.NewHost(cfg.path(buildsDir), cfg.RuntimeDir); err == nil && cfg.Host == nil {
+			parts.Host.Total, err = totalOf(self)
+		}
 		return err
 	})
 	opening.Go(func() (err error) {

@@ -68,7 +68,7 @@ func describe(cfg Config, api netip.AddrPort) (*corev1.Node, error) {
 		},
 		Spec: corev1.NodeSpec{PodCIDR: cfg.PodCIDR.String(), PodCIDRs: []string{cfg.PodCIDR.String()}},
 		Status: corev1.NodeStatus{
-			Capacity: capacity, Allocatable: capacity,
+			Capacity: capacity, Allocatable: lessReserve(capacity),
 			Addresses:       []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: api.Addr().Unmap().String()}},
 			DaemonEndpoints: corev1.NodeDaemonEndpoints{KubeletEndpoint: corev1.DaemonEndpoint{Port: int32(api.Port())}},
 			NodeInfo: corev1.NodeSystemInfo{

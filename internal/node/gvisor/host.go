@@ -19,6 +19,8 @@ const stateRoot = "/run/paddock"
 type Host struct {
 	// Builds are the versions of gVisor that sandboxes and snapshots here may need.
 	*Builds
+	// Total may be set before the first Start.
+	Total Total
 
 	// noNetwork is an empty network namespace for every gofer. Left alone, runsc would make one
 	// and leave it mounted.

@@ -29,6 +29,7 @@ func (h *Host) Start(ctx context.Context, spec *Spec, checkpoint string) (*Sandb
 		}
 	}
 	forbidSwap(spec.ID)
+	h.Total.hold()
 	return Attach(spec.ID)
 }
 
