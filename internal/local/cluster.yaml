@@ -84,6 +84,29 @@ spec:
       resourceRules:
         - {verbs: ["*"], apiGroups: ["*"], resources: ["*"], namespaces: ["*"], clusterScope: true}
 ---
+# Any namespace may name these two classes, and the scheduler would evict its neighbours for it.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: paddock-system-priority
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}
+  validations:
+    - expression: "request.namespace == 'kube-system' || !object.spec.?priorityClassName.orValue('').startsWith('system-')"
+      message: only Pods of kube-system may have a system priority class
+      reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: paddock-system-priority
+spec:
+  policyName: paddock-system-priority
+  validationActions: [Deny]
+---
 # Manifests that were written for another gVisor runtime run as they are.
 apiVersion: node.k8s.io/v1
 kind: RuntimeClass

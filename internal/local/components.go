@@ -85,7 +85,8 @@ func (m *machine) apiServerSpec() supervisor.Spec {
 		"--service-account-key-file="+serviceAccountKeyFile,
 		"--service-account-signing-key-file="+serviceAccountKeyFile,
 		"--authorization-mode=Node,RBAC",
-		"--enable-admission-plugins=NodeRestriction",
+		// With externalIPs, a tenant's Service would take the others' traffic to any address.
+		"--enable-admission-plugins=NodeRestriction,DenyServiceExternalIPs",
 		// These serve the node lifecycle controller, without which a taint would never be lifted.
 		"--disable-admission-plugins=TaintNodesByCondition,DefaultTolerationSeconds",
 
