@@ -3,7 +3,6 @@ package frontdoor
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"net/http"
 
@@ -12,6 +11,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"paddock.dev/paddock/internal/frontdoor/auth"
+	"paddock.dev/paddock/internal/reply"
 	"paddock.dev/paddock/internal/sandbox/verbs"
 )
 
@@ -24,16 +24,9 @@ func New(apiServer *rest.Config, sandboxes *verbs.Client, reviewer *auth.Reviewe
 		return nil, err
 	}
 	mux := http.NewServeMux()
-	mux.Handle("/", proxy)
+	mux.Handle("/", charged(proxy, reviewer))
 	routeVerbs(mux, sandboxes, reviewer)
 	return mux, nil
-}
-
-func writeJSON(w http.ResponseWriter, code int, body any) {
-	w.Header().Set("Content-Type", "application/json")
-	w.Header().Set("X-Content-Type-Options", "nosniff")
-	w.WriteHeader(code)
-	_ = json.NewEncoder(w).Encode(body) // It fails only if the caller has gone.
 }
 
 // writeError replies with a Status, as the API server would.
@@ -48,5 +41,5 @@ func writeError(w http.ResponseWriter, err error) {
 	}
 	status := known.Status()
 	status.TypeMeta = metav1.TypeMeta{APIVersion: "v1", Kind: "Status"}
-	writeJSON(w, int(status.Code), status)
+	reply.JSON(w, int(status.Code), status)
 }

@@ -1,12 +1,19 @@
 package frontdoor
 
 import (
+	"errors"
 	"fmt"
+	"net"
 	"net/http"
 	"net/http/httputil"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apiserver/pkg/endpoints/request"
 	"k8s.io/client-go/rest"
+
+	"paddock.dev/paddock/internal/frontdoor/auth"
+	"paddock.dev/paddock/internal/overload"
 )
 
 func newProxy(apiServer *rest.Config) (http.Handler, error) {
@@ -30,10 +37,33 @@ func newProxy(apiServer *rest.Config) (http.Handler, error) {
 			r.SetURL(target)
 			r.SetXForwarded()
 		},
-		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {
-			writeError(w, apierrors.NewServiceUnavailable("cannot reach the Kubernetes API server: "+err.Error()))
-		},
+		ErrorHandler: func(w http.ResponseWriter, req *http.Request, err error) { writeError(w, unreachable(req, err)) },
 	}, nil
+}
+
+// unreachable invites another try, unless the API server may have carried out a write.
+func unreachable(req *http.Request, err error) error {
+	failure := apierrors.NewServiceUnavailable("cannot reach the Kubernetes API server: " + err.Error())
+	if dial, ok := errors.AsType[*net.OpError](err); req.Method != http.MethodGet && (!ok || dial.Op != "dial") {
+		failure.ErrStatus.Code = http.StatusBadGateway
+	}
+	return failure
+}
+
+// charged counts each request towards its caller's share before it goes on.
+func charged(next http.Handler, reviewer *auth.Reviewer) http.Handler {
+	resolver := request.RequestInfoFactory{APIPrefixes: sets.NewString("api", "apis"), GrouplessAPIPrefixes: sets.NewString("api")}
+	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		info, _ := resolver.NewRequestInfo(req) // The API server refuses a path that this cannot read.
+		if info.Verb == "watch" || info.Subresource == "log" || info.Subresource == "proxy" {
+			overload.ExpectStream(req.Context())
+		}
+		if err := reviewer.Charge(req); err != nil {
+			writeError(w, err)
+			return
+		}
+		next.ServeHTTP(w, req)
+	})
 }
 
 // byUpgrade keeps SPDY and WebSocket requests on HTTP/1.1, since HTTP/2 cannot switch protocols.

@@ -16,6 +16,7 @@ import (
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
 	"paddock.dev/paddock/internal/frontdoor/auth"
 	"paddock.dev/paddock/internal/nodeapi"
+	"paddock.dev/paddock/internal/reply"
 )
 
 // PodMetrics stands in for metrics-server, as far as "kubectl top pod" needs, on Paddock nodes.
@@ -32,12 +33,12 @@ func (m PodMetrics) Before(api http.Handler) http.Handler {
 	mux.Handle("/", api)
 	for _, path := range []string{"/pods", "/namespaces/{namespace}/pods", "/namespaces/{namespace}/pods/{name}"} {
 		mux.HandleFunc("GET /apis/"+metrics.SchemeGroupVersion.String()+path, func(w http.ResponseWriter, req *http.Request) {
-			reply, err := m.answer(req)
+			answer, err := m.answer(req)
 			if err != nil {
 				writeError(w, err)
 				return
 			}
-			writeJSON(w, http.StatusOK, reply)
+			reply.JSON(w, http.StatusOK, answer)
 		})
 	}
 	// kubectl top first looks for the group. No other client is told of it, since it is not whole.
@@ -47,7 +48,7 @@ func (m PodMetrics) Before(api http.Handler) http.Handler {
 			return
 		}
 		version := metav1.GroupVersionForDiscovery{GroupVersion: metrics.SchemeGroupVersion.String(), Version: metrics.SchemeGroupVersion.Version}
-		writeJSON(w, http.StatusOK, metav1.APIGroupList{
+		reply.JSON(w, http.StatusOK, metav1.APIGroupList{
 			Groups: []metav1.APIGroup{{Name: metrics.GroupName, Versions: []metav1.GroupVersionForDiscovery{version}}},
 		})
 	})

@@ -13,6 +13,7 @@ import (
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	"paddock.dev/paddock/internal/frontdoor/auth"
+	"paddock.dev/paddock/internal/reply"
 	"paddock.dev/paddock/internal/sandbox/verbs"
 	"paddock.dev/paddock/internal/telemetry"
 )
@@ -55,12 +56,12 @@ func route[T any, P interface {
 		}
 		ctx, cancel := context.WithTimeout(req.Context(), verbTimeout)
 		defer cancel()
-		reply, err := do(ctx, key, opts)
+		result, err := do(ctx, key, opts)
 		if err != nil {
 			writeError(w, err)
 			return
 		}
-		writeJSON(w, http.StatusCreated, reply)
+		reply.JSON(w, http.StatusCreated, result)
 	})))
 }
 

@@ -106,16 +106,13 @@ func (g *Gateway) identify(req *http.Request) (context.Context, error) {
 	if req.TLS == nil && !isNear(req) {
 		return nil, connect.NewError(connect.CodePermissionDenied, errors.New("beyond loopback the gateway needs TLS"))
 	}
-	scheme, token, _ := strings.Cut(req.Header.Get("Authorization"), " ")
-	if token = strings.TrimSpace(token); !strings.EqualFold(scheme, "Bearer") {
-		token = ""
-	}
+	token := auth.BearerToken(req)
 	user, err := g.reviewer.Authenticate(req.Context(), token)
 	switch {
 	case apierrors.IsUnauthorized(err):
 		return nil, connect.NewError(connect.CodeUnauthenticated, err)
 	case err != nil:
-		return nil, connect.NewError(connect.CodeUnavailable, err)
+		return nil, busy(err)
 	}
 	return cluster.WithCaller(req.Context(), cluster.Caller{Token: token, User: user}), nil
 }

@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	"paddock.dev/paddock/internal/gateway/protocol"
+	"paddock.dev/paddock/internal/reply"
 )
 
 const (
@@ -55,28 +56,46 @@ func (g *Gateway) handler(rpc protoreflect.MethodDescriptor, run method) func(co
 		// Several values are joined, and so name no cluster, rather than one being guessed.
 		chosen := strings.Join(req.Header().Values(clusterHeader), ",")
 		fields, err := run(ctx, call{request: req.Msg, clusters: g.clusters, chosen: chosen})
+		// A caller must hear what was applied, whatever stopped the rest.
+		if applied, _ := fields["dataSet"].([]protocol.Fields); len(applied) == 0 && isBusy(err) {
+			return nil, busy(err)
+		}
 		encoded, err := protocol.Encode(rpc.Output(), outcome(fields, err))
 		if err != nil {
 			return nil, connect.NewError(connect.CodeInternal, err)
 		}
-		reply := dynamicpb.NewMessage(rpc.Output())
+		message := dynamicpb.NewMessage(rpc.Output())
 		if strings.Contains(strings.ToLower(req.Header().Get("Content-Type")), "json") {
-			return connect.NewResponse(reply), proto.Unmarshal(encoded, reply)
+			return connect.NewResponse(message), proto.Unmarshal(encoded, message)
 		}
 		// Unknown fields are sent as they are, which saves decoding the reply only to encode it again.
-		reply.SetUnknown(encoded)
-		return connect.NewResponse(reply), nil
+		message.SetUnknown(encoded)
+		return connect.NewResponse(message), nil
 	}
+}
+
+func isBusy(err error) bool {
+	return apierrors.IsTooManyRequests(err) || apierrors.IsServiceUnavailable(err)
+}
+
+// busy tells the caller to try again.
+func busy(err error) error {
+	refusal := connect.NewError(connect.CodeUnavailable, err)
+	if apierrors.IsTooManyRequests(err) {
+		refusal = connect.NewError(connect.CodeResourceExhausted, err)
+	}
+	reply.AdviseRetry(refusal.Meta(), http.StatusServiceUnavailable)
+	return refusal
 }
 
 // outcome adds code and msg to the fields of a reply.
 func outcome(fields protocol.Fields, err error) protocol.Fields {
-	reply := protocol.Fields{"code": codeOf(err)}
-	maps.Copy(reply, fields)
+	all := protocol.Fields{"code": codeOf(err)}
+	maps.Copy(all, fields)
 	if err != nil {
-		reply["msg"] = err.Error()
+		all["msg"] = err.Error()
 	}
-	return reply
+	return all
 }
 
 func codeOf(err error) string {

@@ -96,6 +96,8 @@ func sum[T any](answers []answer[T]) (found []answer[T], remark string, err erro
 	}
 	remark = strings.Join(remarks, "; ")
 	switch {
+	case len(answers) == 1 && isBusy(answers[0].err):
+		err = answers[0].err
 	case silent:
 		err = errors.New(remark)
 	case refused && len(found) == 0:

@@ -20,6 +20,7 @@ import (
 	paddock "paddock.dev/paddock/api/paddock/v1alpha1"
 	"paddock.dev/paddock/internal/node/pods"
 	"paddock.dev/paddock/internal/node/server"
+	"paddock.dev/paddock/internal/overload"
 )
 
 const (
@@ -113,12 +114,9 @@ func (d *daemon) serve(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	api := &http.Server{
-		Handler:           gate.Handler(d.withTelemetry(server.Handler(d.cfg.Name, d.pods, d.parts.Network)), d.parts.Snapshots.Serve),
-		TLSConfig:         &tls.Config{ClientAuth: tls.RequireAndVerifyClientCert, ClientCAs: gate.Authorities(), MinVersion: tls.VersionTLS13},
-		ReadHeaderTimeout: 30 * time.Second,
-		BaseContext:       func(net.Listener) context.Context { return context.WithoutCancel(ctx) },
-	}
+	handler := gate.Handler(d.withTelemetry(server.Handler(d.cfg.Name, d.pods, d.parts.Network)), d.parts.Snapshots.Serve)
+	api := overload.New(overload.Defaults()).Server(context.WithoutCancel(ctx), handler)
+	api.TLSConfig = &tls.Config{ClientAuth: tls.RequireAndVerifyClientCert, ClientCAs: gate.Authorities(), MinVersion: tls.VersionTLS13}
 	defer context.AfterFunc(ctx, func() { _ = api.Close() })()
 	if err := api.ServeTLS(d.listener, d.cfg.CertFile, d.cfg.KeyFile); !errors.Is(err, http.ErrServerClosed) {
 		return err

@@ -16,6 +16,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
@@ -92,7 +93,11 @@ func (d *Dialer) dial(ctx context.Context, pod *corev1.Pod, port string) (_ net.
 		return nil, fmt.Errorf("port %s: %w", port, ErrRefused)
 	}
 	cause, _ := io.ReadAll(io.LimitReader(response.Body, 1024))
-	return nil, errors.New(strings.TrimSpace(string(cause)))
+	message := strings.TrimSpace(string(cause))
+	if code := response.StatusCode; code == http.StatusTooManyRequests || code == http.StatusServiceUnavailable {
+		return nil, apierrors.NewTooManyRequests(fmt.Sprintf("on node %s, %s", pod.Spec.NodeName, message), 1)
+	}
+	return nil, errors.New(message)
 }
 
 func (d *Dialer) address(ctx context.Context, name string) (string, error) {

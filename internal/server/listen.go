@@ -7,9 +7,10 @@ import (
 	"fmt"
 	"net"
 	"net/http"
-	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"paddock.dev/paddock/internal/overload"
 )
 
 // endpoint is something to serve. A nil tls means plain HTTP.
@@ -39,21 +40,17 @@ func serve(ctx context.Context, endpoints ...endpoint) error {
 		defer listener.Close()
 		listeners[i] = listener
 	}
+	guard := overload.New(overload.Defaults())
 	group, ctx := errgroup.WithContext(ctx)
 	for i, e := range endpoints {
-		group.Go(func() error { return e.serve(ctx, listeners[i]) })
+		group.Go(func() error { return e.serve(ctx, guard, listeners[i]) })
 	}
 	return group.Wait()
 }
 
-func (e endpoint) serve(ctx context.Context, listener net.Listener) error {
-	server := &http.Server{
-		Handler:           e.handler,
-		TLSConfig:         e.tls,
-		ReadHeaderTimeout: 30 * time.Second,
-		IdleTimeout:       2 * time.Minute,
-		BaseContext:       func(net.Listener) context.Context { return ctx },
-	}
+func (e endpoint) serve(ctx context.Context, guard *overload.Guard, listener net.Listener) error {
+	server := guard.Server(ctx, e.handler)
+	server.TLSConfig = e.tls
 	// There is nothing to drain: watches never end, and a verb's intent is already stored.
 	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
 	var err error

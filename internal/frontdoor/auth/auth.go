@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/sync/singleflight"
 	authenticationv1 "k8s.io/api/authentication/v1"
 	authorizationv1 "k8s.io/api/authorization/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -38,6 +39,7 @@ type Reviewer struct {
 	client client.Writer
 	// Both are keyed by hashes, so that an entry's size is bounded and no token is kept.
 	users, grants *cache.LRUExpireCache
+	reviews       singleflight.Group
 }
 
 // New returns a Reviewer that asks through c, which must come from kube.NewClient.
@@ -56,35 +58,11 @@ func (r *Reviewer) Check(req *http.Request, action Action) (User, error) {
 
 // Identify returns the user that a request acts as.
 func (r *Reviewer) Identify(req *http.Request) (User, error) {
-	scheme, token, _ := strings.Cut(req.Header.Get("Authorization"), " ")
-	if !strings.EqualFold(scheme, "Bearer") {
-		token = ""
-	}
-	user, err := r.Authenticate(req.Context(), strings.TrimSpace(token))
+	user, err := r.Authenticate(req.Context(), BearerToken(req))
 	if err != nil {
 		return User{}, err
 	}
 	return r.impersonate(req, user)
-}
-
-// Authenticate returns the user that a bearer token stands for.
-func (r *Reviewer) Authenticate(ctx context.Context, token string) (User, error) {
-	if token == "" {
-		return User{}, apierrors.NewUnauthorized("a bearer token is required")
-	}
-	key := sha256.Sum256([]byte(token))
-	if user, ok := r.users.Get(key); ok {
-		return user.(User), nil
-	}
-	review := &authenticationv1.TokenReview{Spec: authenticationv1.TokenReviewSpec{Token: token}}
-	if err := r.client.Create(ctx, review); err != nil {
-		return User{}, apierrors.NewInternalError(fmt.Errorf("reviewing the token: %w", err))
-	}
-	if !review.Status.Authenticated {
-		return User{}, apierrors.NewUnauthorized("the bearer token is not valid")
-	}
-	r.users.Add(key, review.Status.User, remember)
-	return review.Status.User, nil
 }
 
 // Authorize returns nil if the user may carry out the action.
@@ -118,7 +96,7 @@ func (r *Reviewer) review(ctx context.Context, user User, spec authorizationv1.S
 		return nil
 	}
 	if err := r.client.Create(ctx, review); err != nil {
-		return apierrors.NewInternalError(fmt.Errorf("reviewing access: %w", err))
+		return unavailable("access", err)
 	}
 	if !review.Status.Allowed {
 		return forbidden(spec)

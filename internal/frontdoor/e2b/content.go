@@ -21,6 +21,7 @@ import (
 	"paddock.dev/paddock/internal/frontdoor/e2b/access"
 	"paddock.dev/paddock/internal/frontdoor/e2b/api"
 	"paddock.dev/paddock/internal/frontdoor/reach"
+	"paddock.dev/paddock/internal/overload"
 )
 
 //go:embed clerk.py
@@ -89,6 +90,9 @@ func (s *Server) volumeByToken(r *http.Request) (*corev1.PersistentVolumeClaim, 
 func (s *Server) content(w http.ResponseWriter, r *http.Request, call string) error {
 	claim, err := s.volumeByToken(r)
 	if err != nil {
+		return err
+	}
+	if err := overload.AdmitStream(r.Context(), overload.Namespace(claim.Namespace)); err != nil {
 		return err
 	}
 	options, err := readContentOptions(r.URL.Query())

@@ -79,7 +79,7 @@ func New(ctx context.Context, cfg Config) (*Server, error) {
 	s := &Server{
 		cached: mgr.GetClient(), live: live, verbs: verbs.New(live), pools: &pool.Taker{Cache: mgr.GetCache(), Writer: live},
 		reach: cfg.Reach, nodes: cfg.Nodes, key: key, domain: cfg.Domain,
-		started: cfg.Started, routes: api.NewRoutes(keys.Checker{mgr.GetCache(), cfg.Live}.Namespace),
+		started: cfg.Started, routes: api.NewRoutes(keys.Checker{Cache: mgr.GetCache(), Live: cfg.Live}.Namespace),
 	}
 	if s.traffic, err = traffic.New(mgr, cfg.Reach, key, cmp.Or(cfg.Domain, defaultDomain)); err != nil {
 		return nil, err

@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
+	"paddock.dev/paddock/internal/overload"
 )
 
 // A key is the prefix and then, in hexadecimal, random bytes and its namespace. Older E2B SDKs
@@ -41,30 +42,48 @@ func Delete(ctx context.Context, c client.Client, name client.ObjectKey) error {
 	return c.Delete(ctx, &paddockv1.APIKey{Namespace: name.Namespace, Name: name.Name})
 }
 
-// Checker looks for a key in each reader in turn. With a cache first and the API server second, a
-// new key works at once, and a revoked one stops as soon as the cache hears of it.
-type Checker []client.Reader
+// Checker looks for a key in a cache, and then in the API server. So a new key works at once, and a
+// revoked one stops as soon as the cache hears of it.
+type Checker struct{ Cache, Live client.Reader }
 
-// Namespace returns the namespace that a key belongs to, or an Unauthorized StatusError.
-func (readers Checker) Namespace(ctx context.Context, key string) (string, error) {
-	invalid := apierrors.NewUnauthorized(`the API key is missing or not valid: "paddock key create" makes one`)
+// Namespace returns the namespace that a key belongs to, and admits the request of ctx as that
+// tenant's. Its errors are StatusErrors.
+func (c Checker) Namespace(ctx context.Context, key string) (string, error) {
+	namespace, ok := namespaceOf(key)
+	if !ok {
+		return "", errInvalid()
+	}
+	err := find(ctx, c.Cache, namespace, key)
+	if err != nil {
+		_, err = overload.Vet(ctx, func() (any, error) { return nil, find(ctx, c.Live, namespace, key) })
+	}
+	if err != nil {
+		return "", err
+	}
+	return namespace, overload.Admit(ctx, overload.Namespace(namespace))
+}
+
+func namespaceOf(key string) (string, bool) {
 	digits, prefixed := strings.CutPrefix(key, prefix)
 	raw, err := hex.DecodeString(digits)
 	namespace := string(raw[min(randomBytes, len(raw)):])
-	if !prefixed || err != nil || len(validation.IsDNS1123Label(namespace)) > 0 {
-		return "", invalid
+	return namespace, prefixed && err == nil && len(validation.IsDNS1123Label(namespace)) == 0
+}
+
+func find(ctx context.Context, reader client.Reader, namespace, key string) error {
+	var stored paddockv1.APIKeyList
+	if err := reader.List(ctx, &stored, client.InNamespace(namespace), client.UnsafeDisableDeepCopy); err != nil {
+		return apierrors.NewServiceUnavailable("cannot read API keys: " + err.Error())
 	}
 	want := hash(key)
-	for _, reader := range readers {
-		var stored paddockv1.APIKeyList
-		if err := reader.List(ctx, &stored, client.InNamespace(namespace), client.UnsafeDisableDeepCopy); err != nil {
-			return "", fmt.Errorf("reading API keys: %w", err)
-		}
-		if slices.ContainsFunc(stored.Items, func(k paddockv1.APIKey) bool { return k.Spec.SHA256 == want && k.DeletionTimestamp == nil }) {
-			return namespace, nil
-		}
+	if !slices.ContainsFunc(stored.Items, func(k paddockv1.APIKey) bool { return k.Spec.SHA256 == want && k.DeletionTimestamp == nil }) {
+		return errInvalid()
 	}
-	return "", invalid
+	return nil
+}
+
+func errInvalid() error {
+	return apierrors.NewUnauthorized(`the API key is missing or not valid: "paddock key create" makes one`)
 }
 
 func hash(key string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(key))) }

@@ -4,7 +4,6 @@ package router
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"net/http"
 
@@ -13,6 +12,8 @@ import (
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	"paddock.dev/paddock/internal/frontdoor/auth"
 	"paddock.dev/paddock/internal/frontdoor/reach"
+	"paddock.dev/paddock/internal/overload"
+	"paddock.dev/paddock/internal/reply"
 )
 
 // Router passes requests to sandboxes.
@@ -39,7 +40,7 @@ func (r *Router) Before(next http.Handler) http.Handler {
 
 func (r *Router) serve(w http.ResponseWriter, req *http.Request, identify func(*http.Request) (auth.User, error)) {
 	if req.Method == http.MethodGet && req.URL.Path == "/healthz" {
-		writeJSON(w, http.StatusOK, map[string]string{"status": "ok"})
+		reply.JSON(w, http.StatusOK, map[string]string{"status": "ok"})
 		return
 	}
 	to, err := r.admit(req, identify)
@@ -64,6 +65,7 @@ func (r *Router) admit(req *http.Request, identify func(*http.Request) (auth.Use
 	if err != nil {
 		return target{}, apierrors.NewBadRequest(err.Error())
 	}
+	overload.ExpectStream(req.Context())
 	user, err := identify(req)
 	if err != nil {
 		return target{}, err
@@ -91,12 +93,5 @@ func fail(w http.ResponseWriter, req *http.Request, err error) {
 	if code == http.StatusUnauthorized {
 		w.Header().Set("WWW-Authenticate", "Bearer")
 	}
-	writeJSON(w, code, map[string]string{"detail": err.Error()})
-}
-
-func writeJSON(w http.ResponseWriter, code int, body any) {
-	w.Header().Set("Content-Type", "application/json")
-	w.Header().Set("X-Content-Type-Options", "nosniff")
-	w.WriteHeader(code)
-	_ = json.NewEncoder(w).Encode(body) // It fails only if the caller has gone.
+	reply.JSON(w, code, map[string]string{"detail": err.Error()})
 }

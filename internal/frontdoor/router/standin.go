@@ -5,6 +5,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
+
+	"paddock.dev/paddock/internal/reply"
 )
 
 const (
@@ -24,7 +26,7 @@ const (
 func (r *Router) BeforeKubernetes(api http.Handler) http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("/", api)
-	lookUp := func(pattern, selector string, reply func(namespace string) any) {
+	lookUp := func(pattern, selector string, answer func(namespace string) any) {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, req *http.Request) {
 			query := req.URL.Query()
 			// A caller who is not known gets the API server's own refusal.
@@ -32,7 +34,7 @@ func (r *Router) BeforeKubernetes(api http.Handler) http.Handler {
 				api.ServeHTTP(w, req)
 				return
 			}
-			writeJSON(w, http.StatusOK, reply(req.PathValue("namespace")))
+			reply.JSON(w, http.StatusOK, answer(req.PathValue("namespace")))
 		})
 	}
 	const pods = "/api/v1/namespaces/{namespace}/pods"

@@ -14,6 +14,7 @@ import (
 	"k8s.io/streaming/pkg/httpstream/wsstream"
 
 	"paddock.dev/paddock/internal/frontdoor/auth"
+	"paddock.dev/paddock/internal/overload"
 	"paddock.dev/paddock/internal/relay"
 )
 
@@ -34,14 +35,10 @@ func (r *Router) tunnel(w http.ResponseWriter, req *http.Request) {
 		fail(w, req, err)
 		return
 	}
-	server := &http.Server{
-		Handler: http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
-			r.serve(w, req, func(*http.Request) (auth.User, error) { return user, nil })
-		}),
-		Protocols:         new(http.Protocols),
-		ReadHeaderTimeout: streamCreationTimeout,
-		BaseContext:       func(net.Listener) context.Context { return req.Context() },
-	}
+	server := overload.Within(req.Context(), http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		r.serve(w, req, func(req *http.Request) (auth.User, error) { return user, auth.Admit(req.Context(), user) })
+	}))
+	server.Protocols = new(http.Protocols)
 	server.Protocols.SetHTTP1(true)
 	server.Protocols.SetUnencryptedHTTP2(true)
 	streams := &streamListener{conns: make(chan net.Conn)}

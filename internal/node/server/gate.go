@@ -33,7 +33,9 @@ func (g Gate) Handler(pods http.Handler, snapshots func(w http.ResponseWriter, r
 	mux := http.NewServeMux()
 	mux.HandleFunc(nodeapi.SnapshotRoute, func(w http.ResponseWriter, r *http.Request) {
 		if peer, isNode := nodeOf(r); isNode && signedBy(r, g.Peers) {
-			snapshots(w, r, peer)
+			if admit(w, r, "node "+peer) {
+				snapshots(w, r, peer)
+			}
 			return
 		}
 		http.Error(w, "only a node's peer certificate may fetch a snapshot", http.StatusForbidden)

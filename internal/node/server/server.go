@@ -6,11 +6,14 @@ import (
 	"errors"
 	"net/http"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 
 	"paddock.dev/paddock/internal/node/network"
 	"paddock.dev/paddock/internal/node/pods"
 	"paddock.dev/paddock/internal/nodeapi"
+	"paddock.dev/paddock/internal/overload"
+	"paddock.dev/paddock/internal/reply"
 )
 
 type server struct {
@@ -34,12 +37,28 @@ func Handler(node string, manager *pods.Manager, network *network.Network) http.
 		nodeapi.PolicyRoute:                                s.awaitPolicy,
 	} {
 		mux.HandleFunc(route, func(w http.ResponseWriter, r *http.Request) {
-			if err := handle(w, r); err != nil {
-				http.Error(w, err.Error(), statusOf(err))
+			holder := "measurement"
+			if namespace := r.PathValue("namespace"); namespace != "" {
+				holder = overload.Namespace(namespace)
+			}
+			if admit(w, r, holder) {
+				if err := handle(w, r); err != nil {
+					http.Error(w, err.Error(), statusOf(err))
+				}
 			}
 		})
 	}
 	return mux
+}
+
+// admit counts a request as one of a holder's streams, or refuses it.
+func admit(w http.ResponseWriter, r *http.Request, holder string) bool {
+	refusal, refused := errors.AsType[*apierrors.StatusError](overload.AdmitStream(r.Context(), holder))
+	if refused {
+		reply.AdviseRetry(w.Header(), int(refusal.ErrStatus.Code))
+		http.Error(w, refusal.Error(), int(refusal.ErrStatus.Code))
+	}
+	return !refused
 }
 
 func attach(http.ResponseWriter, *http.Request) error {

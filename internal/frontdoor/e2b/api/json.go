@@ -5,6 +5,8 @@ import (
 	"errors"
 	"io"
 	"net/http"
+
+	"paddock.dev/paddock/internal/reply"
 )
 
 // MaxBody is the most bytes that a JSON request may have.
@@ -36,10 +38,7 @@ func Decode(w http.ResponseWriter, r *http.Request, v any) error {
 
 // WriteJSON replies with a status and a body. It returns nil, so that a Handler can end with it.
 func WriteJSON(w http.ResponseWriter, status int, body any) error {
-	w.Header().Set("Content-Type", "application/json")
-	w.Header().Set("X-Content-Type-Options", "nosniff")
-	w.WriteHeader(status)
-	_ = json.NewEncoder(w).Encode(body) // It fails only if the caller has gone.
+	reply.JSON(w, status, body)
 	return nil
 }
 

@@ -74,15 +74,27 @@ func (s *Service) publish(ctx context.Context, built *extv1.SandboxTemplate, tag
 	return nil
 }
 
+// tagList is the part that the requests to assign and to remove tags share.
+type tagList struct {
+	Tags []string `json:"tags"`
+}
+
+func (l *tagList) checked() ([]string, error) { return checkTags(l.Tags) }
+
+// readTags decodes a request that embeds a tagList, and returns its tags.
+func readTags(w http.ResponseWriter, r *http.Request, req interface{ checked() ([]string, error) }) ([]string, error) {
+	if err := api.Decode(w, r, req); err != nil {
+		return nil, err
+	}
+	return req.checked()
+}
+
 func (s *Service) assignTags(w http.ResponseWriter, r *http.Request, tenant string) error {
 	var req struct {
-		Target string   `json:"target"`
-		Tags   []string `json:"tags"`
+		Target string `json:"target"`
+		tagList
 	}
-	if err := api.Decode(w, r, &req); err != nil {
-		return err
-	}
-	tags, err := checkTags(req.Tags)
+	tags, err := readTags(w, r, &req)
 	if err != nil {
 		return err
 	}
@@ -99,13 +111,10 @@ func (s *Service) assignTags(w http.ResponseWriter, r *http.Request, tenant stri
 
 func (s *Service) removeTags(w http.ResponseWriter, r *http.Request, tenant string) error {
 	var req struct {
-		Name string   `json:"name"`
-		Tags []string `json:"tags"`
+		Name string `json:"name"`
+		tagList
 	}
-	if err := api.Decode(w, r, &req); err != nil {
-		return err
-	}
-	tags, err := checkTags(req.Tags)
+	tags, err := readTags(w, r, &req)
 	if err != nil {
 		return err
 	}

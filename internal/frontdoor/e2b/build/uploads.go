@@ -24,6 +24,7 @@ import (
 	"paddock.dev/paddock/internal/frontdoor/e2b/base"
 	"paddock.dev/paddock/internal/frontdoor/reach"
 	"paddock.dev/paddock/internal/kube"
+	"paddock.dev/paddock/internal/overload"
 	"paddock.dev/paddock/internal/sandbox/verbs"
 )
 
@@ -92,12 +93,17 @@ func (s *Service) upload(w http.ResponseWriter, r *http.Request) error {
 	if len(validation.IsDNS1123Label(namespace)) > 0 || !validHash(hash) {
 		return refused
 	}
-	depot, err := kube.Find[agentsv1.Sandbox](r.Context(), s.kube, namespace, depotName(r.PathValue("template")))
+	depot, err := overload.Vet(r.Context(), func() (*agentsv1.Sandbox, error) {
+		return kube.Find[agentsv1.Sandbox](r.Context(), s.kube, namespace, depotName(r.PathValue("template")))
+	})
 	if err != nil {
 		return err
 	}
 	if depot == nil || depot.Annotations[signingKeyAnnotation] == "" || !hmac.Equal([]byte(signature(depot, hash)), []byte(r.URL.Query().Get("signature"))) {
 		return refused
+	}
+	if err := overload.AdmitStream(r.Context(), overload.Namespace(namespace)); err != nil {
+		return err
 	}
 	tooLarge := api.Errorf(http.StatusRequestEntityTooLarge, "the archive of one COPY may have %d MiB", maxUploadBytes>>20)
 	if r.ContentLength > maxUploadBytes {

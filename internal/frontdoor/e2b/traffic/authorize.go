@@ -17,6 +17,7 @@ import (
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	"paddock.dev/paddock/internal/frontdoor/e2b/access"
 	"paddock.dev/paddock/internal/frontdoor/e2b/api"
+	"paddock.dev/paddock/internal/overload"
 )
 
 // maxSignedBytes bounds the path and user of a signed URL, which is hashed once for each sandbox.
@@ -28,7 +29,7 @@ func (h *Handler) authorize(r *http.Request, t target) (*agentsv1.Sandbox, error
 		return nil, api.Errorf(http.StatusBadRequest, "%s must be a number from 1 to 65535", portHeader)
 	}
 	if t.port == envdPort && r.URL.Path == "/files" && r.Header.Get(envdTokenHeader) == "" {
-		return h.bySignature(r, t.id)
+		return overload.Vet(r.Context(), func() (*agentsv1.Sandbox, error) { return h.bySignature(r, t.id) })
 	}
 	if t.id == "" {
 		return nil, api.Errorf(http.StatusBadRequest, "header %s is missing", idHeader)

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
@@ -18,6 +19,7 @@ import (
 	"paddock.dev/paddock/internal/frontdoor/e2b/api"
 	"paddock.dev/paddock/internal/frontdoor/reach"
 	"paddock.dev/paddock/internal/kube"
+	"paddock.dev/paddock/internal/overload"
 )
 
 // Annotations on a Sandbox.
@@ -82,6 +84,9 @@ func (h *Handler) Foreign(r *http.Request) bool {
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	t, _ := targetOf(r, h.domain)
 	sb, err := h.authorize(r, t)
+	if err == nil {
+		err = overload.AdmitStream(r.Context(), holderOf(sb, t))
+	}
 	if err != nil {
 		api.WriteError(w, err)
 		return
@@ -102,6 +107,14 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	proxy.ServeHTTP(w, r)
+}
+
+// holderOf keeps the visitors of a tenant's ports, who may be anyone, out of the share for its commands.
+func holderOf(sb *agentsv1.Sandbox, t target) string {
+	if t.userPort() {
+		return "the traffic to ports in " + overload.Namespace(sb.Namespace)
+	}
+	return overload.Namespace(sb.Namespace)
 }
 
 func toPort(sb *agentsv1.Sandbox, t target) func(*http.Request) {
@@ -148,6 +161,9 @@ func fromAgent(header http.Header) {
 func unreachable(id string, err error) error {
 	if errors.Is(err, reach.ErrNotFound) || errors.Is(err, reach.ErrPaused) || errors.Is(err, reach.ErrFinished) {
 		return gone(id)
+	}
+	if apierrors.IsTooManyRequests(err) || apierrors.IsServiceUnavailable(err) {
+		return err
 	}
 	return api.Errorf(http.StatusBadGateway, "%v", err)
 }

@@ -1,0 +1,113 @@
+package auth
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+
+	authenticationv1 "k8s.io/api/authentication/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apiserver/pkg/authentication/serviceaccount"
+
+	"paddock.dev/paddock/internal/overload"
+)
+
+const (
+	// recognize is how long a token that was valid skips the queue of unknown ones.
+	recognize     = time.Hour
+	reviewTimeout = 30 * time.Second
+)
+
+// sighting is the last review that found a token valid.
+type sighting struct {
+	user User
+	at   time.Time
+}
+
+// BearerToken returns a request's token, or "".
+func BearerToken(req *http.Request) string {
+	scheme, token, _ := strings.Cut(req.Header.Get("Authorization"), " ")
+	if !strings.EqualFold(scheme, "Bearer") {
+		return ""
+	}
+	return strings.TrimSpace(token)
+}
+
+// Authenticate returns the user that a bearer token stands for, and admits the request of ctx as theirs.
+func (r *Reviewer) Authenticate(ctx context.Context, token string) (User, error) {
+	user, err := r.userOf(ctx, token, remember)
+	if err != nil {
+		return User{}, err
+	}
+	return user, Admit(ctx, user)
+}
+
+// Charge admits a request that the API server will check itself, as whoever its token last stood for.
+func (r *Reviewer) Charge(req *http.Request) error {
+	user, err := r.userOf(req.Context(), BearerToken(req), recognize)
+	if apierrors.IsUnauthorized(err) {
+		return overload.Admit(req.Context(), "the anonymous user")
+	} else if err != nil {
+		return err
+	}
+	return Admit(req.Context(), user)
+}
+
+// Admit counts the request of ctx as a user's. A namespace's service accounts have one share between
+// them, since a tenant can make as many as it likes.
+func Admit(ctx context.Context, user User) error {
+	if namespace, _, err := serviceaccount.SplitUsername(user.Username); err == nil {
+		return overload.Admit(ctx, overload.Namespace(namespace))
+	}
+	return overload.Admit(ctx, "user "+user.Username)
+}
+
+// userOf believes a review that is younger than maxAge. Callers with one token share a new one.
+func (r *Reviewer) userOf(ctx context.Context, token string, maxAge time.Duration) (User, error) {
+	if token == "" {
+		return User{}, apierrors.NewUnauthorized("a bearer token is required")
+	}
+	key := sha256.Sum256([]byte(token))
+	last, known := r.users.Get(key)
+	if known && time.Since(last.(sighting).at) < maxAge {
+		return last.(sighting).user, nil
+	}
+	select {
+	case <-ctx.Done():
+		return User{}, unavailable("the token", ctx.Err())
+	case result := <-r.reviews.DoChan(string(key[:]), func() (any, error) {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), reviewTimeout)
+		defer cancel()
+		if known {
+			return r.reviewToken(ctx, token, key)
+		}
+		return overload.Vet(ctx, func() (User, error) { return r.reviewToken(ctx, token, key) })
+	}):
+		return result.Val.(User), result.Err
+	}
+}
+
+func (r *Reviewer) reviewToken(ctx context.Context, token string, key [sha256.Size]byte) (User, error) {
+	review := &authenticationv1.TokenReview{Spec: authenticationv1.TokenReviewSpec{Token: token}}
+	if err := r.client.Create(ctx, review); err != nil {
+		return User{}, unavailable("the token", err)
+	}
+	if !review.Status.Authenticated {
+		r.users.Remove(key)
+		return User{}, apierrors.NewUnauthorized("the bearer token is not valid")
+	}
+	r.users.Add(key, sighting{review.Status.User, time.Now()}, recognize)
+	return review.Status.User, nil
+}
+
+// unavailable is for a review that had no answer. Nothing has been done, so the caller may try again.
+func unavailable(subject string, err error) error {
+	message := fmt.Sprintf("cannot review %s: %v", subject, err)
+	if apierrors.IsTooManyRequests(err) {
+		return apierrors.NewTooManyRequests(message, 1)
+	}
+	return apierrors.NewServiceUnavailable(message)
+}

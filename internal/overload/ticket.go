@@ -1,0 +1,120 @@
+package overload
+
+import (
+	"context"
+	"net"
+	"net/http"
+	"sync"
+	"time"
+)
+
+type ticketKey struct{}
+
+// ticket is what a Guard knows of one request.
+type ticket struct {
+	guard   *Guard
+	visitor *visitor
+	address string
+
+	mu     sync.Mutex
+	w      http.ResponseWriter // Nil once the request has ended, which its context can outlast.
+	stream bool
+	from   *shares // Nil until it is admitted.
+	holder string
+}
+
+func ticketOf(ctx context.Context) *ticket {
+	t, _ := ctx.Value(ticketKey{}).(*ticket)
+	return t
+}
+
+func (g *Guard) issueTickets(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		v := r.Context().Value(visitorKey{}).(*visitor)
+		t := &ticket{guard: g, visitor: v, address: r.RemoteAddr, w: w, stream: r.Header.Get("Upgrade") != ""}
+		g.lobby.update(v, func() { v.requests++ })
+		defer t.end()
+		next.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), ticketKey{}, t)))
+	})
+}
+
+func (t *ticket) end() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.w = nil
+	t.guard.lobby.update(t.visitor, func() {
+		if t.visitor.requests--; t.from != nil {
+			t.visitor.admitted--
+		}
+	})
+	if t.from != nil {
+		t.from.give(t.holder)
+	}
+}
+
+// Namespace is the holder that stands for all of a namespace's keys, tokens and service accounts.
+func Namespace(name string) string { return "namespace " + name }
+
+// Admit counts the request of ctx towards a holder's share until it ends, or returns a 429 or 503.
+// It does nothing to a request that has been admitted, or that came through no Guard.
+func Admit(ctx context.Context, holder string) error {
+	t := ticketOf(ctx)
+	if t == nil {
+		return nil
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.from != nil || t.w == nil {
+		return nil
+	}
+	from := &t.guard.calls
+	if t.stream {
+		from = &t.guard.streams
+	}
+	if err := from.take(holder); err != nil {
+		return err
+	}
+	t.from, t.holder = from, holder
+	t.guard.lobby.update(t.visitor, func() { t.visitor.admitted++ })
+	if t.stream {
+		_ = http.NewResponseController(t.w).SetReadDeadline(time.Time{}) // It fails only if the caller has gone.
+	}
+	return nil
+}
+
+// ExpectStream has the request of ctx admitted as a stream, whose body may take any time. It must
+// come before the check of the caller. A request to switch protocols is a stream anyway.
+func ExpectStream(ctx context.Context) {
+	if t := ticketOf(ctx); t != nil {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		t.stream = true
+	}
+}
+
+// AdmitStream is ExpectStream and then Admit.
+func AdmitStream(ctx context.Context, holder string) error {
+	ExpectStream(ctx)
+	return Admit(ctx, holder)
+}
+
+// Vet runs a costly check of credentials that may be anyone's, in its turn, or returns a 429 or 503.
+func Vet[T any](ctx context.Context, check func() (T, error)) (none T, err error) {
+	t := ticketOf(ctx)
+	if t == nil {
+		return check()
+	}
+	host, _, _ := net.SplitHostPort(t.address)
+	holder := "address " + host
+	if err := t.guard.unvetted.take(holder); err != nil {
+		return none, err
+	}
+	defer t.guard.unvetted.give(holder)
+	select {
+	case t.guard.vetting <- struct{}{}:
+		defer func() { <-t.guard.vetting }()
+		return check()
+	case <-ctx.Done():
+		return none, ctx.Err()
+	}
+}
