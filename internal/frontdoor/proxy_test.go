@@ -5,8 +5,10 @@ import (
 	"encoding/pem"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
+	"syscall"
 	"testing"
 
 	"k8s.io/client-go/rest"
@@ -58,5 +60,20 @@ func TestProxySwitchesProtocolsAsTheCaller(t *testing.T) {
 			t.Errorf("the API server saw %q (%v), want %q", got, err, want)
 		}
 		resp.Body.Close()
+	}
+}
+
+func TestOnlyWhatCannotHaveBeenDoneIsRetried(t *testing.T) {
+	refused, cut := &net.OpError{Op: "dial", Err: syscall.ECONNREFUSED}, &net.OpError{Op: "read", Err: syscall.ECONNRESET}
+	for _, tc := range []struct {
+		method string
+		err    error
+		want   string
+	}{{"GET", cut, "503 1"}, {"POST", refused, "503 1"}, {"POST", cut, "502 "}, {"PATCH", io.EOF, "502 "}} {
+		w := httptest.NewRecorder()
+		writeError(w, unreachable(&http.Request{Method: tc.method}, tc.err))
+		if got := fmt.Sprint(w.Code, " ", w.Header().Get("Retry-After")); got != tc.want {
+			t.Errorf("%s after %v: got %q, want %q", tc.method, tc.err, got, tc.want)
+		}
 	}
 }

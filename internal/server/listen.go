@@ -13,6 +13,9 @@ import (
 	"paddock.dev/paddock/internal/overload"
 )
 
+// limits is a variable so that tests can fill a tenant's share.
+var limits = overload.Defaults
+
 // endpoint is something to serve. A nil tls means plain HTTP.
 type endpoint struct {
 	address string
@@ -40,7 +43,7 @@ func serve(ctx context.Context, endpoints ...endpoint) error {
 		defer listener.Close()
 		listeners[i] = listener
 	}
-	guard := overload.New(overload.Defaults())
+	guard := overload.New(limits())
 	group, ctx := errgroup.WithContext(ctx)
 	for i, e := range endpoints {
 		group.Go(func() error { return e.serve(ctx, guard, listeners[i]) })

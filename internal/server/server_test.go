@@ -22,6 +22,7 @@ import (
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	"paddock.dev/paddock/deploy"
 	"paddock.dev/paddock/internal/kube"
+	"paddock.dev/paddock/internal/overload"
 	"paddock.dev/paddock/internal/sandbox/verbs"
 	"paddock.dev/paddock/internal/server"
 	"paddock.dev/paddock/internal/testenv"
@@ -111,6 +112,9 @@ func TestServer(t *testing.T) {
 	} {
 		testenv.Must(t, env.Client.Create(t.Context(), obj))
 	}
+	limits := overload.Defaults()
+	limits.Calls, limits.Streams = 2*share, 2*share
+	server.SetLimits(limits)
 	cfg := start(t, env)
 	if code, reply := send(t, &rest.Config{Host: "http://" + cfg.Listen, Timeout: time.Minute}, http.MethodGet, "/v2/sandboxes", ""); code != http.StatusUnauthorized {
 		t.Errorf("a call to the E2B API without a key gets %d %s", code, reply)
@@ -189,4 +193,6 @@ func TestServer(t *testing.T) {
 	if _, reply := send(t, editor, http.MethodPost, "/kubernetes.kubernetes/ListDeployment", "{}"); !strings.Contains(reply, `"403"`) || !strings.Contains(reply, ":editor") {
 		t.Errorf("the gateway replies %s", reply)
 	}
+
+	t.Run("overload", func(t *testing.T) { testOverload(t, env, cfg, editorToken) })
 }
