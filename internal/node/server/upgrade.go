@@ -50,6 +50,7 @@ func (c watchedConn) Read(p []byte) (int, error) {
 // Close lets the client go first. Closing on input that is still coming would reset the connection,
 // and each proxy on the way would then drop the exit code that it had yet to pass on.
 func (c watchedConn) Close() error {
+	c.hangUp() // After a client's GOAWAY nothing reads, so no Read would fail.
 	_ = c.SetReadDeadline(time.Now().Add(lingerLimit))
 	_, _ = io.Copy(io.Discard, c.Conn)
 	return c.Conn.Close()
