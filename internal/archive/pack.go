@@ -10,10 +10,14 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"syscall"
 )
 
 // bufferSize makes few writes and reads of a stream that crosses into or out of a sandbox.
-const bufferSize = 64 << 10
+const bufferSize = 256 << 10
+
+// unpolled spares four system calls for each file, with which os tries in vain to put it in its poller.
+const unpolled = syscall.O_NONBLOCK
 
 // Pack writes path to w as an archive with one top-level entry, named by its base name. Symbolic
 // links are stored, not followed. Sockets, pipes and devices inside a directory are left out.
@@ -27,7 +31,7 @@ func Pack(w io.Writer, path string) error {
 		top = "."
 	}
 	buffered := bufio.NewWriterSize(w, bufferSize)
-	tw := tar.NewWriter(buffered)
+	tw, buffer := tar.NewWriter(buffered), make([]byte, bufferSize)
 	err = filepath.WalkDir(path, func(file string, entry fs.DirEntry, err error) error {
 		if err != nil {
 			return err
@@ -42,7 +46,7 @@ func Pack(w io.Writer, path string) error {
 		if err != nil {
 			return err
 		}
-		return add(tw, filepath.ToSlash(filepath.Join(top, rel)), file, entry)
+		return add(tw, filepath.ToSlash(filepath.Join(top, rel)), file, entry, buffer)
 	})
 	if err != nil {
 		return err
@@ -53,7 +57,7 @@ func Pack(w io.Writer, path string) error {
 	return buffered.Flush()
 }
 
-func add(tw *tar.Writer, name, file string, entry fs.DirEntry) error {
+func add(tw *tar.Writer, name, file string, entry fs.DirEntry, buffer []byte) error {
 	info, err := entry.Info()
 	if err != nil {
 		return err
@@ -73,7 +77,7 @@ func add(tw *tar.Writer, name, file string, entry fs.DirEntry) error {
 		}
 		return tw.WriteHeader(header)
 	}
-	f, err := os.Open(file)
+	f, err := os.OpenFile(file, os.O_RDONLY|unpolled, 0)
 	if err != nil {
 		return err
 	}
@@ -83,7 +87,11 @@ func add(tw *tar.Writer, name, file string, entry fs.DirEntry) error {
 		return err
 	}
 	// A file that grows meanwhile, such as a log, is copied as far as it had come.
-	if _, err := io.CopyN(tw, f, header.Size); err != nil {
+	n, err := io.CopyBuffer(tw, io.LimitReader(f, header.Size), buffer)
+	if err == nil && n < header.Size {
+		err = io.ErrUnexpectedEOF
+	}
+	if err != nil {
 		return fmt.Errorf("copying %s: %w", file, err)
 	}
 	return nil

@@ -3,7 +3,6 @@ package archive
 import (
 	"archive/tar"
 	"bufio"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -39,7 +38,8 @@ func Unpack(r io.Reader, dest string) error {
 		return err
 	}
 	defer parent.Close()
-	if err := extract(parent, name, first, tr); err != nil {
+	x := newExtractor(tr)
+	if err := x.extract(parent, name, first); err != nil {
 		return fmt.Errorf("writing %s: %w", filepath.Join(dir, name), err)
 	}
 	if first.Typeflag != tar.TypeDir {
@@ -51,7 +51,7 @@ func Unpack(r io.Reader, dest string) error {
 		return err
 	}
 	defer root.Close()
-	return extractTree(root, top, first, tr)
+	return x.extractTree(root, top, first)
 }
 
 // place returns the directory and the name that the top-level entry gets.
@@ -84,11 +84,13 @@ func errOutside(name, top string) error {
 }
 
 // extractTree extracts the entries that follow first, a directory named top, into root.
-func extractTree(root *os.Root, top string, first *tar.Header, tr *tar.Reader) error {
+func (x extractor) extractTree(root *os.Root, top string, first *tar.Header) error {
 	first.Name = "."
 	dirs := []*tar.Header{first}
+	at := cursor{root: root}
+	defer at.leave()
 	for {
-		header, err := tr.Next()
+		header, err := x.archive.Next()
 		if errors.Is(err, io.EOF) {
 			break
 		} else if err != nil {
@@ -98,7 +100,11 @@ func extractTree(root *os.Root, top string, first *tar.Header, tr *tar.Reader) e
 		if err != nil || !filepath.IsLocal(name) {
 			return errOutside(header.Name, top)
 		}
-		if err := extract(root, name, header, tr); err != nil {
+		dir, err := at.enter(filepath.Dir(name))
+		if err == nil {
+			err = x.extract(dir, filepath.Base(name), header)
+		}
+		if err != nil {
 			return fmt.Errorf("writing %s: %w", header.Name, err)
 		}
 		if header.Typeflag == tar.TypeDir {
@@ -108,58 +114,12 @@ func extractTree(root *os.Root, top string, first *tar.Header, tr *tar.Reader) e
 	}
 	// Directories come last and deepest first: writing changes their times, and their modes may forbid it.
 	for _, header := range slices.Backward(dirs) {
-		if err := setAttributes(root, header.Name, header); err != nil {
+		if err := root.Chtimes(header.Name, header.ModTime, header.ModTime); err != nil {
+			return err
+		}
+		if err := root.Chmod(header.Name, modeOf(header)); err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-func extract(root *os.Root, name string, header *tar.Header, content io.Reader) error {
-	if header.Typeflag == tar.TypeDir {
-		err := root.Mkdir(name, 0o700)
-		if errors.Is(err, fs.ErrExist) {
-			if info, statErr := root.Lstat(name); statErr == nil && info.IsDir() {
-				return nil
-			}
-		}
-		return err
-	}
-	// Renaming replaces a link instead of writing through it, and spares the old file if the stream breaks.
-	temp := filepath.Join(filepath.Dir(name), ".paddock-"+rand.Text())
-	var err error
-	switch header.Typeflag {
-	case tar.TypeReg:
-		err = writeFile(root, temp, header, content)
-	case tar.TypeSymlink:
-		err = root.Symlink(header.Linkname, temp)
-	default:
-		return fmt.Errorf("entries of tar type %q are not supported", header.Typeflag)
-	}
-	if err == nil {
-		err = root.Rename(temp, name)
-	}
-	if err != nil {
-		_ = root.Remove(temp) // It may never have been made.
-	}
-	return err
-}
-
-func writeFile(root *os.Root, name string, header *tar.Header, content io.Reader) error {
-	f, err := root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = io.Copy(f, content)
-	if err := errors.Join(err, f.Close()); err != nil {
-		return err
-	}
-	return setAttributes(root, name, header)
-}
-
-func setAttributes(root *os.Root, name string, header *tar.Header) error {
-	if err := root.Chtimes(name, header.ModTime, header.ModTime); err != nil {
-		return err
-	}
-	return root.Chmod(name, header.FileInfo().Mode()&(fs.ModePerm|fs.ModeSticky))
 }
