@@ -96,8 +96,8 @@ func New(config Config) *Agent {
 	}}
 }
 
-// Serve answers HTTP/1.1 and h2c on l until Close.
-func (a *Agent) Serve(l net.Listener) error { return a.server.Serve(l) }
+// Serve answers HTTP/1.1 and h2c on l, a TCP listener, until Close.
+func (a *Agent) Serve(l net.Listener) error { return a.server.Serve(readingAhead{l}) }
 
 // Close stops serving and kills what the agent started.
 func (a *Agent) Close() {

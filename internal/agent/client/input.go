@@ -2,8 +2,6 @@ package agentclient
 
 import (
 	"context"
-	"errors"
-	"io"
 
 	"connectrpc.com/connect"
 
@@ -25,22 +23,23 @@ func (c *Client) feed(ctx context.Context, process *processpb.ProcessSelector, c
 		return stream.Send(&processpb.StreamInputRequest{Event: &processpb.StreamInputRequest_Data{Data: &processpb.StreamInputRequest_DataEvent{Input: input}}})
 	}
 
-	var readErr error
 	sendErr := stream.Send(&processpb.StreamInputRequest{Event: &processpb.StreamInputRequest_Start{Start: &processpb.StreamInputRequest_StartEvent{Process: process}}})
-	for buf := make([]byte, 64<<10); readErr == nil && sendErr == nil; {
-		var n int
-		if n, readErr = cmd.Stdin.Read(buf); n > 0 {
-			sendErr = send(buf[:n])
-		}
+	err := sendErr
+	if err == nil {
+		err = gather(cmd.Stdin, func(chunk []byte) error {
+			sendErr = send(chunk)
+			return sendErr
+		})
 	}
-	ended := errors.Is(readErr, io.EOF)
-	if ended && cmd.TTY {
+	if err == nil && cmd.TTY {
 		_ = send([]byte{endOfTransmission})
 	}
 	// The reply comes once all input is written, so closing cannot overtake it.
 	_, streamErr := stream.CloseAndReceive()
-	if !ended {
-		return readErr
+	if sendErr != nil {
+		return nil //nolint:nilerr // The command takes no more.
+	} else if err != nil {
+		return err
 	}
 	if streamErr == nil && !cmd.TTY {
 		_, _ = c.Process.CloseStdin(ctx, connect.NewRequest(&processpb.CloseStdinRequest{Process: process}))

@@ -14,10 +14,13 @@ const (
 	linger = 100 * time.Millisecond
 	// maxPending is the most that a pipe holds, so the most that an ended process can have left.
 	maxPending = 1 << 20
+	// chunkBytes is what a child's pipes hold and one read takes: four times Linux's default, since
+	// every switch between the child and the agent is dear.
+	chunkBytes = 256 << 10
 )
 
 // chunks lends buffers for the moment of a read, so that a quiet process costs none.
-var chunks = sync.Pool{New: func() any { return new([64 << 10]byte) }}
+var chunks = sync.Pool{New: func() any { return new([chunkBytes]byte) }}
 
 // Copy passes what the child writes to f, a pipe or terminal, to emit, which must not keep its
 // argument and may block to hold the child back. It returns when the child has ended and all that
@@ -70,7 +73,7 @@ func drain(f *os.File, emit func([]byte)) {
 }
 
 func readChunk(fd uintptr, emit func([]byte)) (int, error) {
-	buf := chunks.Get().(*[64 << 10]byte)
+	buf := chunks.Get().(*[chunkBytes]byte)
 	defer chunks.Put(buf)
 	n, err := syscall.Read(int(fd), buf[:])
 	if n > 0 {

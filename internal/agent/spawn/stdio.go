@@ -3,6 +3,7 @@ package spawn
 import (
 	"fmt"
 	"os"
+	"slices"
 	"strconv"
 	"syscall"
 
@@ -28,15 +29,10 @@ func (s *Spawner) StartPiped(spec Spec, stdin bool) (_ *Piped, err error) {
 		}
 	}()
 	for fd := range ours {
-		switch {
-		case fd > 0:
-			ours[fd], spec.Stdio[fd], err = os.Pipe()
-		case stdin:
-			spec.Stdio[fd], ours[fd], err = os.Pipe()
-		default:
+		if fd == unix.Stdin && !stdin {
 			continue
 		}
-		if err != nil {
+		if ours[fd], spec.Stdio[fd], err = pipe(fd); err != nil {
 			return nil, err
 		}
 		spec.giveToUser(spec.Stdio[fd])
@@ -46,6 +42,22 @@ func (s *Spawner) StartPiped(spec Spec, stdin bool) (_ *Piped, err error) {
 		return nil, err
 	}
 	return &Piped{Child: child, Stdin: ours[0], Stdout: ours[1], Stderr: ours[2]}, nil
+}
+
+// pipe returns the two ends of a child's stream fd. Unlike os.Pipe, it keeps the child's end out of
+// the poller, which takes half the system calls.
+func pipe(fd int) (ours, theirs *os.File, err error) {
+	var ends [2]int
+	if err := unix.Pipe2(ends[:], unix.O_CLOEXEC); err != nil {
+		return nil, nil, os.NewSyscallError("pipe2", err)
+	}
+	if fd == unix.Stdin {
+		slices.Reverse(ends[:])
+	}
+	_, _ = unix.FcntlInt(uintptr(ends[0]), unix.F_SETFL, unix.O_NONBLOCK) // No new pipe refuses it.
+	// If this is refused, the pipe only fills sooner.
+	_, _ = unix.FcntlInt(uintptr(ends[0]), unix.F_SETPIPE_SZ, chunkBytes)
+	return os.NewFile(uintptr(ends[0]), "pipe"), os.NewFile(uintptr(ends[1]), "pipe"), nil
 }
 
 // StartTerminal starts a process on a new terminal, and returns the terminal's master for Copy.
