@@ -1,7 +1,9 @@
-// The agent sets its own number of processors, so the runtime need not read or watch cgroups.
+// The node sets the agent's number of processors, so the runtime need not read or watch cgroups.
+// Naming its memory mappings would take a system call for each.
 //
 //go:debug containermaxprocs=0
 //go:debug updatemaxprocs=0
+//go:debug decoratemappings=0
 
 // Command paddock-agent is the first process of every container on a Paddock node.
 package main

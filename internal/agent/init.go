@@ -5,10 +5,7 @@ import (
 	"fmt"
 	"net"
 	"os"
-	"os/signal"
-	"runtime"
 	"strconv"
-	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -18,8 +15,6 @@ import (
 // log. Once it listens it writes "ready" to standard error and points that at the log as well.
 // It returns only if it fails.
 func Init(port, maxProcesses int) error {
-	// The agent mostly waits, and each further processor costs threads and heap in every snapshot.
-	runtime.GOMAXPROCS(min(2, runtime.NumCPU()))
 	surviveSignals()
 
 	config := net.ListenConfig{
@@ -39,13 +34,4 @@ func Init(port, maxProcesses int) error {
 		return fmt.Errorf("pointing standard error at the log: %w", err)
 	}
 	return agent.Serve(outsideOnly{listener})
-}
-
-// surviveSignals catches the signals that end or stop a Go program; its runtime drops the rest.
-// Ignoring them instead would be inherited by every child.
-func surviveSignals() {
-	signal.Notify(make(chan os.Signal, 1),
-		syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGILL, syscall.SIGTRAP, syscall.SIGABRT,
-		syscall.SIGBUS, syscall.SIGFPE, syscall.SIGSEGV, syscall.SIGPIPE, syscall.SIGTERM, syscall.SIGSTKFLT,
-		syscall.SIGTSTP, syscall.SIGTTIN, syscall.SIGTTOU, syscall.SIGSYS)
 }

@@ -26,6 +26,7 @@ func TestMemoryAndFilesSurviveRepeatedPauses(t *testing.T) {
 		u.must("pause", "box")
 		u.equal("traces of a paused sandbox", strings.Join(traces(t, uid), "\n"), "")
 		u.must("resume", "box")
+		u.sh("box", "for signal in $(seq 64); do kill -$signal 1; done") // gVisor must keep them from the agent.
 		u.counts("box", identity, round+2)
 	}
 	u.equal("files", u.sh("box", "sha256sum /data; test ! -e /etc/debian_version; xargs </tmp/rounds"), sum+"\n0 1 2 3 4")

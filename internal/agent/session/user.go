@@ -3,6 +3,7 @@ package session
 import (
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -45,7 +46,7 @@ func (u User) Abs(path string) string {
 // own returns the agent's user. An image need not have an account for it, or any at all.
 func (a Accounts) own() User {
 	uid := os.Geteuid()
-	found, _ := user.ParsePasswdFileFilter(a.passwd(), func(u user.User) bool { return u.Uid == uid })
+	found, _ := parse(a.passwd(), user.ParsePasswdFilter, func(u user.User) bool { return u.Uid == uid })
 	if len(found) == 0 {
 		return User{Home: "/"}
 	}
@@ -54,7 +55,7 @@ func (a Accounts) own() User {
 
 // lookup finds a user by name or number, and checks that the agent can act as them.
 func (a Accounts) lookup(name string) (User, error) {
-	found, err := user.ParsePasswdFileFilter(a.passwd(), func(u user.User) bool {
+	found, err := parse(a.passwd(), user.ParsePasswdFilter, func(u user.User) bool {
 		return u.Name == name || strconv.Itoa(u.Uid) == name
 	})
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -72,7 +73,7 @@ func (a Accounts) lookup(name string) (User, error) {
 		return User{}, wire.Errorf(connect.CodePermissionDenied,
 			"cannot act as user %q: the container runs as uid %d without the SETUID and SETGID capabilities", name, os.Geteuid())
 	}
-	groups, err := user.ParseGroupFileFilter(a.group(), func(g user.Group) bool { return slices.Contains(g.List, account.Name) })
+	groups, err := parse(a.group(), user.ParseGroupFilter, func(g user.Group) bool { return slices.Contains(g.List, account.Name) })
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return User{}, fmt.Errorf("looking up the groups of user %q: %w", name, err)
 	}
@@ -86,15 +87,26 @@ func (a Accounts) lookup(name string) (User, error) {
 // Names returns the names of users and of groups by their numbers, as far as they can be read.
 func (a Accounts) Names() (users, groups map[uint32]string) {
 	users, groups = map[uint32]string{}, map[uint32]string{}
-	accounts, _ := user.ParsePasswdFile(a.passwd())
+	accounts, _ := parse(a.passwd(), user.ParsePasswdFilter, nil)
 	for _, u := range slices.Backward(accounts) { // The first of two entries wins.
 		users[uint32(u.Uid)] = u.Name
 	}
-	entries, _ := user.ParseGroupFile(a.group())
+	entries, _ := parse(a.group(), user.ParseGroupFilter, nil)
 	for _, g := range slices.Backward(entries) {
 		groups[uint32(g.Gid)] = g.Name
 	}
 	return users, groups
+}
+
+// parse returns the entries of a file that pass keep, or all if that is nil.
+func parse[E any](path string, read func(io.Reader, func(E) bool) ([]E, error), keep func(E) bool) ([]E, error) {
+	// Without the flag, os makes four system calls in a vain attempt to poll the file.
+	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	return read(f, keep)
 }
 
 func (a Accounts) passwd() string { return filepath.Join(string(a), "passwd") }

@@ -83,13 +83,16 @@ func (s *Spawner) Start(spec Spec) (*Child, error) {
 		Sys: &syscall.SysProcAttr{Setsid: true, Setctty: spec.Terminal, Credential: spec.User.Credential},
 	}
 	for _, f := range spec.Stdio {
-		if f == nil {
-			if f, err = os.OpenFile(os.DevNull, os.O_RDWR, 0); err != nil {
-				return nil, err
-			}
-			defer f.Close()
+		if f != nil {
+			attr.Files = append(attr.Files, f.Fd())
+			continue
 		}
-		attr.Files = append(attr.Files, f.Fd())
+		null, err := syscall.Open(os.DevNull, os.O_RDWR|syscall.O_CLOEXEC, 0)
+		if err != nil {
+			return nil, fmt.Errorf("opening %s: %w", os.DevNull, err)
+		}
+		defer syscall.Close(null)
+		attr.Files = append(attr.Files, uintptr(null))
 	}
 
 	s.mu.Lock()

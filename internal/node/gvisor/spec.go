@@ -155,6 +155,8 @@ func (c *Container) process(i int) *specs.Process {
 			"--port", strconv.Itoa(int(AgentPort(i))),
 			"--max-processes", strconv.Itoa(MaxProcesses),
 		},
+		// The agent's alone. A hand-over between processors costs it more in gVisor than its own work.
+		Env:             []string{"GOMAXPROCS=1"},
 		Cwd:             "/",
 		User:            c.User,
 		Capabilities:    capabilities,
