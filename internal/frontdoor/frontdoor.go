@@ -29,8 +29,8 @@ func New(apiServer *rest.Config, sandboxes *verbs.Client, reviewer *auth.Reviewe
 	return mux, nil
 }
 
-// writeError replies with a Status, as the API server would.
-func writeError(w http.ResponseWriter, err error) {
+// WriteError replies with a Status, as the API server would.
+func WriteError(w http.ResponseWriter, err error) {
 	known, ok := errors.AsType[*apierrors.StatusError](err)
 	switch {
 	case ok:

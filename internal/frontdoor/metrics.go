@@ -33,7 +33,7 @@ func (m Metrics) Before(next http.Handler, more ...string) http.Handler {
 func (m Metrics) guard(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		if err := m.Reviewer.CheckPath(req); err != nil {
-			writeError(w, err)
+			WriteError(w, err)
 			return
 		}
 		next.ServeHTTP(w, req)
@@ -43,7 +43,7 @@ func (m Metrics) guard(next http.Handler) http.Handler {
 func (m Metrics) node(w http.ResponseWriter, req *http.Request) {
 	target, err := m.Nodes.MetricsURL(req.Context(), req.PathValue("node"))
 	if err != nil {
-		writeError(w, err)
+		WriteError(w, err)
 		return
 	}
 	proxy := httputil.ReverseProxy{
@@ -54,7 +54,7 @@ func (m Metrics) node(w http.ResponseWriter, req *http.Request) {
 			r.Out.Header = http.Header{"Accept": req.Header["Accept"], "Accept-Encoding": req.Header["Accept-Encoding"]}
 		},
 		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {
-			writeError(w, apierrors.NewServiceUnavailable("cannot reach the node: "+err.Error()))
+			WriteError(w, apierrors.NewServiceUnavailable("cannot reach the node: "+err.Error()))
 		},
 	}
 	proxy.ServeHTTP(w, req)

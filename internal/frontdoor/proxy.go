@@ -37,7 +37,7 @@ func newProxy(apiServer *rest.Config) (http.Handler, error) {
 			r.SetURL(target)
 			r.SetXForwarded()
 		},
-		ErrorHandler: func(w http.ResponseWriter, req *http.Request, err error) { writeError(w, unreachable(req, err)) },
+		ErrorHandler: func(w http.ResponseWriter, req *http.Request, err error) { WriteError(w, unreachable(req, err)) },
 	}, nil
 }
 
@@ -59,7 +59,7 @@ func charged(next http.Handler, reviewer *auth.Reviewer) http.Handler {
 			overload.ExpectStream(req.Context())
 		}
 		if err := reviewer.Charge(req); err != nil {
-			writeError(w, err)
+			WriteError(w, err)
 			return
 		}
 		next.ServeHTTP(w, req)

@@ -35,7 +35,7 @@ func (m PodMetrics) Before(api http.Handler) http.Handler {
 		mux.HandleFunc("GET /apis/"+metrics.SchemeGroupVersion.String()+path, func(w http.ResponseWriter, req *http.Request) {
 			answer, err := m.answer(req)
 			if err != nil {
-				writeError(w, err)
+				WriteError(w, err)
 				return
 			}
 			reply.JSON(w, http.StatusOK, answer)

@@ -47,18 +47,18 @@ func route[T any, P interface {
 		key := client.ObjectKey{Namespace: req.PathValue("namespace"), Name: req.PathValue("name")}
 		opts := P(new(T))
 		if err := admit(req, reviewer, verb, key); err != nil {
-			writeError(w, err)
+			WriteError(w, err)
 			return
 		}
 		if err := decode(w, req, opts); err != nil {
-			writeError(w, err)
+			WriteError(w, err)
 			return
 		}
 		ctx, cancel := context.WithTimeout(req.Context(), verbTimeout)
 		defer cancel()
 		result, err := do(ctx, key, opts)
 		if err != nil {
-			writeError(w, err)
+			WriteError(w, err)
 			return
 		}
 		reply.JSON(w, http.StatusCreated, result)
