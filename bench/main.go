@@ -29,6 +29,7 @@ var suites = []suite{
 	{"paused", pausedSuite},
 	{"work", workSuite},
 	{"e2b", e2bSuite},
+	{"mcp", mcpSuite},
 	{"move", moveSuite},
 	{"scale", scaleSuite},
 	{"compose", composeSuite},

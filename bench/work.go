@@ -23,16 +23,7 @@ func workSuite(ctx context.Context, b *bench) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, runsc.close()) }()
-	run := func(program string, args ...string) trial {
-		return func() (time.Duration, error) {
-			return timed(func() error {
-				if said, err := b.Command(ctx, program, args...).CombinedOutput(); err != nil {
-					return fmt.Errorf("%s %q: %w: %s", program, args, err, said)
-				}
-				return nil
-			})
-		}
-	}
+	run := func(program string, args ...string) trial { return b.program(ctx, program, args...) }
 	inside := func(script string) trial { return run("paddock", "exec", "work", "--", "sh", "-ec", script) }
 	outside := func(script string) trial {
 		return func() (time.Duration, error) {
@@ -67,4 +58,16 @@ func workSuite(ctx context.Context, b *bench) (err error) {
 		b.compare("paddock cp of 10,000 small files", rounds, run("paddock", "cp", small, "work:/opt"), "kubectl", run("kubectl", "cp", small, "work:/srv")),
 		b.compare("paddock cp of 256 MiB", rounds, run("paddock", "cp", large, "work:/opt"), "kubectl", run("kubectl", "cp", large, "work:/srv")),
 	)
+}
+
+// program is a trial of a program in Bin, which has to succeed.
+func (b *bench) program(ctx context.Context, name string, args ...string) trial {
+	return func() (time.Duration, error) {
+		return timed(func() error {
+			if said, err := b.Command(ctx, name, args...).CombinedOutput(); err != nil {
+				return fmt.Errorf("%s %q: %w: %s", name, args, err, said)
+			}
+			return nil
+		})
+	}
 }

@@ -116,6 +116,7 @@ func newRootCommand(p *program) *cobra.Command {
 		newLsCommand(p),
 		newCpCommand(p),
 		newLogsCommand(p),
+		newMCPCommand(p),
 		newTemplateCommand(p),
 		newPoolCommand(p),
 		newClaimCommand(p),

@@ -114,6 +114,8 @@ func Run(ctx context.Context, cfg Config) error {
 	}
 	// At the front door, /metrics is the API server's.
 	door, plain := scrapes.Before(door), scrapes.Before(health, "/metrics")
+	withMCP := newMCP(mgr.GetCache(), synced, direct, sandboxes)
+	door, plain = withMCP(door), withMCP(plain)
 	if cfg.Gateway {
 		apps, err := gateway.New(cfg.Kube, reviewer)
 		if err != nil {

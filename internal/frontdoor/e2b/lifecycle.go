@@ -28,7 +28,7 @@ func (s *Server) kill(w http.ResponseWriter, r *http.Request, tenant string) err
 	if err != nil {
 		return err
 	}
-	if sb == nil || spare(sb) {
+	if sb == nil || Spare(sb) {
 		return notFound("sandbox", r.PathValue("id"))
 	}
 	if err := checkOwnerless(sb); err != nil {

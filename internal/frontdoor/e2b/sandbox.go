@@ -73,11 +73,11 @@ func alive(sb *agentsv1.Sandbox) bool {
 			return false
 		}
 	}
-	return sb.DeletionTimestamp == nil && !spare(sb)
+	return sb.DeletionTimestamp == nil && !Spare(sb)
 }
 
-// spare reports whether sb is one that Paddock keeps for itself.
-func spare(sb *agentsv1.Sandbox) bool {
+// Spare reports whether sb is one that Paddock keeps for itself.
+func Spare(sb *agentsv1.Sandbox) bool {
 	return sb.Labels[agentsv1.SandboxWarmPoolLabel] != "" || sb.Labels[clerkLabel] != "" || sb.Labels[build.NameLabel] != ""
 }
 

@@ -1,0 +1,155 @@
+package mcp
+
+import (
+	"bytes"
+	"context"
+	"encoding/base64"
+	"fmt"
+	"path"
+	"strconv"
+	"strings"
+	"time"
+
+	agentclient "paddock.dev/paddock/internal/agent/client"
+)
+
+const (
+	defaultReadBytes = 32 << 10
+	// maxFileBytes is the most that one call reads or writes.
+	maxFileBytes = 1 << 20
+	maxPathBytes = 4096
+	fileTimeout  = time.Minute
+	// messageBytes is how much of a script's complaint is kept.
+	messageBytes = 1 << 10
+)
+
+// Files go through the shell, so that they have the user, rights and directory that commands have.
+// Pipes and devices are refused, since they can block for ever or never end.
+const (
+	regularOnly = `if [ -d "$1" ]; then echo "it is a directory: run ls to see what it holds" >&2; exit 1; fi
+if [ -e "$1" ] && [ ! -f "$1" ]; then echo "it is not a regular file: use run" >&2; exit 1; fi
+`
+	// readScript prints the size on a line, and then up to $3 bytes from offset $2.
+	readScript = regularOnly + `[ -e "$1" ] || { echo "it does not exist: run ls or find to look for it" >&2; exit 1; }
+wc -c <"$1" && exec dd if="$1" iflag=skip_bytes,count_bytes skip="$2" count="$3" bs=65536 status=none`
+	// writeScript takes the file's directory as $2, and lacks the redirection.
+	writeScript = regularOnly + `[ -d "$2" ] || mkdir -p -- "$2" && exec cat `
+)
+
+type fileInput struct {
+	sandboxInput
+	Path string `json:"path" jsonschema:"The file's path, best absolute. Nothing in it is expanded, not even ~"`
+}
+
+type readInput struct {
+	fileInput
+	Offset int64 `json:"offset,omitempty" jsonschema:"The byte to start at. Default 0"`
+	Limit  int   `json:"limit,omitempty" jsonschema:"The most bytes to read, up to 1048576. Default 32768"`
+	Base64 bool  `json:"base64,omitempty" jsonschema:"Return the exact bytes in base64, for a file that is not UTF-8 text"`
+}
+
+type readOutput struct {
+	Content    string   `json:"content"`
+	Size       int64    `json:"size" jsonschema:"Of the whole file, in bytes"`
+	NextOffset int64    `json:"next_offset,omitempty" jsonschema:"Present if the file goes on: pass it as offset"`
+	Notes      []string `json:"notes,omitempty" jsonschema:"What is missing from this result, and how to get it"`
+}
+
+func (t tools) readFile(ctx context.Context, namespace string, in readInput) (readOutput, error) {
+	limit, err := within("limit", in.Limit, defaultReadBytes, maxFileBytes)
+	if err != nil {
+		return readOutput{}, err
+	}
+	if in.Offset < 0 {
+		return readOutput{}, fmt.Errorf("offset must not be negative, but is %d: to see the end of a file, run tail", in.Offset)
+	}
+	const sizeLine = 32
+	reply := &clip{limit: sizeLine + limit}
+	err = t.onFile(ctx, namespace, in.fileInput, "read", readScript,
+		agentclient.Command{Args: []string{strconv.FormatInt(in.Offset, 10), strconv.Itoa(limit)}, Stdout: reply})
+	if err != nil {
+		return readOutput{}, err
+	}
+	kept, cut := reply.kept()
+	line, data, _ := bytes.Cut(kept, []byte("\n"))
+	size, err := strconv.ParseInt(string(bytes.TrimSpace(line)), 10, 64)
+	if err != nil || cut > 0 {
+		return readOutput{}, fmt.Errorf("cannot read %q: the sandbox's wc or dd does not work as usual, so use run", in.Path)
+	}
+	return present(in, size, data)
+}
+
+// present makes a result of the data that was found at in.Offset of a file of that size.
+func present(in readInput, size int64, data []byte) (out readOutput, err error) {
+	out.Size = size
+	more := len(data) > 0 && in.Offset+int64(len(data)) < size
+	switch {
+	case in.Offset > size:
+		return out, fmt.Errorf("offset %d is past the end of %q, which has %d bytes", in.Offset, in.Path, size)
+	case in.Base64:
+		out.Content = base64.StdEncoding.EncodeToString(data)
+	case bytes.IndexByte(data, 0) >= 0:
+		return out, fmt.Errorf("%q is not UTF-8 text, and has %d bytes: read it with base64, or examine it with run", in.Path, size)
+	default:
+		if whole := wholeRunes(data); more && len(whole) > 0 {
+			data = whole
+		}
+		var replaced int
+		if out.Content, replaced = asText(data); replaced > 0 {
+			out.Notes = append(out.Notes, fmt.Sprintf(
+				"%d bytes are not UTF-8, and are shown as U+FFFD, so do not write this text back. For the exact bytes, read with base64.", replaced))
+		}
+	}
+	if more {
+		out.NextOffset = in.Offset + int64(len(data))
+		out.Notes = append(out.Notes, fmt.Sprintf("%d more bytes follow. To read on, pass offset %d.", size-out.NextOffset, out.NextOffset))
+	}
+	return out, nil
+}
+
+type writeInput struct {
+	fileInput
+	Content string `json:"content" jsonschema:"Up to 1 MiB, written as it is"`
+	Base64  bool   `json:"base64,omitempty" jsonschema:"The content is base64, to be decoded first"`
+	Append  bool   `json:"append,omitempty" jsonschema:"Add to the end of the file instead of replacing it"`
+}
+
+type writeOutput struct {
+	BytesWritten int `json:"bytes_written"`
+}
+
+func (t tools) writeFile(ctx context.Context, namespace string, in writeInput) (out writeOutput, err error) {
+	data := []byte(in.Content)
+	if in.Base64 {
+		if data, err = base64.StdEncoding.DecodeString(in.Content); err != nil {
+			return out, fmt.Errorf("content is not standard base64 with padding, so nothing was written: %w", err)
+		}
+	}
+	if len(data) > maxFileBytes {
+		return out, fmt.Errorf("content has %d bytes, and the limit is %d: write it in parts, with append", len(data), maxFileBytes)
+	}
+	redirect := `>"$1"`
+	if in.Append {
+		redirect = `>>"$1"`
+	}
+	return writeOutput{len(data)}, t.onFile(ctx, namespace, in.fileInput, "write", writeScript+redirect,
+		agentclient.Command{Args: []string{path.Dir(in.Path)}, Stdin: bytes.NewReader(data)})
+}
+
+// onFile runs a script that has to succeed, with a file's path before its other parameters.
+func (t tools) onFile(ctx context.Context, namespace string, file fileInput, verb, script string, cmd agentclient.Command) error {
+	switch {
+	case file.Path == "" || len(file.Path) > maxPathBytes || strings.ContainsRune(file.Path, 0):
+		return fmt.Errorf("path must have from 1 to %d bytes, and no NUL", maxPathBytes)
+	case strings.HasPrefix(file.Path, "~"):
+		return fmt.Errorf("path %q starts with ~, which is not expanded: give an absolute path", file.Path)
+	}
+	stderr := &clip{limit: messageBytes}
+	cmd.Args, cmd.Stderr = append([]string{file.Path}, cmd.Args...), stderr
+	code, err := t.shell(ctx, namespace, file.Sandbox, fileTimeout, script, cmd)
+	if err != nil || code == 0 {
+		return err
+	}
+	complaint, _ := stderr.kept()
+	return fmt.Errorf("cannot %s %q: %s (exit code %d)", verb, file.Path, bytes.TrimSpace(complaint), code)
+}
