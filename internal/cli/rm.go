@@ -7,11 +7,9 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
-	extv1 "paddock.dev/paddock/api/extensions/v1beta1"
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
 	"paddock.dev/paddock/internal/kube"
 )
@@ -106,24 +104,13 @@ func (p *program) removeAll(ctx context.Context, c *cluster, refs []ref, ignoreN
 }
 
 func (c *cluster) remove(ctx context.Context, r ref) error {
-	obj := c.object(r)
-	if err := c.Get(ctx, c.key(r.name), obj); err != nil {
+	snap, ok := c.object(r).(*paddockv1.SandboxSnapshot)
+	if !ok {
+		return c.verbs.Delete(ctx, c.key(r.name))
+	}
+	if err := c.Get(ctx, c.key(r.name), snap); err != nil {
 		return err
 	}
-	if snap, ok := obj.(*paddockv1.SandboxSnapshot); ok {
-		return c.removeSnapshot(ctx, snap)
-	}
-	// A claim would replace its sandbox.
-	if owner := metav1.GetControllerOf(obj); owner != nil && owner.Kind == "SandboxClaim" {
-		claim := &extv1.SandboxClaim{Namespace: c.namespace, Name: owner.Name}
-		if err := client.IgnoreNotFound(c.Delete(ctx, claim, client.Preconditions{UID: &owner.UID})); err != nil {
-			return err
-		}
-	}
-	return client.IgnoreNotFound(c.verbs.Delete(ctx, c.key(r.name)))
-}
-
-func (c *cluster) removeSnapshot(ctx context.Context, snap *paddockv1.SandboxSnapshot) error {
 	if keptByPaddock(snap) {
 		return fmt.Errorf("snapshot %q belongs to a pause or fork of sandbox %q, and goes by itself once no sandbox needs it",
 			snap.Name, snap.Spec.SandboxName)

@@ -12,9 +12,11 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
+	extv1 "paddock.dev/paddock/api/extensions/v1beta1"
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
 	"paddock.dev/paddock/internal/sandbox/controller"
 	"paddock.dev/paddock/internal/sandbox/lease"
@@ -150,6 +152,29 @@ func TestDeleteEndsAVerbThatWaitsForTheNode(t *testing.T) {
 			wantStatus(t, caller.Wait(), tc.code, `"a"`)
 			f.settles(0, 0, 0)
 		})
+	}
+}
+
+// overtaken is a client whose every deletion comes just after someone else's.
+type overtaken struct{ client.WithWatch }
+
+func (c overtaken) Delete(ctx context.Context, obj client.Object, opts ...client.DeleteOption) error {
+	if err := c.WithWatch.Delete(ctx, obj, opts...); err != nil {
+		return err
+	}
+	return c.WithWatch.Delete(ctx, obj, opts...)
+}
+
+func TestADeleteThatIsOvertakenStillTakesTheClaimAndWaitsForThePod(t *testing.T) {
+	f := newFixture(t)
+	claim := &extv1.SandboxClaim{ObjectMeta: f.Meta("c"), Spec: extv1.SandboxClaimSpec{WarmPoolRef: extv1.SandboxWarmPoolRef{Name: "p"}}}
+	testenv.Must(t, f.Client.Create(f.ctx, claim))
+	f.apply("a", func(sb *agentsv1.Sandbox) {
+		testenv.Must(t, controllerutil.SetControllerReference(claim, sb, f.Client.Scheme()))
+	})
+	testenv.Must(t, verbs.New(overtaken{f.Client}).Delete(f.ctx, f.Key("a")))
+	if pod, claims := f.pod("a"), f.count(&extv1.SandboxClaimList{}); pod != nil || claims > 0 {
+		t.Errorf("left are %d claims and the Pod %v", claims, pod)
 	}
 }
 
