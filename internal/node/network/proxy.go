@@ -9,8 +9,9 @@ func ProxyArgs(node string, gateway netip.Addr) []string {
 		"--proxy-mode=nftables",
 		"--bind-address=" + gateway.String(),
 		"--nodeport-addresses=" + netip.PrefixFrom(gateway, gateway.BitLen()).String(),
-		"--healthz-bind-address=",
-		"--metrics-bind-address=",
+		// No flag turns these off, and only root reaches the router's loopback.
+		"--healthz-bind-address=127.0.0.1:10256",
+		"--metrics-bind-address=127.0.0.1:10249",
 		// Zero leaves each of the kernel's settings alone.
 		"--conntrack-max-per-core=0",
 		"--conntrack-tcp-timeout-established=0",
