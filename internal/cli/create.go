@@ -36,6 +36,8 @@ With CMD, the sandbox runs that command and ends with it. Without, it idles unti
 	addSpecFlags(cmd, &opts)
 	cmd.Flags().Var(&nameValue{snapshotKind, &opts.Snapshot}, "from-snapshot", "snapshot to start from")
 	cmd.Flags().Var((*ttlValue)(&opts.TTL), "ttl", "delete the sandbox after this long, such as 10m or 2h (default: never)")
+	var idle time.Duration
+	cmd.Flags().Var((*ttlValue)(&idle), "idle", "pause the sandbox when it has been unused for this long, and wake it on a request (default: never)")
 	cmd.Flags().StringToStringVarP(&opts.Labels, "labels", "l", nil, "labels of the sandbox, such as team=ml,tier=test")
 	completeFlag(cmd, "from-snapshot", p.completeNames(snapshotKind.gvk))
 	var template string
@@ -44,6 +46,9 @@ With CMD, the sandbox runs that command and ends with it. Without, it idles unti
 	out := addOutputFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		opts.Command = args[1:]
+		if idle > 0 {
+			opts.Annotations = map[string]string{paddockv1.PauseWhenIdleAnnotation: idle.String(), paddockv1.WakeOnTrafficAnnotation: "true"}
+		}
 		if template != "" && (opts.Snapshot != "" || opts.Image != "" || len(opts.Command)+len(opts.Env)+len(opts.Resources.Limits) > 0) {
 			return errors.New("a sandbox that starts from a template takes its image, snapshot, command, environment and resources from it")
 		}
@@ -68,16 +73,16 @@ func (c *cluster) create(ctx context.Context, key client.ObjectKey, template str
 		return c.verbs.Create(ctx, key, opts)
 	}
 	sb, err := provision.FromTemplate(ctx, c, key.Namespace, key.Name, template)
-	if err != nil || opts.TTL == 0 && len(opts.Labels) == 0 {
+	if err != nil || opts.TTL == 0 && len(opts.Labels)+len(opts.Annotations) == 0 {
 		return sb, err
 	}
 	patch := client.MergeFrom(sb.DeepCopy())
-	sb.Labels = labels.Merge(opts.Labels, sb.Labels)
+	sb.Labels, sb.Annotations = labels.Merge(opts.Labels, sb.Labels), labels.Merge(opts.Annotations, sb.Annotations)
 	if opts.TTL > 0 {
 		sb.Spec.Lifecycle = agentsv1.DeleteAt(time.Now().Add(opts.TTL))
 	}
 	if err := c.Patch(ctx, sb, patch); err != nil {
-		return nil, fmt.Errorf("sandbox %q is running, but without its lease and labels: %w", key.Name, err)
+		return nil, fmt.Errorf("sandbox %q is running, but without its lease, idle limit and labels: %w", key.Name, err)
 	}
 	return sb, nil
 }

@@ -13,11 +13,14 @@ import (
 	"k8s.io/klog/v2"
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
+	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
 )
 
 // target is a container of a sandbox. An empty container means the first.
 type target struct {
 	sandbox, container string
+	// wake resumes a paused sandbox that wakes on traffic.
+	wake bool
 }
 
 // reach makes a request to a sandbox's Pod. It reads the Sandbox only if the request fails, to
@@ -39,6 +42,14 @@ func (c *cluster) reach(ctx context.Context, t target, request func(pod, contain
 	}
 	// After these refusals nothing has run, so the request is safe to repeat.
 	refused := apierrors.IsBadRequest(err) || apierrors.IsNotFound(err)
+	asleep := t.wake && paddockv1.WakesOnTraffic(&sb) && sb.Spec.OperatingMode == agentsv1.SandboxOperatingModeSuspended
+	if asleep && (refused || apierrors.IsConflict(err)) {
+		if _, err := c.verbs.Resume(ctx, c.key(t.sandbox)); err != nil {
+			return err
+		}
+		t.wake = false
+		return c.reach(ctx, t, request)
+	}
 	if refused && (sb.PodName() != t.sandbox || container != t.container) {
 		err = request(sb.PodName(), container)
 		if _, exited := errors.AsType[exitCode](err); err == nil || exited {
@@ -58,6 +69,7 @@ func (c *cluster) exec(ctx context.Context, t target, command []string, streams 
 	}
 	streams.Stdout = checkedWriter{streams.Stdout, fail}
 
+	t.wake = true
 	err := c.reach(ctx, t, func(pod, container string) error {
 		return c.stream(ctx, pod, streams, &corev1.PodExecOptions{
 			Container: container,

@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
@@ -18,6 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	paddock "paddock.dev/paddock/api/paddock/v1alpha1"
+	"paddock.dev/paddock/internal/node/activity"
 	"paddock.dev/paddock/internal/node/pods"
 	"paddock.dev/paddock/internal/node/server"
 	"paddock.dev/paddock/internal/overload"
@@ -114,7 +116,7 @@ func (d *daemon) serve(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	handler := gate.Handler(d.withTelemetry(server.Handler(d.cfg.Name, d.pods, d.parts.Network)), d.parts.Snapshots.Serve)
+	handler := gate.Handler(d.withTelemetry(activity.Track(server.Handler(d.cfg.Name, d.pods, d.parts.Network), d.runs)), d.parts.Snapshots.Serve)
 	api := overload.New(overload.Defaults()).Server(context.WithoutCancel(ctx), handler)
 	api.TLSConfig = &tls.Config{ClientAuth: tls.RequireAndVerifyClientCert, ClientCAs: gate.Authorities(), MinVersion: tls.VersionTLS13}
 	defer context.AfterFunc(ctx, func() { _ = api.Close() })()
@@ -122,6 +124,11 @@ func (d *daemon) serve(ctx context.Context) error {
 		return err
 	}
 	return nil
+}
+
+func (d *daemon) runs(pod types.NamespacedName) bool {
+	_, err := d.pods.Sandbox(pod)
+	return !errors.Is(err, pods.ErrNotFound)
 }
 
 // collect removes the images and builds of gVisor that no sandbox or snapshot needs.

@@ -32,35 +32,34 @@ func (d *Dialer) Usage(ctx context.Context, node string, only client.ObjectKey) 
 	transport := &http.Transport{TLSClientConfig: d.TLS}
 	defer transport.CloseIdleConnections()
 	target := "https://" + address + "/stats/summary?" + url.Values{"namespace": {only.Namespace}, "pod": {only.Name}}.Encode()
-	before, err := summary(ctx, transport, target)
+	before, err := getJSON[stats.Summary](ctx, transport, target)
 	if err != nil {
 		return nil, fmt.Errorf("measuring node %s: %w", node, err)
 	}
 	began := time.Now()
 	time.Sleep(UsageWindow)
-	after, err := summary(ctx, transport, target)
+	after, err := getJSON[stats.Summary](ctx, transport, target)
 	if err != nil {
 		return nil, fmt.Errorf("measuring node %s: %w", node, err)
 	}
-	return usageBetween(before, after, time.Since(began)), nil
+	return usageBetween(before.Pods, after.Pods, time.Since(began)), nil
 }
 
-func summary(ctx context.Context, transport http.RoundTripper, target string) ([]stats.PodStats, error) {
+func getJSON[T any](ctx context.Context, transport http.RoundTripper, target string) (answer T, err error) {
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, target, nil)
 	if err != nil {
-		return nil, err
+		return answer, err
 	}
 	resp, err := transport.RoundTrip(req)
 	if err != nil {
-		return nil, err
+		return answer, err
 	}
 	defer resp.Body.Close()
 	if resp.StatusCode != http.StatusOK {
-		return nil, fmt.Errorf("it answered %s", resp.Status)
+		return answer, fmt.Errorf("it answered %s", resp.Status)
 	}
-	var all stats.Summary
-	err = json.NewDecoder(resp.Body).Decode(&all)
-	return all.Pods, err
+	err = json.NewDecoder(resp.Body).Decode(&answer)
+	return answer, err
 }
 
 // usageBetween leaves out the Pods that did not run all the while.

@@ -17,6 +17,7 @@ import (
 	"paddock.dev/paddock/internal/frontdoor/router"
 	"paddock.dev/paddock/internal/gateway"
 	"paddock.dev/paddock/internal/kube"
+	"paddock.dev/paddock/internal/sandbox/idle"
 	"paddock.dev/paddock/internal/sandbox/verbs"
 )
 
@@ -82,6 +83,9 @@ func Run(ctx context.Context, cfg Config) error {
 	}
 	nodes, err := newNodeDialer(cfg, mgr.GetCache())
 	if err != nil {
+		return err
+	}
+	if err := idle.Setup(mgr, nodes); err != nil {
 		return err
 	}
 	sandboxes, err := reach.New(ctx, mgr, nodes)
