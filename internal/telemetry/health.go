@@ -21,6 +21,7 @@ const (
 	verdictLife = 250 * time.Millisecond
 	// stuckAfter is far beyond any pass of a controller that will ever end.
 	stuckAfter = 15 * time.Minute
+	busyMetric = "workqueue_longest_running_processor_seconds"
 )
 
 // Check is one condition of health.
@@ -64,7 +65,7 @@ func Working(controllers prometheus.Gatherer) Check {
 	return Check{"stuck", func(context.Context) error {
 		families, _ := controllers.Gather() // What it could gather is enough, and a restart would not mend the rest.
 		for _, family := range families {
-			if family.GetName() != "workqueue_longest_running_processor_seconds" {
+			if family.GetName() != busyMetric {
 				continue
 			}
 			for _, queue := range family.GetMetric() {

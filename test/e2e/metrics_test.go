@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -73,6 +74,9 @@ func TestMetricsFollowTheVerbs(t *testing.T) {
 	}
 	harness.Eventually(t, func() error {
 		server, node := u.scrape("/metrics/server"), u.scrape("/metrics/nodes/"+u.ownNode())
+		if _, ok := server[`workqueue_longest_running_processor_seconds{controller="sandbox",name="sandbox"}`]; !ok {
+			return errors.New("the metric that /healthz reads is missing")
+		}
 		for _, series := range counters {
 			if server[series] <= before[series] {
 				return fmt.Errorf("%s is still %v", series, server[series])
