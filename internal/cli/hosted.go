@@ -28,6 +28,7 @@ func newOperatorCommand(p *program) *cobra.Command {
 		},
 	}
 	cmd.Flags().StringVar(&release.Image, "image", "", "the image that this program is from")
+	addLogFlags(cmd, &p.logs)
 	cobra.CheckErr(cmd.MarkFlagRequired("image"))
 	return cmd
 }

@@ -61,6 +61,7 @@ func addNodeFlags(p *program, cmd *cobra.Command, cfg *node.Config) (complete fu
 	flags.Var(&disk, "default-disk", "limit on a container's root filesystem, and on an emptyDir, that sets none")
 	flags.IntVar(&cfg.ForkLimit, "fork-limit", 128, "most children of one fork")
 	flags.DurationVar(&cfg.ForkLease, "fork-lease", time.Hour, "lease of a fork's child that is given none")
+	addLogFlags(cmd, &p.logs)
 	cobra.CheckErr(cmd.MarkFlagRequired("data-dir"))
 	return func() (err error) {
 		if cfg.Defaults.MemoryBytes, cfg.Defaults.DiskBytes = memory.Value(), disk.Value(); min(memory.Value(), disk.Value()) <= 0 {

@@ -31,7 +31,12 @@ type output struct {
 
 // addOutputFlag gives a command -o, with json, yaml, name and any formats that it renders itself.
 func addOutputFlag(cmd *cobra.Command, more ...string) *output {
-	o := &output{formats: append([]string{formatJSON, formatYAML, formatName}, more...)}
+	return addFormatFlag(cmd, append([]string{formatJSON, formatYAML, formatName}, more...)...)
+}
+
+// addFormatFlag gives a command -o, with just these formats.
+func addFormatFlag(cmd *cobra.Command, formats ...string) *output {
+	o := &output{formats: formats}
 	cmd.Flags().VarP(o, "output", "o", "output format: "+strings.Join(o.formats, ", "))
 	completeFlag(cmd, "output", cobra.FixedCompletions(o.formats, cobra.ShellCompDirectiveNoFileComp))
 	return o

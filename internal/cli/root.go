@@ -38,6 +38,7 @@ type program struct {
 	kubeconfig  string
 	kubeContext string
 	namespace   string
+	logs        logOptions
 
 	cluster *cluster // nil until connect
 }
@@ -127,6 +128,7 @@ func newRootCommand(p *program) *cobra.Command {
 		newClusterCommand(p),
 		newMaintainCommand(p),
 		newUpCommand(p),
+		newDoctorCommand(p),
 		newEnvCommand(p),
 		newInstallCommand(p),
 		newStatusCommand(p),

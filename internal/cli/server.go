@@ -41,6 +41,7 @@ func newServerCommand(p *program) *cobra.Command {
 	flags.StringVar(&cfg.NodeClientCert, "node-client-cert", "", "certificate file to present to nodes")
 	flags.StringVar(&cfg.NodeClientKey, "node-client-key", "", "key file for --node-client-cert")
 	flags.BoolVar(&cfg.PodMetrics, "pod-metrics", false, `answer "kubectl top pod" for Paddock nodes, in place of metrics-server`)
+	addLogFlags(cmd, &p.logs)
 	cobra.CheckErr(cmd.MarkFlagRequired("tls-cert"))
 	cobra.CheckErr(cmd.MarkFlagRequired("tls-key"))
 	return cmd

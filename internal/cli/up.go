@@ -25,11 +25,21 @@ A second Ctrl-C stops waiting, and leaves the rest running.`,
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			if _, _, err := p.logs.parse(); err != nil {
+				return err
+			}
+			opts.LogFlags = []string{"--log-format=" + p.logs.format, "--log-level=" + p.logs.level}
 			serving, patience, release := interruptions(context.WithoutCancel(cmd.Context()))
 			defer release()
 			return local.Up(serving, patience, opts)
 		},
 	}
+	addMachineFlags(cmd, &opts)
+	addLogFlags(cmd, &p.logs)
+	return cmd
+}
+
+func addMachineFlags(cmd *cobra.Command, opts *local.Options) {
 	addDataDirFlag(cmd, &opts.DataDir)
 	flags := cmd.Flags()
 	flags.StringVar(&opts.Listen, "listen", "127.0.0.1:7070", "loopback address of the front door; TLS is on the next port, and port 0 picks free ones")
@@ -37,7 +47,6 @@ A second Ctrl-C stops waiting, and leaves the rest running.`,
 	flags.StringVar(&opts.Bucket, "bucket", "", "`URL` of a bucket to upload snapshots to: s3://, gs://, azblob:// or file://")
 	flags.TextVar(&opts.PodCIDR, "pod-cidr", netip.Prefix{}, "`network` of Pods, set at the first start (default: a free /20 of 10.128.0.0/9)")
 	flags.TextVar(&opts.ServiceCIDR, "service-cidr", netip.Prefix{}, "`network` of Services, set at the first start (default: a free /20 of 10.128.0.0/9)")
-	return cmd
 }
 
 func addDataDirFlag(cmd *cobra.Command, dir *string) {

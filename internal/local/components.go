@@ -133,7 +133,7 @@ func (m *machine) coreDNSSpec() supervisor.Spec {
 }
 
 func (m *machine) serverSpec() supervisor.Spec {
-	return supervisor.Spec{Path: string(m.install), Grace: stopGrace, Args: []string{
+	return supervisor.Spec{Path: string(m.install), Grace: stopGrace, Args: append([]string{
 		"server",
 		"--kubeconfig=" + kubeconfigFile(server),
 		"--listen=" + m.listen.String(),
@@ -149,7 +149,7 @@ func (m *machine) serverSpec() supervisor.Spec {
 		"--node-client-key=" + keyFile(serverNodeClient),
 		"--pod-metrics",
 		"--bucket=" + m.bucket,
-	}}
+	}, m.logFlags...)}
 }
 
 func (m *machine) nodeSpec() supervisor.Spec {
@@ -172,5 +172,5 @@ func (m *machine) nodeSpec() supervisor.Spec {
 	for _, image := range m.images {
 		args = append(args, "--import="+image)
 	}
-	return supervisor.Spec{Path: string(m.install), Args: args, Grace: stopGrace}
+	return supervisor.Spec{Path: string(m.install), Args: append(args, m.logFlags...), Grace: stopGrace}
 }

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"paddock.dev/paddock/internal/durable"
+	paddocknode "paddock.dev/paddock/internal/node"
 )
 
 // formatVersion grows whenever an older Paddock would misread a data directory.
@@ -43,14 +44,24 @@ type dataDir struct {
 }
 
 // lockDataDir makes a directory if need be, and locks it. It writes nothing inside.
-func lockDataDir(path string) (_ *dataDir, err error) {
+func lockDataDir(path string) (*dataDir, error) {
 	if err := os.MkdirAll(path, 0o700); err != nil {
 		return nil, fmt.Errorf("making the data directory: %w", err)
 	}
+	return openDataDir(path)
+}
+
+var errInUse = errors.New(`another "paddock up" is using`)
+
+// openDataDir locks a directory that exists, if it may be used.
+func openDataDir(path string) (_ *dataDir, err error) {
 	if path, err = filepath.Abs(path); err != nil {
 		return nil, err
 	}
 	if path, err = filepath.EvalSymlinks(path); err != nil {
+		return nil, err
+	}
+	if err := paddocknode.CheckDataDir(path); err != nil {
 		return nil, err
 	}
 	lock, err := os.Open(path)
@@ -65,7 +76,7 @@ func lockDataDir(path string) (_ *dataDir, err error) {
 
 	err = whileReleasing(unix.EWOULDBLOCK, func() error { return unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB) })
 	if errors.Is(err, unix.EWOULDBLOCK) {
-		return nil, fmt.Errorf(`another "paddock up" is using %s`, path)
+		return nil, fmt.Errorf("%w %s", errInUse, path)
 	} else if err != nil {
 		return nil, fmt.Errorf("locking %s: %w", path, err)
 	}

@@ -3,13 +3,12 @@ package local
 import (
 	"errors"
 	"fmt"
+	"net/netip"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"strings"
 	"time"
 
-	"golang.org/x/sys/unix"
+	"paddock.dev/paddock/internal/bucket"
 )
 
 const (
@@ -28,9 +27,6 @@ var helpers = []string{
 	runtimeDir + "/runsc", runtimeDir + "/gvisor-bin", runtimeDir + "/paddock-agent",
 }
 
-// hostPrograms are what PATH must hold, with the packages that have them.
-var hostPrograms = []struct{ name, pkg string }{{"nft", "nftables"}, {"mkfs.ext4", "e2fsprogs"}}
-
 // installation is the path of the paddock program, with links resolved. Its helpers lie beside it.
 type installation string
 
@@ -38,43 +34,21 @@ func (i installation) libexec(name string) string {
 	return filepath.Join(filepath.Dir(string(i)), "libexec", name)
 }
 
-// checkHost names everything that this machine lacks.
-func checkHost(install installation) error {
-	var problems []error
-	if os.Geteuid() != 0 {
-		problems = append(problems, errors.New(`"paddock up" needs root, to make namespaces, cgroups and mounts`))
+func findInstallation() (installation, error) {
+	executable, err := os.Executable()
+	if err != nil {
+		return "", fmt.Errorf("finding this program: %w", err)
 	}
-	var missing []string
-	for _, name := range helpers {
-		if _, err := os.Stat(install.libexec(name)); err != nil {
-			missing = append(missing, name)
-		}
-	}
-	if len(missing) > 0 {
-		problems = append(problems, fmt.Errorf(`%s lacks %s: run "make build"`, install.libexec(""), strings.Join(missing, ", ")))
-	}
-	for _, program := range hostPrograms {
-		if _, err := exec.LookPath(program.name); err != nil {
-			problems = append(problems, fmt.Errorf("%s is not on PATH: install %s", program.name, program.pkg))
-		}
-	}
-	return errors.Join(problems...)
+	return installation(executable), nil
 }
 
-func checkDisk(dir *dataDir) error {
-	var stat unix.Statfs_t
-	if err := unix.Statfs(dir.path, &stat); err != nil {
-		return fmt.Errorf("measuring the free space in %s: %w", dir.path, err)
-	}
-	need := uint64(laterStartMiB)
-	if dir.fresh {
-		need = firstStartMiB
-	}
-	if free := stat.Bavail * uint64(stat.Bsize) >> 20; free < need {
-		return fmt.Errorf("not enough disk space: %s has %d MiB free, and starting needs %d MiB", dir.path, free, need)
-	}
-	return nil
+// validate checks the options by themselves, and returns the front door's address.
+func (o Options) validate() (netip.AddrPort, error) {
+	listen, err := parseListen(o.Listen, o.BehindTLSProxy)
+	return listen, errors.Join(err, o.ranges().validate(), bucket.Check(o.Bucket))
 }
+
+func (o Options) ranges() ranges { return ranges{Pods: o.PodCIDR, Services: o.ServiceCIDR} }
 
 // whileReleasing repeats try for a moment while it fails with busy. A Paddock that was just killed
 // takes that long to let go of its lock and ports.

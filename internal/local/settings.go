@@ -33,9 +33,9 @@ func readSettings(dir string) (settings, error) {
 	return s, nil
 }
 
-// loadSettings reads the directory's settings, or chooses and stores them if it has none.
-func loadSettings(dir *dataDir, asked ranges) (settings, error) {
-	s, err := readSettings(dir.path)
+// planSettings reads the directory's settings. If it has none, it chooses the ranges alone.
+func planSettings(dir string, asked ranges) (settings, error) {
+	s, err := readSettings(dir)
 	if err == nil {
 		return s, errors.Join(checkUnchanged("--pod-cidr", asked.Pods, s.Pods), checkUnchanged("--service-cidr", asked.Services, s.Services))
 	} else if !errors.Is(err, fs.ErrNotExist) {
@@ -50,7 +50,14 @@ func loadSettings(dir *dataDir, asked ranges) (settings, error) {
 	for _, resolver := range hostResolvers() {
 		routes = append(routes, netip.PrefixFrom(resolver, resolver.BitLen()))
 	}
-	if s.ranges, err = chooseRanges(dir.path, asked, routes); err != nil {
+	s.ranges, err = chooseRanges(dir, asked, routes)
+	return s, err
+}
+
+// loadSettings reads the directory's settings, or chooses and stores them if it has none.
+func loadSettings(dir *dataDir, asked ranges) (settings, error) {
+	s, err := planSettings(dir.path, asked)
+	if err != nil || s.NodeName != "" {
 		return s, err
 	}
 	s.NodeName = "paddock-" + strings.ToLower(rand.Text()[:8])

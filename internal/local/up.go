@@ -7,13 +7,12 @@ import (
 	"io"
 	"log"
 	"net/netip"
-	"os"
 	"time"
 
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"paddock.dev/paddock/internal/bucket"
+	"paddock.dev/paddock/internal/local/doctor"
 	"paddock.dev/paddock/internal/local/supervisor"
 	"paddock.dev/paddock/internal/node/network"
 )
@@ -32,6 +31,8 @@ type Options struct {
 	ServiceCIDR netip.Prefix
 	// Bucket is the URL of a bucket that snapshots are uploaded to. It may be empty.
 	Bucket string
+	// LogFlags are passed on to the server and the node.
+	LogFlags []string
 	// Out takes progress, a line at a time.
 	Out io.Writer
 }
@@ -40,12 +41,13 @@ type Options struct {
 type machine struct {
 	settings
 	addresses
-	install installation
-	dir     *dataDir
-	images  []string
-	bucket  string
-	out     *log.Logger
-	domain  string
+	install  installation
+	dir      *dataDir
+	images   []string
+	bucket   string
+	out      *log.Logger
+	domain   string
+	logFlags []string
 
 	processes map[string]*supervisor.Process
 	// failing ends, with the cause, once a process keeps exiting. Only a start gives up on that.
@@ -108,19 +110,21 @@ func Up(serving, patience context.Context, opts Options) error {
 
 // prepare checks everything that can be checked, and only then writes to the data directory.
 func prepare(opts Options) (_ *machine, err error) {
-	asked := ranges{Pods: opts.PodCIDR, Services: opts.ServiceCIDR}
-	listen, err := parseListen(opts.Listen, opts.BehindTLSProxy)
-	if err := errors.Join(err, asked.validate(), bucket.Check(opts.Bucket)); err != nil {
+	listen, err := opts.validate()
+	if err != nil {
 		return nil, err
 	}
-	executable, err := os.Executable()
+	install, err := findInstallation()
 	if err != nil {
-		return nil, fmt.Errorf("finding this program: %w", err)
+		return nil, err
 	}
-	m := &machine{domain: opts.SandboxDomain, install: installation(executable), bucket: opts.Bucket, out: log.New(opts.Out, "", 0), processes: map[string]*supervisor.Process{}}
+	m := &machine{
+		domain: opts.SandboxDomain, install: install, bucket: opts.Bucket, logFlags: opts.LogFlags,
+		out: log.New(opts.Out, "", 0), processes: map[string]*supervisor.Process{},
+	}
 	m.apiServerEnded = make(chan struct{}, 1)
 	m.failing, m.fail = context.WithCancelCause(context.Background())
-	if err := checkHost(m.install); err != nil {
+	if err := doctor.Refusal(doctor.Judge(gather(install, opts.DataDir))); err != nil {
 		return nil, err
 	}
 
@@ -132,15 +136,14 @@ func prepare(opts Options) (_ *machine, err error) {
 			m.dir.lock.Close()
 		}
 	}()
-	m.addresses, err = chooseAddresses(listen)
-	if err := errors.Join(err, checkDisk(m.dir)); err != nil {
+	if m.addresses, err = chooseAddresses(listen); err != nil {
 		return nil, err
 	}
 
 	if err := m.dir.prepare(); err != nil {
 		return nil, fmt.Errorf("preparing the data directory: %w", err)
 	}
-	if m.settings, err = loadSettings(m.dir, asked); err != nil {
+	if m.settings, err = loadSettings(m.dir, opts.ranges()); err != nil {
 		return nil, err
 	}
 	if m.images, err = m.imageArchives(); err != nil {

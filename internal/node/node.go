@@ -86,10 +86,18 @@ const (
 	storageDir   = "volumes"
 )
 
+// CheckDataDir refuses a path that cannot be written in mount options.
+func CheckDataDir(path string) error {
+	if strings.ContainsAny(path, `,:\`) {
+		return fmt.Errorf(`the path of the data directory, %q, must not contain , : or \`, path)
+	}
+	return nil
+}
+
 // Run serves until ctx ends. Sandboxes keep running after that, and the next Run adopts them.
 func Run(ctx context.Context, cfg Config) (err error) {
-	if strings.ContainsAny(cfg.DataDir, `,:\`) { // They cannot be written in mount options.
-		return fmt.Errorf(`the path of the data directory, %q, must not contain , : or \`, cfg.DataDir)
+	if err := CheckDataDir(cfg.DataDir); err != nil {
+		return err
 	}
 	unix.Umask(0o022) // Directories that an image only implies, and mount points, take it.
 	if cfg.DataDir, err = filepath.Abs(cfg.DataDir); err != nil {

@@ -20,6 +20,7 @@ func TestServing(t *testing.T) {
 	p := harness.NewForTest(t)
 	// Far longer than a socket's address may be, and hard on anything that splits or quotes it.
 	p.DataDir = filepath.Join(p.DataDir, "it's a $long [path]", strings.Repeat("d", 120))
+	t.Setenv("PADDOCK_LOG_FORMAT", "json")
 	check(t, p.Start())
 	value := createKeeper(t, p, "first")
 
@@ -27,6 +28,10 @@ func TestServing(t *testing.T) {
 		wantRefusal(t, runUp(t, p, "--listen", "127.0.0.1:0"), `another "paddock up"`)
 		wantValue(t, p, "first", value)
 	})
+	t.Run("doctor knows that it runs", func(t *testing.T) {
+		wantText(t, p.CLI(t, "doctor", "--listen", p.Listen), "is running in", "can run Paddock")
+	})
+	t.Run("the logs are quiet JSON", func(t *testing.T) { testLogs(t, p) })
 	t.Run("credentials are private", func(t *testing.T) { testModes(t, p) })
 	t.Run("listeners are on loopback and authenticated", func(t *testing.T) { testListeners(t, p) })
 	t.Run("the node has a node's rights", func(t *testing.T) { testNodeRights(t, p) })

@@ -46,7 +46,7 @@ func (r *Router) followNodes(ctx context.Context, nodes cache.Cache) error {
 		}
 		// A node on another subnet is no fault to retry each second: the network may route for it.
 		if err := syncRoutes(r.cfg.nextHops(list.Items)); err != nil {
-			log.FromContext(ctx).Info("Some nodes have no direct route", "cause", err)
+			log.FromContext(ctx).Info("Some nodes have no direct route", "err", err)
 		}
 		return nil
 	})

@@ -61,7 +61,7 @@ func (w *worker) adopt(ctx context.Context) (r *run) {
 		return r
 	}
 	if pod, before, _ := w.watch(); before.hasRun() && !isFinal(before.phase(pod)) {
-		log.FromContext(ctx).Info("A sandbox ended while the node was down", "cause", err)
+		log.FromContext(ctx).Info("A sandbox ended while the node was down", "err", err)
 		w.lose(corev1.ContainerStateTerminated{
 			ExitCode: exitKilled, Reason: reasonUnknown, FinishedAt: seconds(time.Now()),
 			Message: "the sandbox ended while its node was down",

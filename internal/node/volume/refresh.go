@@ -7,7 +7,8 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/klog/v2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 )
 
 const (
@@ -48,7 +49,7 @@ func (s *Set) refresh() {
 		}
 		due = s.nextRenewal()
 		if err = errors.Join(err, s.writeFiles()); err != nil {
-			klog.FromContext(s.background).Error(err, "Refreshing volumes", "pod", klog.KObj(s.pod.Load()))
+			log.FromContext(s.background).Error(err, "Refreshing volumes", "pod", client.ObjectKeyFromObject(s.pod.Load()))
 			due = s.m.clock.Now().Add(retryInterval)
 		}
 	}
