@@ -7,104 +7,80 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
 func newLsCommand(p *program) *cobra.Command {
-	var (
-		t        table
-		selector string
-		spares   bool
-		out      *output
-	)
 	cmd := &cobra.Command{
 		Use:     "ls [sandboxes | snapshots] [NAME...]",
 		Aliases: []string{"list"},
 		Short:   "List sandboxes or snapshots",
+		Long: `List sandboxes or snapshots.
+
+LEASE is the time until a sandbox is deleted, and PARENT the sandbox that it is a fork of. -o wide
+adds its address, node, image and owner, and the reason for its state:
+
+  Starting               On its way to running
+  Running                Commands can run
+  Moving                 On its way to another node
+  Pausing, Paused        Memory and files are being saved, or are on disk
+  Suspending, Suspended  Stopped without its memory, by operatingMode: Suspended
+  Unschedulable          No node can take it
+  Completed              Its command exited with 0
+  Failed                 Its command failed, or it cannot start
+  Expired                Its lease ended, and its shutdownPolicy kept the object
+  Deleting               On its way out
+
+A snapshot is Capturing, Ready, Failed or Deleting.`,
 		Example: `  paddock ls
   paddock ls snapshots
   paddock ls dev -o yaml`,
-		GroupID:           groupSandboxes,
-		ValidArgsFunction: p.completeTargets,
-		RunE: func(cmd *cobra.Command, args []string) error {
-			k, refs, err := parseTargets(args)
-			if err != nil {
-				return err
-			}
-			if len(refs) > 0 && (t.namespaces || selector != "") {
-				return usageError(cmd, "names do not go with -A or -l")
-			}
-			if slices.ContainsFunc(refs, func(r ref) bool { return r.kind != refs[0].kind }) {
-				return usageError(cmd, "list one kind at a time")
-			}
-			matching, err := parseSelector(selector)
-			if err != nil {
-				return err
-			}
-			c, err := p.connect()
-			if err != nil {
-				return err
-			}
-
-			var objs []client.Object
-			visit := func(obj client.Object) { objs = append(objs, obj) }
-			if out.forPeople() {
-				t.now, t.wide = time.Now(), out.format == formatWide
-				visit = t.add // Rows are far smaller than objects.
-			}
-			if k == sandboxKind && len(refs) == 0 && !spares {
-				visit = withoutSpares(visit)
-			}
-			where := fmt.Sprintf("namespace %q", c.namespace)
-			switch {
-			case len(refs) > 0:
-				err = c.eachNamed(cmd.Context(), refs, visit)
-			case t.namespaces:
-				where, err = "any namespace", c.each(cmd.Context(), k.emptyList, visit, matching)
-			default:
-				err = c.each(cmd.Context(), k.emptyList, visit, matching, client.InNamespace(c.namespace))
-			}
-
-			switch {
-			case err != nil:
-				return err
-			case !out.forPeople() && len(refs) == 1:
-				return out.print(p.Out, objs[0], "")
-			case !out.forPeople():
-				return out.printList(p.Out, objs)
-			case len(t.rows) == 0:
-				fmt.Fprintf(p.ErrOut, "No %s found in %s.\n", k.plural, where)
-			}
-			return t.print(p.Out)
-		},
+		GroupID: groupSandboxes,
 	}
+	var t table
 	cmd.Flags().BoolVarP(&t.namespaces, "all-namespaces", "A", false, "list in every namespace")
 	cmd.Flags().BoolVar(&t.noHeadings, "no-headers", false, "leave out the table's first line")
-	cmd.Flags().BoolVar(&spares, "all", false, "also list the unclaimed members of warm pools")
-	addSelectorFlag(cmd, &selector)
-	out = addOutputFlag(cmd, formatWide)
-	return cmd
-}
-
-func withoutSpares(visit func(client.Object)) func(client.Object) {
-	return func(obj client.Object) {
-		if !keptByPaddock(obj) {
-			visit(obj)
+	spares := cmd.Flags().Bool("all", false, "also list the unclaimed members of warm pools")
+	out := addOutputFlag(cmd, formatWide)
+	misuse := func(s selection) string {
+		switch {
+		case len(s.refs) > 0 && (t.namespaces || s.selector != ""):
+			return "names do not go with -A or -l"
+		case slices.ContainsFunc(s.refs, func(r ref) bool { return r.kind != s.refs[0].kind }):
+			return "list one kind at a time"
 		}
+		return ""
 	}
-}
+	p.onSelection(cmd, misuse, func(ctx context.Context, c *cluster, s selection) (err error) {
+		var objs []client.Object
+		visit := func(obj client.Object) { objs = append(objs, obj) }
+		if out.forPeople() {
+			t.now, t.wide = time.Now(), out.format == formatWide
+			visit = t.add // Rows are far smaller than objects.
+		}
+		namespace, where := c.namespace, fmt.Sprintf("namespace %q", c.namespace)
+		if t.namespaces {
+			namespace, where = "", "any namespace"
+		}
+		if len(s.refs) > 0 {
+			err = c.eachNamed(ctx, s.refs, visit)
+		} else {
+			err = c.search(ctx, s, namespace, *spares || s.kind != sandboxKind, visit)
+		}
 
-func addSelectorFlag(cmd *cobra.Command, selector *string) {
-	cmd.Flags().StringVarP(selector, "selector", "l", "", "only those with these labels, such as team=ml,tier!=test")
-}
-
-func parseSelector(text string) (client.ListOption, error) {
-	selector, err := labels.Parse(text)
-	if err != nil {
-		return nil, fmt.Errorf("-l %q is not a label selector: %w", text, err)
-	}
-	return client.MatchingLabelsSelector{Selector: selector}, nil
+		switch {
+		case err != nil:
+			return err
+		case !out.forPeople() && len(s.refs) == 1:
+			return out.print(p.Out, objs[0], "")
+		case !out.forPeople():
+			return out.printList(p.Out, objs)
+		case len(t.rows) == 0:
+			fmt.Fprintf(p.ErrOut, "No %s found in %s.\n", s.kind.plural, where)
+		}
+		return t.print(p.Out)
+	})
+	return cmd
 }
 
 func (c *cluster) eachNamed(ctx context.Context, refs []ref, visit func(client.Object)) error {

@@ -9,7 +9,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
 	"paddock.dev/paddock/internal/kube"
 )
@@ -22,58 +21,35 @@ func newRmCommand(p *program) *cobra.Command {
 		Use:     "rm [sandboxes | snapshots] [NAME...]",
 		Aliases: []string{"delete"},
 		Short:   "Delete sandboxes or snapshots",
-		Long: `Delete sandboxes or snapshots, and wait until they are gone.
+		Long: `Delete sandboxes or snapshots, and wait until they are gone. Every name is tried, and the exit code
+is 1 if any has failed.
 
 A claimed sandbox goes with its claim. --all and -l leave out what Paddock looks after itself: the
 members of warm pools, and the snapshots of pauses and forks.`,
 		Example: `  paddock rm dev test
   paddock rm --all
   paddock rm snapshot/prepared`,
-		GroupID:           groupSandboxes,
-		ValidArgsFunction: p.completeTargets,
+		GroupID: groupSandboxes,
 	}
-	var selector string
 	all := cmd.Flags().Bool("all", false, "delete all in the namespace")
 	ignoreNotFound := cmd.Flags().Bool("ignore-not-found", false, "take a name that does not exist as deleted")
-	addSelectorFlag(cmd, &selector)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		k, refs, err := parseTargets(args)
-		if err != nil {
-			return err
+	misuse := func(s selection) string {
+		if (*all || s.selector != "") == (len(s.refs) > 0) {
+			return "give either names, or --all, or -l"
 		}
-		search := *all || selector != ""
-		if search == (len(refs) > 0) {
-			return usageError(cmd, "give either names, or --all, or -l")
-		}
-		matching, err := parseSelector(selector)
-		if err != nil {
-			return err
-		}
-		c, err := p.connect()
-		if err != nil {
-			return err
-		}
-		if search {
-			err := c.each(cmd.Context(), k.emptyList, func(obj client.Object) {
-				if !keptByPaddock(obj) {
-					refs = append(refs, ref{k, obj.GetName()})
-				}
-			}, matching, client.InNamespace(c.namespace))
-			if err != nil {
-				return err
-			}
-		}
-		return p.removeAll(cmd.Context(), c, refs, search || *ignoreNotFound)
+		return ""
 	}
+	p.onSelection(cmd, misuse, func(ctx context.Context, c *cluster, s selection) error {
+		if len(s.refs) > 0 {
+			return p.removeAll(ctx, c, s.refs, *ignoreNotFound)
+		}
+		var found []ref
+		if err := c.search(ctx, s, c.namespace, false, func(obj client.Object) { found = append(found, ref{s.kind, obj.GetName()}) }); err != nil {
+			return err
+		}
+		return p.removeAll(ctx, c, found, true)
+	})
 	return cmd
-}
-
-// keptByPaddock reports whether an object is one that Paddock makes and deletes for itself.
-func keptByPaddock(obj client.Object) bool {
-	if snap, ok := obj.(*paddockv1.SandboxSnapshot); ok {
-		return snap.Spec.Purpose != paddockv1.PurposeNamed
-	}
-	return obj.GetLabels()[agentsv1.SandboxWarmPoolLabel] != ""
 }
 
 // removeAll deletes as many of the objects as it can, and reports on each.
