@@ -59,7 +59,7 @@ sdk: $(SDK) ## Install Node.js and the E2B SDKs that tests and benchmarks use
 cluster: $(CONDA) ## Install the kubelet and container runtime that test/cluster runs
 	@hack/install-packages cluster
 
-generate: $(GENERATORS) ## Write the CRDs, deep copies and protocol code
+generate: $(GENERATORS) ## Write the CRDs, deep copies, protocol code and references
 	hack/generate
 
 lint: $(GENERATORS) bin/tools/golangci-lint ## Check generated files, go.mod files and style

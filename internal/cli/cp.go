@@ -14,7 +14,11 @@ func newCpCommand(p *program) *cobra.Command {
 		Short: "Copy a file or directory into or out of a sandbox",
 		Long: `Copy a file or directory into or out of a sandbox. One side is NAME:PATH.
 
-As with "cp -r", the copy goes inside DEST if that is a directory, and otherwise becomes DEST.`,
+As with "cp -r", the copy goes inside DEST if that is a directory, and otherwise becomes DEST.
+It keeps modes, times and symbolic links, and belongs to the user who receives it. Whatever a
+sandbox sends, nothing is written outside the copy. Write a local name that has a colon as ./a:b.
+
+The image needs no tar, but the sandbox must be on a Paddock node. For any other, use "kubectl cp".`,
 		Example: `  paddock cp ./src dev:/home/user
   paddock cp dev:/tmp/report.pdf .`,
 		GroupID:           groupSandboxes,

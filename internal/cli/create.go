@@ -24,7 +24,12 @@ func newCreateCommand(p *program) *cobra.Command {
 		Short: "Start a sandbox",
 		Long: `Start a sandbox, and return once commands can run in it.
 
-With CMD, the sandbox runs that command and ends with it. Without, it idles until it is deleted.`,
+With CMD, the sandbox runs that command and ends with it. Without, it idles until it is deleted.
+Commands and values reach the sandbox as typed: Kubernetes' $(NAME) is not expanded. A limit that
+is not given is the node's default.
+
+A template or a snapshot brings its own image, command, environment and limits, so only --ttl,
+--idle and --labels go with one. A create that fails or is interrupted deletes what it made.`,
 		Example: `  paddock create dev
   paddock create web --image python:3.13 --memory 512Mi --ttl 2h -- python3 -m http.server
   paddock create copy --from-snapshot prepared`,
@@ -38,7 +43,7 @@ With CMD, the sandbox runs that command and ends with it. Without, it idles unti
 	cmd.Flags().Var((*ttlValue)(&opts.TTL), "ttl", "delete the sandbox after this long, such as 10m or 2h (default: never)")
 	var idle time.Duration
 	cmd.Flags().Var((*ttlValue)(&idle), "idle", "pause the sandbox when it has been unused for this long, and wake it on a request (default: never)")
-	cmd.Flags().StringToStringVarP(&opts.Labels, "labels", "l", nil, "labels of the sandbox, such as team=ml,tier=test")
+	cmd.Flags().StringToStringVarP(&opts.Labels, "labels", "l", nil, "`key=value` labels of the sandbox, such as team=ml,tier=test")
 	completeFlag(cmd, "from-snapshot", p.completeNames(snapshotKind.gvk))
 	var template string
 	cmd.Flags().Var(&nameValue{templateKind, &template}, "template", "template to start from")

@@ -17,9 +17,13 @@ func newForkCommand(p *program) *cobra.Command {
 		Short: "Make running copies of a sandbox",
 		Long: `Make running copies of a sandbox, each with its memory, processes and files.
 
-The children are independent of their parent, and are deleted when their lease ends.`,
+The children are independent of their parent, and are deleted when their lease ends. The parent
+may be running or paused, and stays so. Either all the children start or none is left. A node makes
+at most 128 in one fork, unless it was given another limit.`,
 		Example: `  paddock fork dev --count 3
-  paddock fork dev --ttl 10m -o name`,
+  for child in $(paddock fork dev --count 3 --ttl 10m -o name); do
+    paddock exec "$child" -- hostname
+  done`,
 		GroupID:           groupSandboxes,
 		Args:              oneName,
 		ValidArgsFunction: p.completeSandbox,

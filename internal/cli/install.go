@@ -29,8 +29,11 @@ func newInstallCommand(p *program) *cobra.Command {
 		timeout     time.Duration
 	)
 	cmd := &cobra.Command{
-		Use:     "install",
-		Short:   "Install or upgrade Paddock in a Kubernetes cluster",
+		Use:   "install",
+		Short: "Install or upgrade Paddock in a Kubernetes cluster",
+		Long: `Install or upgrade Paddock in the cluster of your kubeconfig, and wait until it is available.
+
+"make dist" writes the image. For one machine with no cluster, use "paddock up".`,
 		Example: "  paddock install --image registry.example.com/paddock:v1.0.0",
 		GroupID: groupOperate,
 		Args:    cobra.NoArgs,
@@ -105,8 +108,11 @@ func newUninstallCommand(p *program) *cobra.Command {
 
 func newStatusCommand(p *program) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "status",
-		Short:   "Show the cluster's Installation; exit with 1 unless it is available and not degraded",
+		Use:   "status",
+		Short: "Show the health of Paddock in a Kubernetes cluster",
+		Long: `Show the health of what "paddock install" made.
+
+The exit code is 1 unless the Installation is available and not degraded.`,
 		GroupID: groupOperate,
 		Args:    cobra.NoArgs,
 	}

@@ -17,7 +17,7 @@ var keyKind = &kind{
 }
 
 func newKeyCommand(p *program) *cobra.Command {
-	cmd := newKindCommand(keyKind, "Manage the API keys of a namespace",
+	cmd := newKindCommand(keyKind, "Manage a namespace's API keys, which the E2B SDKs use",
 		newKeyCreateCommand(p),
 		newKindLsCommand(p, keyKind, func(*paddockv1.APIKey) []cell { return nil }),
 		newKindRmCommand(p, keyKind, keys.Delete),

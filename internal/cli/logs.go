@@ -14,8 +14,11 @@ func newLogsCommand(p *program) *cobra.Command {
 		tail int64
 	)
 	cmd := &cobra.Command{
-		Use:               "logs NAME",
-		Short:             "Print the output of a sandbox's main command",
+		Use:   "logs NAME",
+		Short: "Print the output of a sandbox's main command",
+		Long: `Print the output of a sandbox's main command, the one that it was created with.
+
+What "paddock exec" runs is not logged. A paused sandbox has no Pod, and so no log.`,
 		Example:           "  paddock logs -f --tail 20 dev",
 		GroupID:           groupSandboxes,
 		Args:              oneName,

@@ -14,8 +14,12 @@ import (
 func newNodeCommand(p *program) *cobra.Command {
 	var cfg node.Config
 	cmd := &cobra.Command{
-		Use:     "node",
-		Short:   "Run Pods on gVisor as a node of a cluster",
+		Use:   "node",
+		Short: `Run just a node; "up" and "install" do this for you`,
+		Long: `Register this machine as a node of a cluster, and run its Pods on gVisor.
+
+"paddock up" and "paddock install" do this for you. Sandboxes outlive the command, and its next
+run adopts them.`,
 		GroupID: groupOperate,
 		Args:    cobra.NoArgs,
 	}

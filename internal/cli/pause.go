@@ -6,8 +6,11 @@ import (
 
 func newPauseCommand(p *program) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:               "pause NAME",
-		Short:             "Save a sandbox's memory and files to disk, and stop it",
+		Use:   "pause NAME",
+		Short: "Save a sandbox's memory and files to disk, and stop it",
+		Long: `Save a sandbox's memory and files to disk, and stop it. It then takes no memory or CPU, until
+"paddock resume" continues its processes. If saving fails, it runs on.`,
+		Example:           `  paddock pause dev`,
 		GroupID:           groupSandboxes,
 		Args:              oneName,
 		ValidArgsFunction: p.completeSandbox,
@@ -33,8 +36,12 @@ func newPauseCommand(p *program) *cobra.Command {
 
 func newResumeCommand(p *program) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:               "resume NAME",
-		Short:             "Start a paused sandbox where it stopped",
+		Use:   "resume NAME",
+		Short: "Start a paused sandbox where it stopped",
+		Long: `Start a paused sandbox where it stopped, and return once commands can run in it.
+
+Its processes go on, but their connections to the outside are reset.`,
+		Example:           `  paddock resume dev`,
 		GroupID:           groupSandboxes,
 		Args:              oneName,
 		ValidArgsFunction: p.completeSandbox,

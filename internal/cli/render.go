@@ -21,10 +21,13 @@ func newRenderCommand(p *program) *cobra.Command {
 		definition, observed, extra []string
 	)
 	cmd := &cobra.Command{
-		Use:     "render XR COMPOSITION",
-		Short:   "Print what a composite or a claim would be made of, with no cluster",
+		Use:   "render XR COMPOSITION",
+		Short: "Print the objects that an environment would be made of, with no cluster",
+		Long: `Print the objects that an environment would be made of, with no cluster.
+
+XR is the file of a composite or a claim, and COMPOSITION that of its Composition.`,
 		Example: "  paddock render claim.yaml composition.yaml --xrd definition.yaml",
-		GroupID: groupSandboxes,
+		GroupID: groupEnvironments,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) != 2 {
 				return usageError(cmd, "name a composite's or a claim's file, and a Composition's")

@@ -23,9 +23,10 @@ import (
 
 // Headings of the help page. Every command names one as its GroupID.
 const (
-	groupSandboxes = "sandboxes"
-	groupApps      = "apps"
-	groupOperate   = "operate"
+	groupSandboxes    = "sandboxes"
+	groupEnvironments = "environments"
+	groupApps         = "apps"
+	groupOperate      = "operate"
 )
 
 // exitInterrupted is what a shell reports for a program that SIGINT ended.
@@ -84,10 +85,15 @@ func (p *program) report(err error) {
 	fmt.Fprintln(p.ErrOut, "paddock:", message)
 }
 
+// Commands returns every command, to be documented.
+func Commands() *cobra.Command { return newRootCommand(&program{}) }
+
 func newRootCommand(p *program) *cobra.Command {
 	root := &cobra.Command{
 		Use:           "paddock",
 		Short:         "Run, pause, fork and snapshot sandboxes",
+		Long:          overview,
+		Example:       tour,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
@@ -102,6 +108,7 @@ func newRootCommand(p *program) *cobra.Command {
 
 	root.AddGroup(
 		&cobra.Group{ID: groupSandboxes, Title: "Work with sandboxes:"},
+		&cobra.Group{ID: groupEnvironments, Title: "Work with environments (Crossplane's composites and claims):"},
 		&cobra.Group{ID: groupApps, Title: "Work with apps:"},
 		&cobra.Group{ID: groupOperate, Title: "Run Paddock:"},
 	)
@@ -139,5 +146,6 @@ func newRootCommand(p *program) *cobra.Command {
 		newNodeCommand(p),
 		newVersionCommand(p),
 	)
+	root.AddCommand(helpTopics()...)
 	return root
 }

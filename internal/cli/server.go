@@ -10,8 +10,11 @@ import (
 func newServerCommand(p *program) *cobra.Command {
 	var cfg server.Config
 	cmd := &cobra.Command{
-		Use:     "server",
-		Short:   "Run the controllers and the front door",
+		Use:   "server",
+		Short: `Run just the server; "up" and "install" do this for you`,
+		Long: `Run the controllers and the front door, which serves the sandbox verbs, the router and E2B's API.
+
+"paddock up" and "paddock install" do this for you.`,
 		GroupID: groupOperate,
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {

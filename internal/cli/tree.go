@@ -15,9 +15,9 @@ import (
 func newTreeCommand(p *program) *cobra.Command {
 	return &cobra.Command{
 		Use:               "tree KIND/NAME",
-		Short:             "Show what a claim or a composite made, and what it is waiting for",
+		Short:             "Show the objects of an environment, and what it is waiting for",
 		Example:           "  paddock tree agentworkspace/dev",
-		GroupID:           groupSandboxes,
+		GroupID:           groupEnvironments,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			parts := strings.Split(strings.Join(args, "/"), "/")

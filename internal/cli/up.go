@@ -20,7 +20,11 @@ func newUpCommand(p *program) *cobra.Command {
 		Long: `Run all of Paddock on this machine, as root, in the foreground.
 
 Ctrl-C pauses every running sandbox, and the next "paddock up" resumes them.
-A second Ctrl-C stops waiting, and leaves the rest running.`,
+A second Ctrl-C stops waiting, and leaves the rest running.
+
+"paddock doctor" checks the machine first, and "paddock env" tells clients how to connect.`,
+		Example: `  paddock up
+  paddock up --data-dir /srv/paddock --listen 127.0.0.1:8070`,
 		GroupID:           groupOperate,
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
@@ -42,7 +46,7 @@ A second Ctrl-C stops waiting, and leaves the rest running.`,
 func addMachineFlags(cmd *cobra.Command, opts *local.Options) {
 	addDataDirFlag(cmd, &opts.DataDir)
 	flags := cmd.Flags()
-	flags.StringVar(&opts.Listen, "listen", "127.0.0.1:7070", "loopback address of the front door; TLS is on the next port, and port 0 picks free ones")
+	flags.StringVar(&opts.Listen, "listen", "127.0.0.1:7070", "loopback `address` for clients; TLS is on the next port, and port 0 picks free ones")
 	addExposureFlags(cmd, &opts.BehindTLSProxy, &opts.SandboxDomain)
 	flags.StringVar(&opts.Bucket, "bucket", "", "`URL` of a bucket to upload snapshots to: s3://, gs://, azblob:// or file://")
 	flags.TextVar(&opts.PodCIDR, "pod-cidr", netip.Prefix{}, "`network` of Pods, set at the first start (default: a free /20 of 10.128.0.0/9)")

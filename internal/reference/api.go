@@ -14,7 +14,13 @@ import (
 	"sigs.k8s.io/yaml"
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
-	"paddock.dev/paddock/internal/kube"
+	xpv1 "paddock.dev/paddock/api/apiextensions/v1"
+	xpv1alpha1 "paddock.dev/paddock/api/apiextensions/v1alpha1"
+	xpv1beta1 "paddock.dev/paddock/api/apiextensions/v1beta1"
+	xpv2 "paddock.dev/paddock/api/apiextensions/v2"
+	extensionsv1 "paddock.dev/paddock/api/extensions/v1beta1"
+	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
+	repairmanv1 "paddock.dev/paddock/api/repairman/v1"
 )
 
 func apiReference() (*page, error) {
@@ -25,6 +31,15 @@ func apiReference() (*page, error) {
 	paths, err := filepath.Glob("deploy/crds/*.yaml")
 	if err != nil {
 		return nil, err
+	}
+	scheme := runtime.NewScheme()
+	for _, add := range []func(*runtime.Scheme) error{
+		agentsv1.AddToScheme, extensionsv1.AddToScheme, paddockv1.AddToScheme, repairmanv1.AddToScheme,
+		xpv1.AddToScheme, xpv1alpha1.AddToScheme, xpv1beta1.AddToScheme, xpv2.AddToScheme,
+	} {
+		if err := add(scheme); err != nil {
+			return nil, err
+		}
 	}
 	w := &walker{docs: docs, headings: map[reflect.Type]string{}}
 	var kinds [][]string
@@ -37,7 +52,7 @@ func apiReference() (*page, error) {
 		if err := yaml.Unmarshal(text, &crd); err != nil {
 			return nil, fmt.Errorf("%s: %w", path, err)
 		}
-		versions, err := w.kind(kube.Scheme, &crd.Spec)
+		versions, err := w.kind(scheme, &crd.Spec)
 		if err != nil {
 			return nil, err
 		}

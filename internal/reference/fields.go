@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"path"
 	"reflect"
 	"slices"
 	"strings"
@@ -55,7 +54,8 @@ func (w *walker) fields(t reflect.Type, schema *props) (rows [][]string) {
 				}
 				own = new(schema.Properties[name])
 			}
-			rows = append(rows, []string{code(name), w.typeName(field.Type, own), strings.Join(append(notes, rules(own)...), "; "), w.docs.of(t, field.Name)})
+			meaning := cmp.Or(w.docs.of(t, field.Name), w.docs.of(held(field.Type)))
+			rows = append(rows, []string{code(name), w.typeName(field.Type, own), strings.Join(append(notes, rules(own)...), "; "), meaning})
 		}
 	}
 	return rows
@@ -78,12 +78,20 @@ func (w *walker) typeName(t reflect.Type, schema *props) string {
 	if w.headings[t] == "" {
 		heading := t.Name()
 		if slices.Contains(slices.Collect(maps.Values(w.headings)), heading) {
-			heading += " (" + path.Base(path.Dir(t.PkgPath())) + ")"
+			heading += " (" + strings.TrimPrefix(t.PkgPath(), module+"api/") + ")"
 		}
 		w.headings[t] = heading
 		w.queued = append(w.queued, func() { w.section("### "+heading, t, schema) })
 	}
 	return link(t.Name(), w.headings[t])
+}
+
+// held returns the type behind any pointers and lists.
+func held(t reflect.Type) reflect.Type {
+	for t.Kind() == reflect.Pointer || t.Kind() == reflect.Slice {
+		t = t.Elem()
+	}
+	return t
 }
 
 // elements returns the schema of what a list or a map holds.
