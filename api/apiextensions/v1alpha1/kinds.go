@@ -31,6 +31,7 @@ type EnvironmentConfig struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
+	// Data is merged into the environment of each composite that chooses it.
 	Data map[string]extv1.JSON `json:"data,omitempty"`
 }
 

@@ -108,6 +108,7 @@ type ComposedTemplate struct {
 
 // PipelineStep is a call of one of the built-in functions.
 type PipelineStep struct {
+	// Step names the step.
 	Step        string         `json:"step"`
 	FunctionRef Reference      `json:"functionRef"`
 	Input       *FunctionInput `json:"input,omitempty"`
@@ -126,7 +127,7 @@ const (
 type FunctionInput struct {
 	metav1.TypeMeta `json:",inline"`
 
-	// These are for patch-and-transform.
+	// Resources, and all but Spec, are for patch-and-transform.
 	Resources                  []ComposedTemplate        `json:"resources,omitempty"`
 	PatchSets                  []PatchSet                `json:"patchSets,omitempty"`
 	Environment                *EnvironmentConfiguration `json:"environment,omitempty"`
@@ -139,7 +140,9 @@ type FunctionInput struct {
 
 // SecretTemplate names the Secret for the details of a composite that has none of its own.
 type SecretTemplate struct {
-	Name      string `json:"name,omitempty"`
+	// Name is the Secret's name before patches.
+	Name string `json:"name,omitempty"`
+	// Namespace is its namespace before patches.
 	Namespace string `json:"namespace,omitempty"`
 	// Patches go from the composite to "name" or "namespace".
 	Patches []Patch `json:"patches,omitempty"`
@@ -165,8 +168,10 @@ type ConnectionDetail struct {
 	Type ConnectionDetailType `json:"type,omitempty"`
 	// FromConnectionSecretKey is a key of the Secret in the object's spec.writeConnectionSecretToRef.
 	FromConnectionSecretKey *string `json:"fromConnectionSecretKey,omitempty"`
-	FromFieldPath           *string `json:"fromFieldPath,omitempty"`
-	Value                   *string `json:"value,omitempty"`
+	// FromFieldPath is a field of the object.
+	FromFieldPath *string `json:"fromFieldPath,omitempty"`
+	// Value is fixed text.
+	Value *string `json:"value,omitempty"`
 }
 
 // ReadinessCheckType says how a readiness check judges an object.
@@ -186,15 +191,20 @@ const (
 // ReadinessCheck is one thing that must hold of an object before it counts as ready.
 type ReadinessCheck struct {
 	// +kubebuilder:validation:Enum=MatchString;MatchInteger;NonEmpty;MatchTrue;MatchFalse;MatchCondition;None
-	Type           ReadinessCheckType `json:"type"`
-	FieldPath      string             `json:"fieldPath,omitempty"`
-	MatchString    string             `json:"matchString,omitempty"`
-	MatchInteger   int64              `json:"matchInteger,omitempty"`
-	MatchCondition *MatchCondition    `json:"matchCondition,omitempty"`
+	Type ReadinessCheckType `json:"type"`
+	// FieldPath is the field to judge, for every type but MatchCondition and None.
+	FieldPath string `json:"fieldPath,omitempty"`
+	// MatchString is the value that type MatchString waits for.
+	MatchString string `json:"matchString,omitempty"`
+	// MatchInteger is the value that type MatchInteger waits for.
+	MatchInteger   int64           `json:"matchInteger,omitempty"`
+	MatchCondition *MatchCondition `json:"matchCondition,omitempty"`
 }
 
 // MatchCondition is a condition to wait for. The defaults are Ready and True.
 type MatchCondition struct {
-	Type   string `json:"type,omitempty"`
+	// Type names the condition.
+	Type string `json:"type,omitempty"`
+	// Status is what it must have.
 	Status string `json:"status,omitempty"`
 }

@@ -35,6 +35,7 @@ const (
 
 // ConditionedStatus is a status with conditions.
 type ConditionedStatus struct {
+	// Conditions has at most one of each type.
 	// +listType=map
 	// +listMapKey=type
 	Conditions []metav1.Condition `json:"conditions,omitempty"`

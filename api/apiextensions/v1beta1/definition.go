@@ -65,7 +65,8 @@ type CompositeResourceDefinitionSpec struct {
 // Definition is all of a spec but its scope, whose default depends on the API version.
 type Definition struct {
 	// Group is the API group of the composite and the claim. The object's name is "<plural>.<group>".
-	Group string                              `json:"group"`
+	Group string `json:"group"`
+	// Names are those of the composite's kind.
 	Names extv1.CustomResourceDefinitionNames `json:"names"`
 	// ClaimNames offers a namespaced claim. It can be added later, but not changed.
 	ClaimNames *extv1.CustomResourceDefinitionNames `json:"claimNames,omitempty"`
@@ -75,8 +76,10 @@ type Definition struct {
 	DefaultCompositionRef *Reference `json:"defaultCompositionRef,omitempty"`
 	// EnforcedCompositionRef serves every composite, whatever it asks for.
 	EnforcedCompositionRef *Reference `json:"enforcedCompositionRef,omitempty"`
+	// DefaultCompositeDeletePolicy is the compositeDeletePolicy of a claim that sets none.
 	// +kubebuilder:validation:Enum=Background;Foreground
 	DefaultCompositeDeletePolicy string `json:"defaultCompositeDeletePolicy,omitempty"`
+	// DefaultCompositionUpdatePolicy is the compositionUpdatePolicy of a composite that sets none.
 	// +kubebuilder:validation:Enum=Automatic;Manual
 	DefaultCompositionUpdatePolicy string `json:"defaultCompositionUpdatePolicy,omitempty"`
 	// Versions are not converted, so they should share a schema.
@@ -87,29 +90,38 @@ type Definition struct {
 
 // DefinitionMetadata is metadata for a definition's CRDs.
 type DefinitionMetadata struct {
-	Labels      map[string]string `json:"labels,omitempty"`
+	// Labels go on each CRD.
+	Labels map[string]string `json:"labels,omitempty"`
+	// Annotations go on each CRD.
 	Annotations map[string]string `json:"annotations,omitempty"`
 }
 
 // Reference names a cluster-scoped object.
 type Reference struct {
+	// Name is the object's name.
 	Name string `json:"name"`
 }
 
 // CompositeResourceDefinitionVersion is one API version of a composite.
 type CompositeResourceDefinitionVersion struct {
+	// Name is the version, such as v1alpha1.
 	Name string `json:"name"`
 	// Referenceable marks the one version that is stored, and that Compositions are written for.
-	Referenceable            bool                                   `json:"referenceable"`
-	Served                   bool                                   `json:"served"`
-	Deprecated               bool                                   `json:"deprecated,omitempty"`
-	DeprecationWarning       *string                                `json:"deprecationWarning,omitempty"`
-	Schema                   *CompositeResourceValidation           `json:"schema,omitempty"`
+	Referenceable bool `json:"referenceable"`
+	// Served makes the API server offer this version.
+	Served bool `json:"served"`
+	// Deprecated makes it warn the clients that use it.
+	Deprecated bool `json:"deprecated,omitempty"`
+	// DeprecationWarning replaces the default warning.
+	DeprecationWarning *string                      `json:"deprecationWarning,omitempty"`
+	Schema             *CompositeResourceValidation `json:"schema,omitempty"`
+	// AdditionalPrinterColumns are shown by kubectl get.
 	AdditionalPrinterColumns []extv1.CustomResourceColumnDefinition `json:"additionalPrinterColumns,omitempty"`
 }
 
 // CompositeResourceValidation holds the schema of a composite's own fields.
 type CompositeResourceValidation struct {
+	// OpenAPIV3Schema is written as in a CRD.
 	// +kubebuilder:pruning:PreserveUnknownFields
 	OpenAPIV3Schema runtime.RawExtension `json:"openAPIV3Schema,omitempty"`
 }
@@ -129,8 +141,10 @@ type CompositeResourceDefinitionControllerStatus struct {
 
 // TypeReference names a kind at a version.
 type TypeReference struct {
+	// APIVersion is GROUP/VERSION.
 	APIVersion string `json:"apiVersion"`
-	Kind       string `json:"kind"`
+	// Kind is a kind of that group.
+	Kind string `json:"kind"`
 }
 
 // TypeReferenceTo returns a reference to gvk.

@@ -14,6 +14,7 @@ type EnvironmentConfig struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
+	// Data is merged into the environment of each composite that chooses it.
 	Data map[string]extv1.JSON `json:"data,omitempty"`
 }
 
@@ -28,6 +29,7 @@ type EnvironmentConfigList struct {
 
 // EnvironmentConfiguration builds the environment, a scratch object that lives for one pass.
 type EnvironmentConfiguration struct {
+	// DefaultData is what the environment starts with.
 	DefaultData map[string]extv1.JSON `json:"defaultData,omitempty"`
 	// EnvironmentConfigs are merged over DefaultData, in order.
 	EnvironmentConfigs []EnvironmentSource `json:"environmentConfigs,omitempty"`
@@ -54,6 +56,7 @@ const (
 
 // EnvironmentSource names or selects EnvironmentConfigs.
 type EnvironmentSource struct {
+	// Type says whether Ref, the default, or Selector applies.
 	// +kubebuilder:validation:Enum=Reference;Selector
 	Type     string               `json:"type,omitempty"`
 	Ref      *Reference           `json:"ref,omitempty"`
@@ -64,11 +67,14 @@ type EnvironmentSource struct {
 
 // EnvironmentSelector selects EnvironmentConfigs by label.
 type EnvironmentSelector struct {
+	// Mode asks for exactly one match, the default, or takes several.
 	// +kubebuilder:validation:Enum=Single;Multiple
 	Mode        string             `json:"mode,omitempty"`
 	MatchLabels []EnvironmentLabel `json:"matchLabels,omitempty"`
+	// MinMatch is the fewest that mode Multiple accepts.
 	// +kubebuilder:validation:Minimum=0
 	MinMatch int64 `json:"minMatch,omitempty"`
+	// MaxMatch is the most that mode Multiple takes, after sorting.
 	// +kubebuilder:validation:Minimum=0
 	MaxMatch *int64 `json:"maxMatch,omitempty"`
 	// SortByFieldPath defaults to metadata.name.
@@ -77,10 +83,14 @@ type EnvironmentSelector struct {
 
 // EnvironmentLabel is a label to match, with a fixed value or one from the composite.
 type EnvironmentLabel struct {
+	// Type says whether the value is Value or, by default, a field of the composite.
 	// +kubebuilder:validation:Enum=FromCompositeFieldPath;Value
-	Type               string `json:"type,omitempty"`
-	Key                string `json:"key"`
-	Value              string `json:"value,omitempty"`
+	Type string `json:"type,omitempty"`
+	// Key is the label's name.
+	Key string `json:"key"`
+	// Value is the fixed value.
+	Value string `json:"value,omitempty"`
+	// ValueFromFieldPath is the field of the composite that has the value.
 	ValueFromFieldPath string `json:"valueFromFieldPath,omitempty"`
 	// +kubebuilder:validation:Enum=Required;Optional
 	FromFieldPathPolicy FromFieldPathPolicy `json:"fromFieldPathPolicy,omitempty"`

@@ -2,6 +2,7 @@ package v1beta1
 
 // PatchSet is a list of patches that templates include by name. It cannot include another.
 type PatchSet struct {
+	// Name is what a patch of type PatchSet refers to.
 	Name    string  `json:"name"`
 	Patches []Patch `json:"patches"`
 }
@@ -26,11 +27,13 @@ const (
 type Patch struct {
 	// +kubebuilder:validation:Enum=FromCompositeFieldPath;PatchSet;ToCompositeFieldPath;CombineFromComposite;CombineToComposite;FromEnvironmentFieldPath;ToEnvironmentFieldPath;CombineFromEnvironment;CombineToEnvironment
 	// +kubebuilder:default=FromCompositeFieldPath
-	Type          PatchType `json:"type,omitempty"`
-	FromFieldPath *string   `json:"fromFieldPath,omitempty"`
-	Combine       *Combine  `json:"combine,omitempty"`
+	Type PatchType `json:"type,omitempty"`
+	// FromFieldPath is the field to read, for a type that does not combine.
+	FromFieldPath *string  `json:"fromFieldPath,omitempty"`
+	Combine       *Combine `json:"combine,omitempty"`
 	// ToFieldPath defaults to FromFieldPath.
-	ToFieldPath  *string `json:"toFieldPath,omitempty"`
+	ToFieldPath *string `json:"toFieldPath,omitempty"`
+	// PatchSetName names the set that type PatchSet includes.
 	PatchSetName *string `json:"patchSetName,omitempty"`
 	// Transforms change the value on its way, in order.
 	Transforms []Transform  `json:"transforms,omitempty"`
@@ -41,6 +44,7 @@ type Patch struct {
 type Combine struct {
 	// +kubebuilder:validation:MinItems=1
 	Variables []CombineVariable `json:"variables"`
+	// Strategy names the field that says how to combine them.
 	// +kubebuilder:validation:Enum=string
 	Strategy string        `json:"strategy"`
 	String   StringCombine `json:"string"`
@@ -48,11 +52,13 @@ type Combine struct {
 
 // CombineVariable is one value of a Combine.
 type CombineVariable struct {
+	// FromFieldPath is a field of the patch's source.
 	FromFieldPath string `json:"fromFieldPath"`
 }
 
 // StringCombine holds the Go format string of a Combine.
 type StringCombine struct {
+	// Format takes the variables in order.
 	Format string `json:"fmt"`
 }
 
@@ -69,6 +75,7 @@ const (
 type PatchPolicy struct {
 	// +kubebuilder:validation:Enum=Optional;Required
 	FromFieldPath *FromFieldPathPolicy `json:"fromFieldPath,omitempty"`
+	// ToFieldPath replaces the target, or merges into it. The target's own values win a merge, unless it is forced.
 	// +kubebuilder:validation:Enum=Replace;MergeObjects;MergeObjectsAppendArrays;ForceMergeObjects;ForceMergeObjectsAppendArrays;MergeObject;AppendArray
 	ToFieldPath  string        `json:"toFieldPath,omitempty"`
 	MergeOptions *MergeOptions `json:"mergeOptions,omitempty"`

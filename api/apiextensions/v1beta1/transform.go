@@ -34,10 +34,14 @@ type Transform struct {
 
 // MathTransform multiplies or clamps a number.
 type MathTransform struct {
+	// Type says which other field applies. It defaults to Multiply.
 	// +kubebuilder:validation:Enum=Multiply;ClampMin;ClampMax
-	Type     string `json:"type,omitempty"`
+	Type string `json:"type,omitempty"`
+	// Multiply is the factor.
 	Multiply *int64 `json:"multiply,omitempty"`
+	// ClampMin is the least result.
 	ClampMin *int64 `json:"clampMin,omitempty"`
+	// ClampMax is the greatest result.
 	ClampMax *int64 `json:"clampMax,omitempty"`
 }
 
@@ -54,29 +58,38 @@ func (m *MapTransform) UnmarshalJSON(data []byte) error { return json.Unmarshal(
 
 // MatchTransform yields the result of the first pattern that a string matches.
 type MatchTransform struct {
-	Patterns      []MatchPattern `json:"patterns,omitempty"`
-	FallbackValue *extv1.JSON    `json:"fallbackValue,omitempty"`
+	Patterns []MatchPattern `json:"patterns,omitempty"`
+	// FallbackValue is the result if no pattern matches.
+	FallbackValue *extv1.JSON `json:"fallbackValue,omitempty"`
+	// FallbackTo, if it is Input, passes on a string that no pattern matches.
 	// +kubebuilder:validation:Enum=Value;Input
 	FallbackTo string `json:"fallbackTo,omitempty"`
 }
 
 // MatchPattern is a literal or an unanchored regular expression, and its result.
 type MatchPattern struct {
+	// Type says whether Literal, the default, or Regexp applies.
 	// +kubebuilder:validation:Enum=literal;regexp
-	Type    string     `json:"type,omitempty"`
-	Literal *string    `json:"literal,omitempty"`
-	Regexp  *string    `json:"regexp,omitempty"`
-	Result  extv1.JSON `json:"result"`
+	Type string `json:"type,omitempty"`
+	// Literal must equal the input.
+	Literal *string `json:"literal,omitempty"`
+	// Regexp is in Go's syntax.
+	Regexp *string `json:"regexp,omitempty"`
+	// Result is the transform's output if this pattern is the first to match.
+	Result extv1.JSON `json:"result"`
 }
 
 // StringTransform makes a string of a value.
 type StringTransform struct {
+	// Type says which other field applies. It defaults to Format.
 	// +kubebuilder:validation:Enum=Format;Convert;TrimPrefix;TrimSuffix;Regexp;Join;Replace
 	Type string `json:"type,omitempty"`
 	// Format is a Go format string that takes the value.
 	Format string `json:"fmt,omitempty"`
+	// Convert names the conversion or hash of type Convert.
 	// +kubebuilder:validation:Enum=ToUpper;ToLower;ToBase64;FromBase64;ToJson;ToSha1;ToSha256;ToSha512;ToAdler32
-	Convert string         `json:"convert,omitempty"`
+	Convert string `json:"convert,omitempty"`
+	// Trim is the text that TrimPrefix or TrimSuffix removes.
 	Trim    *string        `json:"trim,omitempty"`
 	Regexp  *StringRegexp  `json:"regexp,omitempty"`
 	Join    *StringJoin    `json:"join,omitempty"`
@@ -85,24 +98,30 @@ type StringTransform struct {
 
 // StringRegexp extracts a group of a regular expression's first match.
 type StringRegexp struct {
+	// Match is in Go's syntax. An input that it does not match is an error.
 	Match string `json:"match"`
+	// Group is the group's number. Zero means the whole match.
 	// +kubebuilder:validation:Minimum=0
 	Group int `json:"group,omitempty"`
 }
 
 // StringJoin joins an array's items.
 type StringJoin struct {
+	// Separator goes between the items.
 	Separator string `json:"separator"`
 }
 
 // StringReplace replaces every occurrence of some text.
 type StringReplace struct {
-	Search  string `json:"search"`
+	// Search is plain text, not a pattern.
+	Search string `json:"search"`
+	// Replace takes its place.
 	Replace string `json:"replace"`
 }
 
 // ConvertTransform changes a value's type.
 type ConvertTransform struct {
+	// ToType is the type of the result.
 	// +kubebuilder:validation:Enum=string;int;int64;bool;float64;object;array
 	ToType string `json:"toType"`
 	// Format says how to read a string: quantity for float64, json for object and array.

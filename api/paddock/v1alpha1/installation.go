@@ -164,17 +164,22 @@ type InstallationStatus struct {
 	// observedVersion is the last one that was rolled out whole.
 	ObservedVersion string `json:"observedVersion,omitempty"`
 
-	// operatorImage and observedGeneration say which operator and which spec this status is about.
-	OperatorImage      string `json:"operatorImage,omitempty"`
-	ObservedGeneration int64  `json:"observedGeneration,omitempty"`
+	// operatorImage says which operator this status is about.
+	OperatorImage string `json:"operatorImage,omitempty"`
+	// observedGeneration says which spec this status is about.
+	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 }
 
 // Condition is one aspect of an Installation's health.
 type Condition struct {
-	Type    string                 `json:"type"`
-	Status  metav1.ConditionStatus `json:"status"`
-	Reason  string                 `json:"reason,omitempty"`
-	Message string                 `json:"message,omitempty"`
+	// type names the aspect.
+	Type string `json:"type"`
+	// status is True, False or Unknown.
+	Status metav1.ConditionStatus `json:"status"`
+	// reason is the cause, in one word.
+	Reason string `json:"reason,omitempty"`
+	// message explains it.
+	Message string `json:"message,omitempty"`
 	// lastHeartbeatTime is when any of the above last changed.
 	// +optional
 	LastHeartbeatTime metav1.Time `json:"lastHeartbeatTime,omitzero"`
