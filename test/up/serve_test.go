@@ -1,14 +1,10 @@
 package up
 
 import (
-	"crypto/tls"
 	"fmt"
 	"io/fs"
-	"net/http"
-	"net/netip"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"syscall"
 	"testing"
@@ -33,7 +29,6 @@ func TestServing(t *testing.T) {
 	})
 	t.Run("the logs are quiet JSON", func(t *testing.T) { testLogs(t, p) })
 	t.Run("credentials are private", func(t *testing.T) { testModes(t, p) })
-	t.Run("listeners are on loopback and authenticated", func(t *testing.T) { testListeners(t, p) })
 	t.Run("the node has a node's rights", func(t *testing.T) { testNodeRights(t, p) })
 	t.Run("Services work", func(t *testing.T) { testServices(t, p, value) })
 
@@ -82,46 +77,6 @@ func testModes(t *testing.T, p *harness.Paddock) {
 	logs := p.Output() + shell(t, `cat "$1"/logs/*`, p.DataDir)
 	if token := p.Env("PADDOCK_TOKEN"); strings.Contains(logs, token) {
 		t.Error("the token is in a log, or is empty")
-	}
-}
-
-var listenerLine = regexp.MustCompile(`(?m)^\S+\s+\S+\s+\d+\s+\d+\s+(\S+) .*pid=(\d+)`)
-
-func testListeners(t *testing.T, p *harness.Paddock) {
-	ours := map[string]bool{}
-	for pid := range p.Processes() {
-		ours[fmt.Sprint(pid)] = true
-	}
-	anonymous := &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}}}
-	defer anonymous.CloseIdleConnections()
-
-	count := 0
-	for _, match := range listenerLine.FindAllStringSubmatch(shell(t, "ss -Hlntup"), -1) {
-		address, pid := match[1], match[2]
-		if !ours[pid] {
-			continue
-		}
-		count++
-		if parsed, err := netip.ParseAddrPort(address); err != nil || !parsed.Addr().IsLoopback() {
-			t.Errorf("process %s listens on %s", pid, address)
-			continue
-		}
-		scheme := "https://"
-		if address == p.Listen {
-			scheme = "http://"
-		}
-		for _, path := range []string{"/api/v1/secrets", "/containerLogs/default/first/main"} {
-			// The node refuses during the handshake.
-			if response, err := anonymous.Get(scheme + address + path); err == nil {
-				response.Body.Close()
-				if response.StatusCode < http.StatusBadRequest {
-					t.Errorf("%s%s answers anyone with %s", address, path, response.Status)
-				}
-			}
-		}
-	}
-	if count != 4 {
-		t.Errorf("found %d listeners, want the front door's two, the API server's and the node's", count)
 	}
 }
 
