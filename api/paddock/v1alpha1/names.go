@@ -28,6 +28,9 @@ const (
 	// ForkedFromAnnotation (on a Sandbox) names the Sandbox that it is a fork of.
 	ForkedFromAnnotation = "paddock.dev/forked-from"
 
+	// FromSnapshotAnnotation (on a Sandbox) names the Named snapshot that it first started from.
+	FromSnapshotAnnotation = "paddock.dev/from-snapshot"
+
 	// ForkAnnotation (on a Sandbox) names the Fork snapshot that made it, which may be long gone.
 	ForkAnnotation = "paddock.dev/fork"
 )

@@ -27,6 +27,9 @@ func (s *SandboxSnapshot) NewSandbox() *agentsv1.Sandbox {
 		Spec: agentsv1.SandboxSpec{SandboxBlueprint: origin.Blueprint},
 	}
 	SetPendingSnapshot(sb, s.Name)
+	if s.Spec.Purpose == PurposeNamed {
+		sb.Annotations[FromSnapshotAnnotation] = s.Name
+	}
 	if origin.TemplateName != "" {
 		sb.Annotations[agentsv1.SandboxTemplateRefAnnotation] = origin.TemplateName
 	}
