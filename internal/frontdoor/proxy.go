@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httputil"
+	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -13,6 +14,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"paddock.dev/paddock/internal/frontdoor/auth"
+	"paddock.dev/paddock/internal/frontdoor/reach"
 	"paddock.dev/paddock/internal/overload"
 )
 
@@ -36,6 +38,13 @@ func newProxy(apiServer *rest.Config) (http.Handler, error) {
 		Rewrite: func(r *httputil.ProxyRequest) {
 			r.SetURL(target)
 			r.SetXForwarded()
+		},
+		ModifyResponse: func(resp *http.Response) error {
+			// What Pods, Services and nodes serve through the API server arrives on the console's origin.
+			if strings.Contains(resp.Request.URL.Path, "/proxy") {
+				reach.Quarantine(resp.Header)
+			}
+			return nil
 		},
 		ErrorHandler: func(w http.ResponseWriter, req *http.Request, err error) { WriteError(w, unreachable(req, err)) },
 	}, nil

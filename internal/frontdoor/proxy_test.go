@@ -77,3 +77,25 @@ func TestOnlyWhatCannotHaveBeenDoneIsRetried(t *testing.T) {
 		}
 	}
 }
+
+func TestProxyQuarantinesWhatPodsServe(t *testing.T) {
+	apiServer := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Service-Worker-Allowed", "/")
+	}))
+	defer apiServer.Close()
+	proxy, err := newProxy(&rest.Config{Host: apiServer.URL})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for path, want := range map[string]string{
+		"/api/v1/namespaces/a/pods/b:80/proxy/sw.js": "sandbox|",
+		"/api/v1/namespaces/a/services/b/%70roxy/":   "sandbox|",
+		"/openapi/v3": "|/",
+	} {
+		w := httptest.NewRecorder()
+		proxy.ServeHTTP(w, httptest.NewRequest(http.MethodGet, path, nil))
+		if got := w.Header().Get("Content-Security-Policy") + "|" + w.Header().Get("Service-Worker-Allowed"); got != want {
+			t.Errorf("%s: got %q, want %q", path, got, want)
+		}
+	}
+}
