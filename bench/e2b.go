@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
@@ -9,7 +8,6 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"time"
 
@@ -23,26 +21,12 @@ const transferBytes = 256 << 20
 func e2bSuite(ctx context.Context, b *bench) (err error) {
 	plain := httptest.NewServer(fileAt(filepath.Join(filepath.Dir(b.DataDir), "plain-copy")))
 	defer plain.Close()
-	node := exec.CommandContext(ctx, b.Node(), filepath.Join(b.Bin, "..", "test", "sdk", "bench.mjs"), plain.URL, fmt.Sprint(transferBytes))
-	node.Env, node.Stderr = b.Environ(), os.Stderr
-	in, inErr := node.StdinPipe()
-	out, outErr := node.StdoutPipe()
-	if err := errors.Join(inErr, outErr, node.Start()); err != nil {
+	sdk, stop, err := b.startScript(ctx, "test/sdk/bench.mjs", plain.URL, fmt.Sprint(transferBytes))
+	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, in.Close(), node.Wait()) }()
+	defer func() { err = errors.Join(err, stop()) }()
 
-	results := bufio.NewReader(out)
-	sdk := func(name string) trial {
-		return func() (time.Duration, error) {
-			var milliseconds float64
-			_, err := fmt.Fprintln(in, name)
-			if err == nil {
-				_, err = fmt.Fscanln(results, &milliseconds)
-			}
-			return time.Duration(milliseconds * float64(time.Millisecond)), err
-		}
-	}
 	create := func() (time.Duration, error) {
 		if err := b.resizeBasePool(ctx, 3); err != nil {
 			return 0, err
