@@ -17,9 +17,11 @@ BASE_IMAGE := bin/libexec/base-image.tar
 IMAGE_ROOT := .cache/image-root.tar
 CONDA := .cache/conda/installed
 SDK := test/sdk/node_modules/.package-lock.json
+CONSOLE := internal/frontdoor/console/web/bundle/console.js
+CONSOLE_PACKAGES := console/node_modules/.package-lock.json
 GENERATORS := bin/tools/controller-gen bin/tools/protoc-gen-go bin/tools/protoc-gen-connect-go $(CONDA)
 
-.PHONY: help build dist install run test unit e2e sdk cluster generate lint bench clean packages FORCE
+.PHONY: help build dist install run test unit e2e sdk cluster browser generate lint bench clean packages FORCE
 
 help: ## List the targets
 	@sed -n 's/^\([a-z0-9]*\):.*## /\1\t/p' Makefile | expand -t 10
@@ -46,10 +48,11 @@ run: build ## Build, start Paddock, run the fork example and keep serving (as ro
 test: build lint unit e2e ## Run every check and test (as root)
 
 # Lint has run go vet, which with other analyzers would go through every dependency again.
-unit: build ## Run the unit tests
+unit: build $(CONDA) ## Run the unit tests
+	node --test --test-isolation=none 'console/src/**/*.test.ts'
 	hack/isolated go test -vet=off $$(go list ./... | grep -v '^paddock.dev/paddock/test/')
 
-e2e: dist sdk cluster ## Run the end-to-end tests
+e2e: dist sdk cluster browser ## Run the end-to-end tests
 	go mod download -C test/agentsandbox
 	hack/isolated go test -vet=off -count=1 -p=1 -timeout=20m ./test/...
 	hack/isolated go test -C test/agentsandbox -vet=off -count=1 .
@@ -59,18 +62,21 @@ sdk: $(SDK) ## Install Node.js and the E2B SDKs that tests and benchmarks use
 cluster: $(CONDA) ## Install the kubelet and container runtime that test/cluster runs
 	@hack/install-packages cluster
 
+browser: $(CONDA) $(CONSOLE_PACKAGES) ## Install the Chromium that the console is tested in
+	@hack/install-packages browser
+
 generate: $(GENERATORS) ## Write the CRDs, deep copies, protocol code and references
 	hack/generate
 
-lint: $(GENERATORS) bin/tools/golangci-lint ## Check generated files, go.mod files and style
+lint: $(GENERATORS) $(CONSOLE_PACKAGES) bin/tools/golangci-lint ## Check generated files, go.mod files and style
 	hack/lint
 
-bench: build sdk cluster bin/tools/agent-sandbox-controller ## Measure Paddock beside its peer and bare runsc (as root)
+bench: build sdk cluster browser bin/tools/agent-sandbox-controller ## Measure Paddock beside its peer and bare runsc (as root)
 	@hack/go-build bin/tools/bench ./bench
 	hack/isolated bin/tools/bench $(if $(ONLY),-only '$(ONLY)',-chart docs/performance.svg)
 
 clean: ## Remove what was built and installed here; data directories stay
-	rm -rf bin dist .cache test/sdk/node_modules
+	rm -rf bin dist .cache test/sdk/node_modules console/node_modules $(dir $(CONSOLE))
 
 packages:
 	@[ -e $(KUBE) ] || echo 'The first build compiles gVisor and Kubernetes, which takes about 10 minutes on two cores.'
@@ -92,8 +98,14 @@ $(KUBE): hack/build-kube $(wildcard runtime/kube/go.* runtime/kube/cmd/*/*.go)
 $(BUCKET): $(wildcard runtime/bucket/*)
 	@hack/go-build $@ -C runtime/bucket -tags disable_grpc_modules -ldflags '-s -w' .
 
+$(CONSOLE_PACKAGES): console/package.json console/package-lock.json | packages
+	cd console && npm ci --include=dev --ignore-scripts --no-audit --no-fund
+
+$(CONSOLE): hack/build-console $(CONSOLE_PACKAGES) console/tsconfig.json $(shell find console/src)
+	hack/build-console $(@D)
+
 # For this module's programs, Go itself knows best what has changed.
-bin/paddock: FORCE
+bin/paddock: $(CONSOLE) FORCE
 	@hack/go-build $@ -ldflags '-X paddock.dev/paddock/internal/version.stamped=$(VERSION)' ./cmd/paddock
 
 # It has no version, so that a release that leaves it alone adds no build to any node.

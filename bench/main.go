@@ -35,6 +35,7 @@ var suites = []suite{
 	{"compose", composeSuite},
 	{"gateway", gatewaySuite},
 	{"maintenance", maintenanceSuite},
+	{"console", consoleSuite},
 }
 
 // charted are the suites that the chart shows.

@@ -125,6 +125,7 @@ func newRootCommand(p *program) *cobra.Command {
 		newCpCommand(p),
 		newLogsCommand(p),
 		newMCPCommand(p),
+		newConsoleCommand(p),
 		newTemplateCommand(p),
 		newPoolCommand(p),
 		newClaimCommand(p),

@@ -35,6 +35,7 @@ func newServerCommand(p *program) *cobra.Command {
 	flags.StringVar(&cfg.TLSCA, "tls-ca", "", "file of the authority that signed --tls-cert, for --webhook-address")
 	flags.StringVar(&cfg.Listen, "listen", "127.0.0.1:7070", "address for plain HTTP")
 	addExposureFlags(cmd, &cfg.BehindTLSProxy, &cfg.SandboxDomain)
+	flags.StringVar(&cfg.ConsoleURL, "console-url", "", "`URL` at which browsers reach the front door, for the console's links (default: the one that the CLI used)")
 	flags.StringVar(&cfg.ProbeListen, "probe-listen", "", "address for /healthz and /readyz alone")
 	flags.BoolVar(&cfg.LeaderElect, "leader-elect", false, "run the controllers only while this replica is the leader")
 	flags.StringVar(&cfg.TLSListen, "tls-listen", "127.0.0.1:7443", "address for the Kubernetes API with the sandbox verbs")

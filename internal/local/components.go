@@ -139,6 +139,7 @@ func (m *machine) serverSpec() supervisor.Spec {
 		"--listen=" + m.listen.String(),
 		"--behind-tls-proxy", // parseListen has checked the address.
 		"--sandbox-domain=" + m.domain,
+		"--console-url=http://" + m.frontDoor.String(), // A browser does not know our authority.
 		"--tls-listen=" + m.frontDoorTLS.String(),
 		"--tls-cert=" + certFile(server),
 		"--tls-key=" + keyFile(server),

@@ -12,6 +12,7 @@ import (
 
 	"paddock.dev/paddock/internal/frontdoor"
 	"paddock.dev/paddock/internal/frontdoor/auth"
+	"paddock.dev/paddock/internal/frontdoor/console"
 	"paddock.dev/paddock/internal/frontdoor/e2b"
 	"paddock.dev/paddock/internal/frontdoor/reach"
 	"paddock.dev/paddock/internal/frontdoor/router"
@@ -51,6 +52,8 @@ type Config struct {
 	BehindTLSProxy bool
 	// SandboxDomain ends the host names of sandboxes' ports. Empty means localhost.
 	SandboxDomain string
+	// ConsoleURL is where browsers reach the front door. It may be empty.
+	ConsoleURL string
 	// TLSListen is the address of the front door, which presents TLSCert. The files are read
 	// again when they change.
 	TLSListen, TLSCert, TLSKey string
@@ -128,6 +131,11 @@ func Run(ctx context.Context, cfg Config) error {
 		// Behind the routes to sandboxes, which may serve gRPC's health and reflection themselves.
 		door, plain = apps.Before(door), apps.Before(plain)
 	}
+	web, err := console.New(ctx, console.Config{Door: door, APIServer: cfg.Kube, Live: direct, Reviewer: reviewer, Sandboxes: sandboxes, URL: cfg.ConsoleURL})
+	if err != nil {
+		return fmt.Errorf("setting up the console: %w", err)
+	}
+	door, plain = web.Before(door), web.Before(plain)
 	endpoints := []endpoint{
 		{address: cfg.TLSListen, handler: sdks.Before(routes.BeforeKubernetes(door)), tls: &tls.Config{GetCertificate: certificate.GetCertificate}},
 		{address: cfg.Listen, handler: sdks.Before(routes.Before(plain))},

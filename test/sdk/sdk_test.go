@@ -23,12 +23,15 @@ func TestSDK(t *testing.T) {
 		t.Fatalf("found no test files: %v", err)
 	}
 	for _, file := range files {
-		t.Run(strings.TrimSuffix(file, ".test.mjs"), func(t *testing.T) {
-			node := exec.CommandContext(t.Context(), paddock.Node(), "--test", "--test-reporter=spec", "--test-timeout=300000", "--test-force-exit", file)
-			node.Env, node.Stdout, node.Stderr = paddock.Environ(), t.Output(), t.Output()
-			if err := node.Run(); err != nil {
-				t.Fatal(err)
-			}
-		})
+		t.Run(strings.TrimSuffix(file, ".test.mjs"), func(t *testing.T) { runNode(t, file) })
+	}
+}
+
+func runNode(t *testing.T, file string) {
+	t.Helper()
+	node := exec.CommandContext(t.Context(), paddock.Node(), "--test", "--test-reporter=spec", "--test-timeout=300000", "--test-force-exit", file)
+	node.Env, node.Stdout, node.Stderr = paddock.Environ(), t.Output(), t.Output()
+	if err := node.Run(); err != nil {
+		t.Fatal(err)
 	}
 }

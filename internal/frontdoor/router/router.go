@@ -70,16 +70,20 @@ func (r *Router) admit(req *http.Request, identify func(*http.Request) (auth.Use
 	if err != nil {
 		return target{}, err
 	}
-	// One verb for all methods, since a GET can open a WebSocket.
-	return to, r.reviewer.Authorize(req.Context(), user, auth.Action{
+	return to, r.reviewer.Authorize(req.Context(), user, Right(to.ref))
+}
+
+// Right opens a sandbox's ports and files. It has one verb for all methods, since a GET can open a WebSocket.
+func Right(ref reach.Ref) auth.Action {
+	return auth.Action{
 		Verb:        "create",
 		Group:       agentsv1.GroupVersion.Group,
 		Version:     agentsv1.GroupVersion.Version,
 		Resource:    "sandboxes",
 		Subresource: "proxy",
-		Namespace:   to.ref.Namespace,
-		Name:        to.ref.Name,
-	})
+		Namespace:   ref.Namespace,
+		Name:        ref.Name,
+	}
 }
 
 // fail never answers 404, which the SDKs take to mean that a file is missing.

@@ -1,0 +1,112 @@
+// Sandboxes and snapshots as rows. Their states are the words of "paddock ls".
+import { condition, identity, is, type KubeObject, type Row } from './kube.ts'
+
+export type SandboxObject = KubeObject<
+  {
+    operatingMode?: string
+    shutdownTime?: string
+    podTemplate: {
+      metadata?: { annotations?: Record<string, string> }
+      spec: { containers: { name: string; image?: string }[] }
+    }
+  },
+  { nodeName?: string; podIPs?: string[] }
+>
+
+export interface Sandbox extends Row {
+  state: string
+  /** What the state leaves open, or what has gone wrong. */
+  remark: string
+  leaseEnd?: number
+  node: string
+  address: string
+  image: string
+  pod: string
+  container: string
+  labels: string[]
+  forkedFrom: string
+  fromSnapshot: string
+  /** An unclaimed member of a pool. */
+  spare: boolean
+  /** What a filter looks in. */
+  text: string
+}
+
+function stateOf(sandbox: SandboxObject): [state: string, reason?: string] {
+  const ready = condition(sandbox, 'Ready')
+  const { annotations = {}, deletionTimestamp } = sandbox.metadata
+  const pending = annotations['paddock.dev/pending-snapshot']
+  if (deletionTimestamp) return ['Deleting']
+  if (ready?.reason === 'SandboxExpired') return ['Expired']
+  if (sandbox.spec.operatingMode === 'Suspended') {
+    if (is(sandbox, 'Suspended')) return [pending ? 'Paused' : 'Suspended']
+    return [pending ? 'Pausing' : 'Suspending']
+  }
+  if (ready?.status === 'True') return ['Running']
+  if (ready?.reason === 'PodSucceeded') return ['Completed']
+  const stalled = condition(sandbox, 'Stalled')
+  if (stalled?.status === 'True')
+    return [stalled.reason === 'Unschedulable' ? 'Unschedulable' : 'Failed', stalled.message]
+  if (ready?.reason === 'PodFailed') return ['Failed', ready.message]
+  if (pending && annotations['paddock.dev/move-to']) return ['Moving']
+  return ['Starting', ready?.message]
+}
+
+const mishaps = ['StateLost', 'PauseFailed', 'MoveFailed']
+
+export function toSandbox(sandbox: SandboxObject): Sandbox {
+  const { name, annotations = {}, labels = {} } = sandbox.metadata
+  const { podTemplate, shutdownTime } = sandbox.spec
+  const [state, reason] = stateOf(sandbox)
+  const mishap = sandbox.status?.conditions?.find((c) => c.status === 'True' && mishaps.includes(c.type))
+  const row = {
+    ...identity(sandbox),
+    state,
+    remark: reason ?? (mishap ? `${mishap.type}: ${mishap.message}` : ''),
+    leaseEnd: shutdownTime ? Date.parse(shutdownTime) : undefined,
+    node: sandbox.status?.nodeName ?? '',
+    address: sandbox.status?.podIPs?.join(', ') ?? '',
+    image: podTemplate.spec.containers.map((container) => container.image).join(', '),
+    pod: annotations['agents.x-k8s.io/pod-name'] || name,
+    container: podTemplate.spec.containers[0]?.name ?? '',
+    labels: Object.entries(labels).map(([key, value]) => `${key}=${value}`),
+    forkedFrom: annotations['paddock.dev/forked-from'] ?? '',
+    fromSnapshot:
+      annotations['paddock.dev/from-snapshot'] ?? podTemplate.metadata?.annotations?.['paddock.dev/snapshot'] ?? '',
+    spare: Boolean(labels['agents.x-k8s.io/warm-pool-sandbox']),
+  }
+  const text = [name, state, row.node, row.image, row.forkedFrom, row.fromSnapshot, ...row.labels].join(' ')
+  return { ...row, text: text.toLowerCase() }
+}
+
+/** Returns the rows that have every word of a filter. */
+export function matching<R extends { text: string }>(rows: R[], filter: string): R[] {
+  const words = filter.toLowerCase().split(/\s+/)
+  return rows.filter((row) => words.every((word) => row.text.includes(word)))
+}
+
+type SnapshotObject = KubeObject<
+  { sandboxName: string; purpose: string; source?: { nodeName: string } },
+  { sizeBytes?: number }
+>
+
+export interface Snapshot extends Row {
+  state: string
+  source: string
+  node: string
+  bytes?: number
+  /** Kept until it is deleted, unlike that of a pause or a fork. */
+  named: boolean
+}
+
+export function toSnapshot(snapshot: SnapshotObject): Snapshot {
+  const outcome = condition(snapshot, 'Ready') ? (is(snapshot, 'Ready') ? 'Ready' : 'Failed') : 'Capturing'
+  return {
+    ...identity(snapshot),
+    state: snapshot.metadata.deletionTimestamp ? 'Deleting' : outcome,
+    source: snapshot.spec.sandboxName,
+    node: snapshot.spec.source?.nodeName ?? '',
+    bytes: snapshot.status?.sizeBytes,
+    named: snapshot.spec.purpose === 'Named',
+  }
+}

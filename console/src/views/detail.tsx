@@ -1,0 +1,81 @@
+// The pane of the open sandbox.
+import { Fragment } from 'preact'
+import { useState } from 'preact/hooks'
+import { messageOf } from '../data/failure.ts'
+import { bytes, cores } from '../data/format.ts'
+import type { Loaded } from '../data/live.ts'
+import { href } from '../data/route.ts'
+import type { Sandbox } from '../data/sandbox.ts'
+import type { Usage } from '../data/usage.ts'
+import { State } from '../ui/state.tsx'
+import { FileBrowser } from './files.tsx'
+import { Shell } from './terminal.tsx'
+import { Tree } from './tree.tsx'
+import { Verbs } from './verbs.tsx'
+
+const tabs = ['Overview', 'Terminal', 'Files'] as const
+
+interface Props {
+  namespace: string
+  sandbox: Sandbox
+  all: Sandbox[]
+  usage: Loaded<Usage>
+}
+
+export function Detail({ namespace, sandbox, all, usage }: Props) {
+  const [tab, setTab] = useState<(typeof tabs)[number]>('Overview')
+  const running = sandbox.state === 'Running'
+  const stopped = <p class="empty">This sandbox is not running.</p>
+  return (
+    <section class="detail" aria-label={sandbox.name}>
+      <header>
+        <h2>{sandbox.name}</h2>
+        <State state={sandbox.state} />
+        <Verbs namespace={namespace} sandbox={sandbox} />
+      </header>
+      <nav class="tabs" aria-label="Parts of the sandbox">
+        {tabs.map((name) => (
+          <button type="button" key={name} aria-pressed={name === tab} onClick={() => setTab(name)}>
+            {name}
+          </button>
+        ))}
+        <a href={href({})}>Close</a>
+      </nav>
+      {tab === 'Overview' && (
+        <div class="overview">
+          <Facts sandbox={sandbox} usage={usage} />
+          <Tree namespace={namespace} name={sandbox.name} sandboxes={all} />
+        </div>
+      )}
+      {running && <Shell namespace={namespace} sandbox={sandbox} shown={tab === 'Terminal'} />}
+      {running && tab === 'Files' && <FileBrowser namespace={namespace} sandbox={sandbox.name} />}
+      {!running && tab !== 'Overview' && stopped}
+    </section>
+  )
+}
+
+function Facts({ sandbox, usage: { value, error } }: Pick<Props, 'sandbox' | 'usage'>) {
+  const moment = (time: number) => new Date(time).toLocaleString([], { dateStyle: 'medium', timeStyle: 'short' })
+  const facts = {
+    Status: sandbox.remark,
+    Image: sandbox.image,
+    Node: sandbox.node,
+    Address: sandbox.address,
+    Usage: value ? `${cores(value.cores)} cores, ${bytes(value.bytes)}` : error ? `Unknown: ${messageOf(error)}` : '',
+    Created: moment(sandbox.created),
+    Lease: sandbox.leaseEnd ? `Until ${moment(sandbox.leaseEnd)}` : 'No end',
+    Labels: sandbox.labels.join('\n'),
+  }
+  return (
+    <dl>
+      {Object.entries(facts)
+        .filter(([, text]) => text)
+        .map(([term, text]) => (
+          <Fragment key={term}>
+            <dt>{term}</dt>
+            <dd>{text}</dd>
+          </Fragment>
+        ))}
+    </dl>
+  )
+}

@@ -1,0 +1,73 @@
+package console
+
+import (
+	"crypto/aes"
+	"crypto/cipher"
+	"encoding/base64"
+	"encoding/binary"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/cache"
+
+	"paddock.dev/paddock/internal/frontdoor/e2b/access"
+)
+
+// kind says what a sealed token is good for.
+type kind string
+
+const (
+	// ticket is in a link, and buys a session.
+	ticket kind = "ticket"
+	// session opens the console's routes.
+	session kind = "session"
+)
+
+// seal encrypts a user's token with an expiry, so that nothing has to be stored for a session.
+type seal struct {
+	aead cipher.AEAD
+
+	mu    sync.Mutex
+	spent *cache.Expiring
+}
+
+func newSeal(key access.Key) (*seal, error) {
+	block, err := aes.NewCipher([]byte(key.Digest("console", "")))
+	if err != nil {
+		return nil, err
+	}
+	aead, err := cipher.NewGCMWithRandomNonce(block)
+	return &seal{aead: aead, spent: cache.NewExpiring()}, err
+}
+
+// close returns text that fits in a URL, a header and the name of a WebSocket's subprotocol.
+func (s *seal) close(k kind, token string, expiry time.Time) string {
+	plain := append(binary.BigEndian.AppendUint64(nil, uint64(expiry.Unix())), token...)
+	return base64.RawURLEncoding.EncodeToString(s.aead.Seal(nil, nil, plain, []byte(k)))
+}
+
+// open undoes close, for text that is of that kind and has not expired. A ticket opens only once.
+func (s *seal) open(k kind, text string, now time.Time) (token string, expiry time.Time, ok bool) {
+	sealed, err := base64.RawURLEncoding.DecodeString(text)
+	if err != nil {
+		return "", expiry, false
+	}
+	plain, err := s.aead.Open(nil, nil, sealed, []byte(k))
+	if err != nil {
+		return "", expiry, false
+	}
+	expiry = time.Unix(int64(binary.BigEndian.Uint64(plain)), 0)
+	if !now.Before(expiry) || k == ticket && !s.spend(string(sealed[:s.aead.Overhead()]), expiry.Sub(now)) {
+		return "", expiry, false
+	}
+	return string(plain[8:]), expiry, true
+}
+
+// spend reports whether this is the first use of an ID, which it remembers for a time.
+func (s *seal) spend(id string, remember time.Duration) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	_, spent := s.spent.Get(id)
+	s.spent.Set(id, nil, remember)
+	return !spent
+}
