@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -171,12 +171,19 @@ func (w *worker) remove(ctx context.Context) error {
 			return err
 		}
 	}
+	return w.deleteObject(ctx, pod)
+}
+
+// deleteObject takes only the watch's word that the Pod had gone already. An API server that has just
+// started tells a node NotFound for any Pod, since its admission looks in a cache that is still empty.
+func (w *worker) deleteObject(ctx context.Context, pod *corev1.Pod) error {
+	const watchLag = time.Second
 	err := w.node.API.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, metav1.DeleteOptions{
 		GracePeriodSeconds: new(int64(0)),
 		Preconditions:      &metav1.Preconditions{UID: &w.uid},
 	})
-	if err != nil && !apierrors.IsNotFound(err) && !apierrors.IsConflict(err) {
-		return fmt.Errorf("deleting the Pod's object: %w", err)
+	if err == nil || !sleep(w.gone, watchLag) {
+		return nil
 	}
-	return nil
+	return fmt.Errorf("deleting the Pod's object: %w", err)
 }
