@@ -1,0 +1,180 @@
+package soak
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
+	extv1 "paddock.dev/paddock/api/extensions/v1beta1"
+	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
+)
+
+// Beyond what it began with, a process may keep the idle connections and caches that first use opens.
+const spareGoroutines, spareDescriptors = 40, 8
+
+// census is how much there is of everything that could leak.
+type census map[string]count
+
+type count struct {
+	number, spare int
+	// items names them, where that is possible.
+	items []string
+}
+
+func (c census) add(what string, items ...string) {
+	c[what] = count{number: c[what].number + len(items), items: append(c[what].items, items...)}
+}
+
+func (r *run) census(ctx context.Context) (census, error) {
+	c := census{}
+	err := errors.Join(r.countHost(c), r.countFiles(c), r.countObjects(ctx, c), r.countInside(ctx, c, "the server", "/metrics/server"))
+	err = errors.Join(err, countNetwork(c, "/proc/thread-self/ns/net"))
+	for _, node := range r.nodes {
+		err = errors.Join(err, r.countInside(ctx, c, node.Name, "/metrics/nodes/"+node.Name),
+			countNetwork(c, fmt.Sprintf("/proc/%d/ns/net", node.PID())), countNetwork(c, filepath.Join(node.DataDir, "network", "router.netns")))
+	}
+	return c, err
+}
+
+func (r *run) countHost(c census) error {
+	c.add("Cgroups", r.host.ofPods("/sys/fs/cgroup/paddock/*", "/sys/fs/cgroup/*/paddock/*")...)
+	// A namespace lives on in a thread, a descriptor or a mount.
+	namespaces, isNamespace := sets.New[string](), regexp.MustCompile(`net:\[\d+\]`)
+	for pid, command := range r.paddock.Processes() {
+		c.add("Processes", fmt.Sprintf("%d %.200s", pid, command))
+		threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/ns/net", pid))
+		descriptors, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", pid))
+		for _, link := range slices.Concat(threads, descriptors) {
+			target, _ := os.Readlink(link) // It may have been closed since.
+			namespaces.Insert(isNamespace.FindAllString(target, 1)...)
+		}
+	}
+	mounts, err := os.ReadFile("/proc/self/mountinfo")
+	for mount := range strings.Lines(string(mounts)) {
+		if strings.Contains(mount, filepath.Dir(r.paddock.DataDir)+"/") {
+			c.add("Mounts", mount)
+			namespaces.Insert(isNamespace.FindAllString(mount, 1)...)
+		}
+	}
+	c.add("Network namespaces", sets.List(namespaces)...)
+	return err
+}
+
+func (r *run) countFiles(c census) (err error) {
+	const what = "Files in the nodes' directories"
+	c.add(what, r.host.ofPods("/run/paddock/*")...)
+	for _, node := range r.nodes {
+		err = errors.Join(err, filepath.WalkDir(node.DataDir, func(path string, _ fs.DirEntry, err error) error {
+			c.add(what, path)
+			return err
+		}))
+	}
+	return err
+}
+
+func countNetwork(c census, namespace string) error {
+	var links []struct{ Ifname string }
+	var ruleset struct {
+		Nftables []struct {
+			Chain, Rule json.RawMessage
+			Set, Map    struct{ Elem []json.RawMessage }
+		}
+	}
+	for command, into := range map[string]any{"ip --json link": &links, "nft --json list ruleset": &ruleset} {
+		output, err := exec.Command("nsenter", append([]string{"--net=" + namespace}, strings.Fields(command)...)...).Output()
+		if err := errors.Join(err, json.Unmarshal(output, into)); err != nil {
+			return fmt.Errorf("%s in %s: %w", command, namespace, err)
+		}
+	}
+	for _, link := range links {
+		c.add("Network links", link.Ifname)
+	}
+	c.add("Firewall set elements")
+	for _, entry := range ruleset.Nftables {
+		if entry.Chain != nil || entry.Rule != nil {
+			c.add("Firewall chains and rules", string(entry.Chain)+string(entry.Rule))
+		}
+		for _, element := range slices.Concat(entry.Set.Elem, entry.Map.Elem) {
+			c.add("Firewall set elements", string(element))
+		}
+	}
+	return nil
+}
+
+func (r *run) countObjects(ctx context.Context, c census) error {
+	for version, kinds := range map[schema.GroupVersion][]string{
+		{Version: "v1"}: {"Pod", "Service", "Secret", "ConfigMap", "PersistentVolumeClaim"},
+		{Group: "networking.k8s.io", Version: "v1"}: {"NetworkPolicy"},
+		agentsv1.GroupVersion:                       {"Sandbox"},
+		extv1.GroupVersion:                          {"SandboxClaim", "SandboxWarmPool", "SandboxTemplate"},
+		paddockv1.GroupVersion:                      {"SandboxSnapshot"},
+	} {
+		for _, kind := range kinds {
+			var list metav1.PartialObjectMetadataList
+			list.SetGroupVersionKind(version.WithKind(kind + "List"))
+			if err := r.door.List(ctx, &list, client.InNamespace(namespace)); err != nil {
+				return err
+			}
+			for _, object := range list.Items {
+				c.add("API objects", kind+"/"+object.Name)
+			}
+		}
+	}
+	return nil
+}
+
+// countInside reads a process's own metrics.
+func (r *run) countInside(ctx context.Context, c census, process, path string) error {
+	text, err := r.door.rest.Get().AbsPath(path).DoRaw(ctx)
+	if err != nil {
+		return fmt.Errorf("reading %s: %w", path, err)
+	}
+	for _, gauge := range []struct {
+		metric, what string
+		spare        int
+	}{{"go_goroutines", "Goroutines", spareGoroutines}, {"process_open_fds", "Descriptors", spareDescriptors}} {
+		_, rest, _ := strings.Cut(string(text), "\n"+gauge.metric+" ")
+		value, _, _ := strings.Cut(rest, "\n")
+		number, err := strconv.Atoi(value)
+		if err != nil {
+			return fmt.Errorf("reading %s from %s: %w", gauge.metric, path, err)
+		}
+		c[gauge.what+" of "+process] = count{number: number, spare: gauge.spare}
+	}
+	return nil
+}
+
+// excess names what there is more of than before.
+func (c census) excess(before census) (err error) {
+	for what, now := range c {
+		if was := before[what]; now.number > was.number+now.spare {
+			added := sets.List(sets.New(now.items...).Delete(was.items...))
+			err = errors.Join(err, fmt.Errorf("%s: there were %d and are %d: %q", what, was.number, now.number, added[:min(len(added), 20)]))
+		}
+	}
+	return err
+}
+
+func (c census) print(w io.Writer, before census) {
+	fmt.Fprint(w, "\n| Count | Before | After |\n|---|--:|--:|\n")
+	for _, what := range slices.Sorted(maps.Keys(before)) {
+		fmt.Fprintf(w, "| %s | %d | %d |\n", what, before[what].number, c[what].number)
+	}
+}

@@ -1,0 +1,138 @@
+package soak
+
+import (
+	"context"
+	_ "embed" // For the program in each sandbox.
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
+	"paddock.dev/paddock/internal/frontdoor/e2b/base"
+	"paddock.dev/paddock/internal/sandbox/provision"
+	"paddock.dev/paddock/internal/sandbox/verbs"
+	"paddock.dev/paddock/test/harness"
+	"paddock.dev/paddock/test/soak/model"
+)
+
+const (
+	namespace = "default"
+	// The pool has fewer members than there are clients, so that claims compete.
+	poolName, poolSize = "ledger", 2
+)
+
+//go:embed ledger.pl
+var ledger string
+
+var errPaused = errors.New("it is paused")
+
+// door is Paddock's front door. What it has no URL for is done as the CLI does it.
+type door struct {
+	client.WithWatch
+	verbs   *verbs.Client
+	rest    rest.Interface
+	paddock *harness.Paddock
+}
+
+func newDoor(p *harness.Paddock) (*door, error) {
+	api, err := kubernetes.NewForConfig(p.Config)
+	if err != nil {
+		return nil, err
+	}
+	return &door{WithWatch: p.Client, verbs: verbs.New(p.Client), rest: api.RESTClient(), paddock: p}, nil
+}
+
+func key(name string) client.ObjectKey { return client.ObjectKey{Namespace: namespace, Name: name} }
+
+func ledgerCommand() []string { return []string{"perl", "-e", ledger} }
+
+// clear returns once no Pod is left of the pool that "paddock up" fills in its own time.
+func (d *door) clear(ctx context.Context) error {
+	if err := provision.DeletePool(ctx, d, key(base.Name)); err != nil {
+		return err
+	}
+	return eventually(ctx, poll, func(ctx context.Context) error {
+		var sandboxes agentsv1.SandboxList
+		var pods corev1.PodList
+		err := errors.Join(d.List(ctx, &sandboxes), d.List(ctx, &pods))
+		if left := len(sandboxes.Items) + len(pods.Items); left > 0 {
+			return fmt.Errorf("%d Sandboxes and Pods are left", left)
+		}
+		return err
+	})
+}
+
+func (d *door) createPool(ctx context.Context) error {
+	if _, err := provision.TemplateFromImage(ctx, d, key(poolName), "", ledgerCommand()); err != nil {
+		return err
+	}
+	_, err := provision.CreatePool(ctx, d, key(poolName), poolName, poolSize)
+	return err
+}
+
+func (d *door) deletePool(ctx context.Context) error {
+	if err := provision.DeletePool(ctx, d, key(poolName)); err != nil {
+		return err
+	}
+	return eventually(ctx, poll, func(ctx context.Context) error { return provision.DeleteTemplate(ctx, d, key(poolName)) })
+}
+
+// post calls a verb's URL, once.
+func (d *door) post(ctx context.Context, sandbox, verb, body string) error {
+	return d.rest.Post().AbsPath("/apis", agentsv1.GroupVersion.String(), "namespaces", namespace, "sandboxes", sandbox, verb).
+		Body([]byte(body)).MaxRetries(0).Do(ctx).Error()
+}
+
+// ask sends a numbered request to a sandbox's ledger, through the router.
+func (d *door) ask(ctx context.Context, method, sandbox string, number int) (contents model.Contents, err error) {
+	req, err := http.NewRequestWithContext(ctx, method, fmt.Sprintf("http://%s/%d", d.paddock.Listen, number), nil)
+	if err != nil {
+		return contents, err
+	}
+	req.Header = http.Header{
+		"Authorization": {"Bearer " + d.paddock.Config.BearerToken},
+		"X-Sandbox-Id":  {sandbox}, "X-Sandbox-Namespace": {namespace}, "X-Sandbox-Port": {"8000"},
+	}
+	resp, err := http.DefaultClient.Do(req)
+	if err != nil {
+		return contents, err
+	}
+	defer resp.Body.Close()
+	answer, err := io.ReadAll(resp.Body)
+	switch {
+	case err != nil:
+		return contents, err
+	case resp.StatusCode == http.StatusOK:
+		return contents, json.Unmarshal(answer, &contents)
+	case strings.Contains(string(answer), errPaused.Error()):
+		return contents, errPaused
+	}
+	return contents, fmt.Errorf("%s: %s", resp.Status, strings.TrimSpace(string(answer)))
+}
+
+// outcomeOf takes an error as a refusal only if it gives a cause. Any other says nothing of what was done.
+func outcomeOf(err error) model.Outcome {
+	if err == nil {
+		return model.Acknowledged
+	}
+	if errors.Is(err, errPaused) {
+		return model.Refused
+	}
+	// An error that is wrapped has another beside it, from an attempt to undo.
+	if status, ok := err.(apierrors.APIStatus); ok { //nolint:errorlint // See above.
+		if details := status.Status().Details; details != nil && len(details.Causes) > 0 && details.Causes[0].Type != "" && details.Kind == "sandboxes" &&
+			strings.HasPrefix(status.Status().Message, "cannot ") {
+			return model.Refused
+		}
+	}
+	return model.Lost
+}

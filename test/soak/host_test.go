@@ -1,0 +1,100 @@
+package soak
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"paddock.dev/paddock/test/harness"
+	"paddock.dev/paddock/test/soak/model"
+)
+
+// host looks at the machine, past Paddock. Other runs may share it, so it sees only what names this
+// run's directories or Pods.
+type host struct {
+	paddock *harness.Paddock
+	nodes   []*harness.Node
+
+	mu sync.Mutex
+	// pods has the UID of each Pod that a node has had, and its name once that is known.
+	pods map[string]string
+}
+
+// kernel is the sentry of a sandbox.
+type kernel struct {
+	pid  int
+	node *harness.Node
+}
+
+func (k kernel) String() string { return fmt.Sprintf("process %d on %s", k.pid, k.node.Name) }
+
+func newHost(p *harness.Paddock, nodes []*harness.Node) *host {
+	return &host{paddock: p, nodes: nodes, pods: map[string]string{}}
+}
+
+// kernels lists those that exist, frozen or not, by sandbox.
+func (h *host) kernels() map[string][]kernel {
+	found := map[string][]kernel{}
+	for pid, command := range h.paddock.Processes() {
+		if !strings.HasPrefix(command, "runsc-sandbox ") {
+			continue
+		}
+		for _, node := range h.nodes {
+			if _, rest, ok := strings.Cut(command, filepath.Join(node.DataDir, "pods")+"/"); ok {
+				uid, _, _ := strings.Cut(rest, "/")
+				name := h.podName(node, uid)
+				found[name] = append(found[name], kernel{pid, node})
+			}
+		}
+	}
+	return found
+}
+
+func (h *host) podName(node *harness.Node, uid string) string {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.pods[uid] == "" {
+		hostname, _ := os.ReadFile(filepath.Join(node.DataDir, "pods", uid, "etc", "hostname")) // It is there for as long as a kernel should be.
+		h.pods[uid] = strings.TrimSpace(string(hostname))
+	}
+	return h.pods[uid]
+}
+
+// checkCopies fails if a sandbox has two kernels.
+func (h *host) checkCopies() error {
+	for _, node := range h.nodes {
+		dirs, _ := os.ReadDir(filepath.Join(node.DataDir, "pods")) // For the census: a Pod may get a cgroup and no kernel.
+		for _, dir := range dirs {
+			h.podName(node, dir.Name())
+		}
+	}
+	for name, kernels := range h.kernels() {
+		if name == "" || len(kernels) < 2 {
+			continue
+		}
+		// One may have ended and the next begun during the look.
+		again := h.kernels()[name]
+		if kernels = slices.DeleteFunc(kernels, func(k kernel) bool { return !slices.Contains(again, k) }); len(kernels) > 1 {
+			return violated(name, fmt.Errorf("%w: %v", model.ErrTwoCopies, kernels))
+		}
+	}
+	return nil
+}
+
+// ofPods returns the paths that match one of the patterns, and are named after one of this run's Pods.
+func (h *host) ofPods(patterns ...string) (paths []string) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for _, pattern := range patterns {
+		matches, _ := filepath.Glob(pattern) // It fails only on a bad pattern.
+		for _, path := range matches {
+			if _, ours := h.pods[filepath.Base(path)]; ours {
+				paths = append(paths, path)
+			}
+		}
+	}
+	return paths
+}
