@@ -7,6 +7,9 @@ import (
 	"path/filepath"
 )
 
+// DraftSuffix ends the name of what WriteFile leaves if the machine crashes.
+const DraftSuffix = ".new"
+
 // Sync flushes a file, or the names in a directory, to disk.
 func Sync(path string) error {
 	file, err := os.Open(path)
@@ -22,4 +25,14 @@ func Rename(from, to string) error {
 		return err
 	}
 	return Sync(filepath.Dir(to))
+}
+
+// WriteFile gives a file new contents, all at once or not at all. It leaves no draft if it fails.
+func WriteFile(path string, data []byte) error {
+	draft := path + DraftSuffix
+	if err := errors.Join(os.WriteFile(draft, data, 0o600), Sync(draft)); err != nil {
+		_ = os.Remove(draft) // It may never have been made.
+		return err
+	}
+	return Rename(draft, path)
 }

@@ -7,22 +7,18 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
-	"strings"
 
 	"golang.org/x/sys/unix"
 
+	"paddock.dev/paddock/internal/dataformat"
 	"paddock.dev/paddock/internal/durable"
 	paddocknode "paddock.dev/paddock/internal/node"
 )
 
-// formatVersion grows whenever an older Paddock would misread a data directory.
-const formatVersion = 1
-
 // What a data directory holds. The control plane runs in it and is given these names as they are,
 // so that neither the length of its path nor any character in it matters.
 const (
-	formatFile          = "paddock-format"
+	formatFile          = dataformat.File
 	settingsFile        = "settings.json"
 	adminKubeconfigFile = "kubeconfig"
 	configDir           = "config"
@@ -31,8 +27,6 @@ const (
 	logsDir             = "logs"
 	nodeDir             = "node"
 	pkiDir              = "pki"
-
-	draftSuffix = ".new"
 )
 
 // dataDir is a data directory that this process alone may use, until it closes lock.
@@ -99,20 +93,13 @@ func openDataDir(path string) (_ *dataDir, err error) {
 func checkFormat(names []string, format string) error {
 	if format == "" {
 		// A new file system has lost+found, and a crash may leave a draft of the format file.
-		foreign := func(name string) bool { return name != "lost+found" && name != formatFile+draftSuffix }
+		foreign := func(name string) bool { return name != "lost+found" && name != formatFile+durable.DraftSuffix }
 		if slices.ContainsFunc(names, foreign) {
 			return errors.New("it is not empty, and not a Paddock data directory")
 		}
 		return nil
 	}
-	version, err := strconv.Atoi(strings.TrimSpace(format))
-	switch {
-	case err != nil || version < 1:
-		return fmt.Errorf("%s does not hold a version number", formatFile)
-	case version > formatVersion:
-		return fmt.Errorf("a newer Paddock wrote it in format %d, and this one reads format %d", version, formatVersion)
-	}
-	return nil
+	return dataformat.Check(format)
 }
 
 // prepare marks the directory as Paddock's, closes it to other users, and makes its parts.
@@ -121,7 +108,7 @@ func (d *dataDir) prepare() error {
 		return err
 	}
 	if d.fresh {
-		if err := d.keep(formatFile, fmt.Appendln(nil, formatVersion)); err != nil {
+		if err := d.keep(formatFile, fmt.Appendln(nil, dataformat.Version)); err != nil {
 			return err
 		}
 	}
@@ -144,9 +131,5 @@ func (d *dataDir) write(name string, data []byte) error {
 
 // keep is for files that must be whole after a crash.
 func (d *dataDir) keep(name string, data []byte) error {
-	draft := name + draftSuffix
-	if err := errors.Join(d.write(draft, data), durable.Sync(d.join(draft))); err != nil {
-		return err
-	}
-	return durable.Rename(d.join(draft), d.join(name))
+	return durable.WriteFile(d.join(name), data)
 }

@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"os"
 
+	"paddock.dev/paddock/internal/dataformat"
 	"paddock.dev/paddock/internal/node/image"
 )
 
@@ -20,6 +21,9 @@ func (m *machine) imageArchives() ([]string, error) {
 
 // unpackImages does the slow part of the node's start, which need not wait for an API server.
 func (m *machine) unpackImages(ctx context.Context) error {
+	if err := dataformat.Claim(m.dir.join(nodeDir)); err != nil {
+		return err
+	}
 	store, err := image.Open(m.dir.join(nodeDir, "images"))
 	if err != nil {
 		return err

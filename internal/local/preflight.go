@@ -15,7 +15,7 @@ const (
 	// A first start unpacks the base image. Later ones ask for little, since starting Paddock is
 	// how one deletes the snapshots that filled the disk.
 	firstStartMiB = 1024
-	laterStartMiB = 256
+	laterStartMiB = 128
 
 	baseImageFile = "base-image.tar"
 	runtimeDir    = "runtime"

@@ -19,6 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	paddock "paddock.dev/paddock/api/paddock/v1alpha1"
+	"paddock.dev/paddock/internal/dataformat"
 	"paddock.dev/paddock/internal/kube"
 	"paddock.dev/paddock/internal/node"
 )
@@ -39,6 +40,9 @@ type Config struct {
 // Run serves until ctx ends or its certificates are due. The kubelet then starts it again, and it
 // adopts the sandboxes.
 func Run(ctx context.Context, cfg Config) error {
+	if err := dataformat.Claim(cfg.Node.DataDir); err != nil {
+		return err
+	}
 	c, err := kube.NewClient(cfg.Node.Kube)
 	if err != nil {
 		return err
