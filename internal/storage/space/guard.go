@@ -1,0 +1,131 @@
+package space
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+)
+
+const (
+	// The disk is looked at more often as it fills: as if it lost this much every second.
+	bytesPerSecond           = 16 << 30
+	minInterval, maxInterval = 20 * time.Millisecond, time.Second
+
+	// The ballast is given back if the disk fills all the same, as another program or one large
+	// fallocate can make it, so that etcd can record the deletions that cure it.
+	ballastFile  = "ballast"
+	ballastBytes = Reserve / 2
+)
+
+// Guard keeps each namespace to its share of the disk. Make one with NewGuard.
+type Guard struct {
+	dir string
+
+	mu       sync.Mutex
+	sums     map[string]usage
+	promised int64
+	kept     chan struct{} // closed and replaced when a promise ends
+}
+
+// NewGuard returns a Guard of the disk that holds dir, where it keeps a file.
+func NewGuard(dir string) *Guard { return &Guard{dir: dir, kept: make(chan struct{})} }
+
+// Run watches the disk until ctx ends. After each look, it passes to stall all the Pods that must
+// not run for now.
+func (g *Guard) Run(ctx context.Context, measure func() []Holding, stall func(map[types.UID]bool)) {
+	ballast := ballast{path: filepath.Join(g.dir, ballastFile)}
+	defer ballast.drop() // The next start needs room.
+	var before sizes
+	for {
+		began, wait := time.Now(), maxInterval
+		holdings := measure()
+		if free, err := Free(g.dir); err != nil {
+			log.FromContext(ctx).Error(err, "Measuring the disk")
+		} else {
+			ballast.adjust(ctx, free)
+			sums := tally(holdings)
+			g.mu.Lock()
+			g.sums = sums
+			g.mu.Unlock()
+			var stalled map[types.UID]bool
+			stalled, before = decide(free, holdings, sums, before)
+			stall(stalled)
+			wait = min(max(time.Duration((free-Reserve)/(bytesPerSecond/1000))*time.Millisecond, minInterval), maxInterval)
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(max(wait, min(4*time.Since(began), maxInterval))): // A full node must not take a core.
+		}
+	}
+}
+
+// Promise sets room aside in dir for a write that cannot be stopped once it has begun, until done is
+// called. It waits for others if it would fit but for them.
+func (g *Guard) Promise(ctx context.Context, dir, namespace string, need int64) (done func(), err error) {
+	for {
+		g.mu.Lock()
+		free, err := Free(dir)
+		if err == nil {
+			err = g.sums[namespace].admits(free-g.promised, need)
+		}
+		if err == nil {
+			g.promised += need
+		}
+		alone, kept := g.promised == 0, g.kept
+		g.mu.Unlock()
+		switch {
+		case err == nil:
+			return func() { g.keep(need) }, nil
+		case alone:
+			return nil, err
+		}
+		select {
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case <-kept:
+		}
+	}
+}
+
+func (g *Guard) keep(promise int64) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.promised -= promise
+	close(g.kept)
+	g.kept = make(chan struct{})
+}
+
+type ballast struct {
+	path string
+	// tried stays true after a failure, since not every filesystem can allocate.
+	tried bool
+}
+
+func (b *ballast) adjust(ctx context.Context, free int64) {
+	switch {
+	case free < Reserve/4:
+		b.drop()
+	case free > Reserve+2*ballastBytes && !b.tried:
+		b.tried = true
+		file, err := os.OpenFile(b.path, os.O_WRONLY|os.O_CREATE, 0o600)
+		if err == nil {
+			err = errors.Join(unix.Fallocate(int(file.Fd()), 0, 0, ballastBytes), file.Close())
+		}
+		if err != nil {
+			log.FromContext(ctx).Error(err, "Setting room aside for when the disk is full")
+		}
+	}
+}
+
+func (b *ballast) drop() {
+	b.tried = false
+	_ = os.Remove(b.path) // It may be gone already.
+}
