@@ -1,43 +1,46 @@
 package image
 
 import (
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"maps"
 	"os"
-	"path/filepath"
 	"slices"
 	"time"
 
 	"golang.org/x/sys/unix"
 )
 
-// Collect removes the images that keep does not want and that Ensure, Import and Get have not
-// returned for unusedFor, counted from Open at the earliest. It never removes an imported image
-// that still has its name. keep is called with no lock held.
+// Collect removes the images that keep has not wanted, and Ensure, Import and Get have not returned,
+// for unusedFor. It never removes an imported image that still has its name, and it needs no room
+// on the disk. keep is called with no lock held.
 func (s *Store) Collect(keep func(id string) bool, unusedFor time.Duration) error {
 	cutoff := time.Now().Add(-unusedFor)
 	s.mu.Lock()
 	ids := slices.Collect(maps.Keys(s.images))
 	s.mu.Unlock()
 
-	trash, err := s.scratch()
+	trash, err := s.retire(slices.DeleteFunc(ids, keep), cutoff)
+	if len(trash) > 0 {
+		// The moves must be durable first, or a crash could bring back an image with files missing.
+		if err := flush(s.path(imagesDir), unix.Fsync); err != nil {
+			return fmt.Errorf("collecting images: %w", err)
+		}
+		for _, dir := range trash {
+			err = errors.Join(err, os.RemoveAll(dir))
+		}
+		err = errors.Join(err, s.saveNames())
+	}
 	if err != nil {
-		return fmt.Errorf("collecting images: %w", err)
-	}
-	retireErr := s.retire(slices.DeleteFunc(ids, keep), cutoff, trash)
-	// The moves must be durable first, or a crash could bring back an image with files missing.
-	if err := flush(s.path(imagesDir), unix.Fsync); err != nil {
-		return fmt.Errorf("collecting images: %w", err)
-	}
-	if err := errors.Join(retireErr, os.RemoveAll(trash), s.saveNames()); err != nil {
 		return fmt.Errorf("collecting images: %w", err)
 	}
 	return nil
 }
 
-// retire moves into trash those of ids that are not imported and were last used before cutoff.
-func (s *Store) retire(ids []string, cutoff time.Time, trash string) error {
+// retire moves aside those of unwanted that are not imported and were last used before cutoff. Of
+// the others it notes the last use on disk, so that restarts do not keep an image for ever.
+func (s *Store) retire(unwanted []string, cutoff time.Time) (trash []string, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	imported := map[string]bool{}
@@ -45,16 +48,21 @@ func (s *Store) retire(ids []string, cutoff time.Time, trash string) error {
 		imported[r.ID] = imported[r.ID] || r.Imported
 	}
 	defer s.forgetDanglingNames()
-	for _, id := range ids {
-		if e := s.images[id]; e == nil || imported[id] || e.used.After(cutoff) {
+	for id, e := range s.images {
+		if !slices.Contains(unwanted, id) {
+			e.used = time.Now()
+		} else if !imported[id] && !e.used.After(cutoff) {
+			aside := s.path(scratchDir, "collected-"+rand.Text())
+			if err := os.Rename(s.imageDir(id), aside); err != nil {
+				return trash, err
+			}
+			trash = append(trash, aside)
+			delete(s.images, id)
 			continue
 		}
-		if err := os.Rename(s.imageDir(id), filepath.Join(trash, id)); err != nil {
-			return err
-		}
-		delete(s.images, id)
+		err = errors.Join(err, os.Chtimes(s.imageDir(id), time.Time{}, e.used))
 	}
-	return nil
+	return trash, err
 }
 
 // forgetDanglingNames drops the names of images that are gone. The caller holds mu.

@@ -103,12 +103,14 @@ func (a archive) contents() (images tarball.Manifest, err error) {
 	if err := a.decode("index.json", &index); err != nil {
 		return nil, err
 	}
-	for _, desc := range index.Manifests {
+	named := map[string]bool{}
+	for _, desc := range candidates(index.Manifests) {
 		tag := cmp.Or(desc.Annotations["io.containerd.image.name"], desc.Annotations["org.opencontainers.image.ref.name"])
 		// A layout may give a bare tag, such as "latest", which names no repository.
-		if !strings.ContainsAny(tag, "/:") || !runsHere(desc) {
+		if !strings.ContainsAny(tag, "/:") || named[tag] {
 			continue
 		}
+		named[tag] = true
 		manifest, err := a.manifest(desc)
 		if err != nil {
 			return nil, fmt.Errorf("image %q: %w", tag, err)
@@ -122,26 +124,20 @@ func (a archive) contents() (images tarball.Manifest, err error) {
 	return images, nil
 }
 
-// manifest follows desc through any indexes to the manifest for this platform.
+// manifest returns the one for this platform that desc is or leads to.
 func (a archive) manifest(desc v1.Descriptor) (*v1.Manifest, error) {
-	if !desc.MediaType.IsIndex() {
-		manifest := &v1.Manifest{}
-		return manifest, a.decode(blobPath(desc), manifest)
-	}
-	var index v1.IndexManifest
-	if err := a.decode(blobPath(desc), &index); err != nil {
+	desc, err := choose(desc, func(desc v1.Descriptor) (*v1.IndexManifest, error) {
+		index := &v1.IndexManifest{}
+		return index, a.decode(blobPath(desc), index)
+	})
+	if err != nil {
 		return nil, err
 	}
-	for _, child := range index.Manifests {
-		if runsHere(child) {
-			return a.manifest(child)
-		}
+	manifest := &v1.Manifest{}
+	if err := a.decode(blobPath(desc), manifest); err != nil {
+		return nil, err
 	}
-	return nil, fmt.Errorf("not built for %s", platform)
-}
-
-func runsHere(desc v1.Descriptor) bool {
-	return desc.Platform == nil || desc.Platform.Satisfies(platform)
+	return manifest, checkKind(manifest)
 }
 
 func blobPath(desc v1.Descriptor) string {

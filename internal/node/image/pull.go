@@ -13,6 +13,8 @@ import (
 
 	"github.com/google/go-containerregistry/pkg/name"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
+
+	"paddock.dev/paddock/internal/storage/space"
 )
 
 const parallelDownloads = 3
@@ -21,16 +23,19 @@ const parallelDownloads = 3
 func (s *Store) pull(ctx context.Context, ref name.Reference, who identity, p *progress) (_ *Image, err error) {
 	repo := ref.Context()
 	defer func() { err = explain(err, repo.RegistryStr()) }()
-	desc, err := resolve(ctx, ref, who)
+	desc, get, err := resolve(ctx, ref, who)
 	if err != nil {
 		return nil, err
 	}
-	remote, err := desc.Image()
+	remote, err := imageIn(desc, func(digest v1.Hash) (*descriptor, error) { return get(repo.Digest(digest.String())) })
 	if err != nil {
 		return nil, err
 	}
 	manifest, err := remote.Manifest()
 	if err != nil {
+		return nil, err
+	}
+	if err := checkKind(manifest); err != nil {
 		return nil, err
 	}
 	id := manifest.Config.Digest.String()
@@ -69,6 +74,9 @@ func (s *Store) pulledFrom(repo name.Repository, id string) bool {
 func (s *Store) fetch(ctx context.Context, remote v1.Image, manifest *v1.Manifest, p *progress) error {
 	total, err := downloadSize(manifest, s.limits.bytes)
 	if err != nil {
+		return err
+	}
+	if err := space.Check(s.dir, total); err != nil {
 		return err
 	}
 	raw, err := remote.RawConfigFile()
@@ -148,6 +156,6 @@ func download(ctx context.Context, layer v1.Layer, path string, p *progress) err
 	if err != nil {
 		return err
 	}
-	_, err = io.Copy(file, io.TeeReader(contextReader{ctx, body}, p))
+	_, err = io.Copy(file, io.TeeReader(contextReader{ctx, space.Reader(filepath.Dir(path), body)}, p))
 	return errors.Join(err, file.Close())
 }

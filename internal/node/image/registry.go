@@ -1,6 +1,7 @@
 package image
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/name"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
 )
@@ -47,29 +49,61 @@ func (c impatientConn) Read(b []byte) (int, error) {
 	return c.Conn.Read(b)
 }
 
-// resolve fetches the manifest of ref with the first of who's credentials that is accepted.
-func resolve(ctx context.Context, ref name.Reference, who identity) (desc *remote.Descriptor, err error) {
-	get := func(auth authn.Authenticator) (*remote.Descriptor, error) {
-		return remote.Get(ref,
-			remote.WithContext(ctx),
+// A descriptor is a manifest or an index, as a registry has served it.
+type descriptor = remote.Descriptor
+
+// resolve fetches the manifest of ref with the first of who's credentials that is accepted. get
+// fetches others with the same.
+func resolve(ctx context.Context, ref name.Reference, who identity) (desc *descriptor, get func(name.Reference) (*descriptor, error), err error) {
+	try := func(auth authn.Authenticator) (*descriptor, error) {
+		puller, err := remote.NewPuller(
 			remote.WithAuth(auth),
-			remote.WithPlatform(platform),
 			remote.WithTransport(registryTransport),
 			remote.WithUserAgent("paddock"),
 			// The node backs off between pulls, and says why in the Pod's status meanwhile.
 			remote.WithRetryPredicate(func(error) bool { return false }),
 		)
+		if err != nil {
+			return nil, err
+		}
+		get = func(ref name.Reference) (*descriptor, error) { return puller.Get(ctx, ref) }
+		return get(ref)
 	}
 	if who.anonymous() {
-		return get(authn.Anonymous)
+		desc, err = try(authn.Anonymous)
 	}
 	for _, credential := range who.credentials {
-		desc, err = get(authn.FromConfig(credential))
+		desc, err = try(authn.FromConfig(credential))
 		if _, refused := errors.AsType[*transport.Error](err); !refused {
 			break
 		}
 	}
-	return desc, err
+	return desc, get, err
+}
+
+// imageIn returns the image for this platform that top is or leads to.
+func imageIn(top *descriptor, get func(v1.Hash) (*descriptor, error)) (v1.Image, error) {
+	fetch := func(desc v1.Descriptor) (*descriptor, error) {
+		if desc.Digest == top.Digest {
+			return top, nil
+		}
+		return get(desc.Digest)
+	}
+	chosen, err := choose(top.Descriptor, func(desc v1.Descriptor) (*v1.IndexManifest, error) {
+		index, err := fetch(desc)
+		if err != nil {
+			return nil, err
+		}
+		return v1.ParseIndexManifest(bytes.NewReader(index.Manifest))
+	})
+	if err != nil {
+		return nil, err
+	}
+	manifest, err := fetch(chosen)
+	if err != nil {
+		return nil, err
+	}
+	return manifest.Image()
 }
 
 // explain turns a registry client's error into one line. It leaves out URLs, which can be signed,

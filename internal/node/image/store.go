@@ -72,9 +72,15 @@ func (s *Store) load() (err error) {
 		if err != nil {
 			return fmt.Errorf("image %s: %w", dir.Name(), err)
 		}
-		s.add(cfg)
+		info, err := dir.Info()
+		if err != nil {
+			return err
+		}
+		s.add(cfg, info.ModTime())
 	}
 	s.forgetDanglingNames()
+	// What says nothing new is not written, so a node can start on a full disk.
+	s.saved, _ = os.ReadFile(s.path(namesFile))
 	return nil
 }
 
@@ -98,10 +104,10 @@ func (s *Store) use(r record) *Image {
 }
 
 // add makes a published image known. The caller holds mu.
-func (s *Store) add(cfg *config) {
+func (s *Store) add(cfg *config, used time.Time) {
 	id := cfg.id.String()
 	img := Image{ID: id, Rootfs: filepath.Join(s.imageDir(id), rootfsDir), Config: cfg.Config}
-	s.images[id] = &entry{Image: img, used: time.Now()}
+	s.images[id] = &entry{Image: img, used: used}
 }
 
 // publish moves a finished image into place, unless an equal one got there first.
@@ -114,7 +120,7 @@ func (s *Store) publish(cfg *config, staged string) error {
 			return err
 		}
 	}
-	s.add(cfg)
+	s.add(cfg, time.Now())
 	return nil
 }
 

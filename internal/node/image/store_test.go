@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -16,6 +17,9 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/empty"
 	"github.com/google/go-containerregistry/pkg/v1/layout"
 	corev1 "k8s.io/api/core/v1"
+
+	"paddock.dev/paddock/internal/storage/space"
+	"paddock.dev/paddock/internal/testenv"
 )
 
 func ociArchive(t *testing.T, refName string, index v1.ImageIndex) string {
@@ -177,5 +181,47 @@ func TestUser(t *testing.T) {
 		if (err != nil) != (tt.want == nil) || err == nil && !cmp.Equal(got, *tt.want, cmpopts.EquateEmpty()) {
 			t.Errorf("User(%q) = %+v, %v; want %+v", tt.spec, got, err, tt.want)
 		}
+	}
+}
+
+func TestAFullDiskKeepsNothingAndRecovers(t *testing.T) {
+	disk := testenv.SmallDisk(t, space.Reserve+2<<20)
+	s, reg := must(Open(filepath.Join(disk, "images"))), newRegistry(t)
+	big := marked(strings.Repeat("0", 4<<20))
+	ref, archive := reg.push("big", big), saved(t, "paddock.local/big", big)
+	get := func() (pulling, importing error) {
+		_, pulling = s.Ensure(t.Context(), Request{Name: ref})
+		_, importing = s.Import(t.Context(), archive)
+		return pulling, importing
+	}
+	if pulling, importing := get(); !errors.Is(pulling, syscall.ENOSPC) || !errors.Is(importing, syscall.ENOSPC) {
+		t.Errorf("pulling: %v; importing: %v", pulling, importing)
+	}
+	wantNothingKept(t, s)
+	testenv.Resize(t, disk, 2*space.Reserve)
+	check(errors.Join(get()))
+
+	// With no block free, a node still starts and collects.
+	unused := must(s.Ensure(t.Context(), Request{Name: reg.push("unused", marked("x"))}))
+	testenv.Resize(t, disk, 2*space.Reserve-must(space.Free(disk)))
+	s = must(Open(s.dir))
+	must(s.Import(t.Context(), archive))
+	check(s.Collect(func(string) bool { return false }, 0))
+	if _, err := os.Stat(unused.Rootfs); err == nil {
+		t.Error("the unused image was kept")
+	}
+}
+
+func TestRestartsDoNotKeepAnImageForEver(t *testing.T) {
+	s, reg := newStore(t), newRegistry(t)
+	stale, wanted := must(s.Ensure(t.Context(), Request{Name: reg.push("a", marked("a"))})), must(s.Ensure(t.Context(), Request{Name: reg.push("b", marked("b"))}))
+	for _, e := range s.images {
+		e.used = time.Now().Add(-2 * time.Hour)
+	}
+	check(s.Collect(func(id string) bool { return id == wanted.ID }, 3*time.Hour))
+	s = must(Open(s.dir))
+	check(s.Collect(func(string) bool { return false }, time.Hour))
+	if s.images[stale.ID] != nil || s.images[wanted.ID] == nil {
+		t.Errorf("the store has %v, want only %s", s.images, wanted.ID)
 	}
 }

@@ -10,7 +10,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path"
 	"path/filepath"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
@@ -18,6 +17,8 @@ import (
 	"github.com/klauspost/pgzip"
 	"github.com/opencontainers/umoci/oci/layer"
 	"golang.org/x/sys/unix"
+
+	"paddock.dev/paddock/internal/storage/space"
 )
 
 // A budget is what an image may still unpack to, over all its layers.
@@ -39,6 +40,9 @@ func (b *budget) spend(size int64) error {
 
 // install unpacks an image, makes it durable and only then publishes it.
 func (s *Store) install(ctx context.Context, cfg *config, layers []blob) error {
+	if kind := cfg.RootFS.Type; kind != "layers" && kind != "" {
+		return fmt.Errorf("configuration is %w: its rootfs has the type %.100q", ErrCorrupt, kind)
+	}
 	diffIDs := cfg.RootFS.DiffIDs
 	if len(layers) != len(diffIDs) {
 		return fmt.Errorf("manifest is %w: it has %d layers and the configuration %d", ErrCorrupt, len(layers), len(diffIDs))
@@ -87,7 +91,7 @@ func applyLayer(ctx context.Context, root string, open blob, diffID v1.Hash, lef
 	}
 	defer plain.Close()
 	hash := sha256.New()
-	stream := io.TeeReader(contextReader{ctx, plain}, hash)
+	stream := io.TeeReader(contextReader{ctx, space.Reader(root, plain)}, hash)
 	if err := extract(root, tar.NewReader(stream), left); err != nil {
 		return err
 	}
@@ -101,7 +105,7 @@ func applyLayer(ctx context.Context, root string, open blob, diffID v1.Hash, lef
 }
 
 func extract(root string, archive *tar.Reader, left *budget) error {
-	extractor := layer.NewTarExtractor(nil)
+	extractor, seen := layer.NewTarExtractor(nil), devices{}
 	for {
 		header, err := archive.Next()
 		if errors.Is(err, io.EOF) {
@@ -113,14 +117,10 @@ func extract(root string, archive *tar.Reader, left *budget) error {
 		if err := left.spend(header.Size); err != nil {
 			return err
 		}
-		switch path.Base(layer.CleanPath(header.Name)) {
-		case ".wh.", ".wh..", ".wh...":
-			// The extractor would remove the directory itself or its parent, even above the root.
-			return fmt.Errorf("%w: whiteout %q names no file", ErrCorrupt, header.Name)
-		}
-		switch header.Typeflag {
-		case tar.TypeChar, tar.TypeBlock, tar.TypeXGlobalHeader:
-			continue // A sandbox has its own /dev, and a global header is not a file.
+		if header, err = seen.adapt(header); err != nil {
+			return err
+		} else if header == nil {
+			continue
 		}
 		if err := extractor.UnpackEntry(root, header, archive); err != nil {
 			return fmt.Errorf("unpacking %q: %w", header.Name, err)
@@ -135,7 +135,7 @@ func decompress(r io.Reader) (io.ReadCloser, error) {
 	switch {
 	case bytes.HasPrefix(magic, []byte("\x1f\x8b")):
 		return pgzip.NewReader(buffered)
-	case bytes.HasPrefix(magic, []byte("\x28\xb5\x2f\xfd")):
+	case bytes.HasPrefix(magic, []byte("\x28\xb5\x2f\xfd")), isSkippableFrame(magic):
 		decoder, err := zstd.NewReader(buffered)
 		if err != nil {
 			return nil, err
@@ -143,6 +143,11 @@ func decompress(r io.Reader) (io.ReadCloser, error) {
 		return decoder.IOReadCloser(), nil
 	}
 	return io.NopCloser(buffered), nil
+}
+
+// isSkippableFrame recognises the metadata that a zstd stream may begin with.
+func isSkippableFrame(magic []byte) bool {
+	return len(magic) == 4 && magic[0]&0xf0 == 0x50 && string(magic[1:]) == "\x2a\x4d\x18"
 }
 
 type contextReader struct {
