@@ -19,7 +19,7 @@ func (k *Keeper) take(ctx context.Context, e *entry, object *paddock.SandboxSnap
 	}
 	e.finish(f, err) // Forks and moves start from the page cache while the disk catches up.
 	if captureNow && err == nil {
-		err = f.commit(f.dir)
+		err = f.commit(object.Spec.Purpose)
 	}
 	if ctx.Err() != nil {
 		return nil
@@ -54,7 +54,7 @@ func (k *Keeper) capture(ctx context.Context, object *paddock.SandboxSnapshot) (
 		return nil, err
 	}
 	m, err := describe(dir, contents, time.Now())
-	return &files{manifest: m, dir: dir}, err
+	return &files{manifest: m, dir: dir, trusted: time.Now()}, err
 }
 
 // copy captures a paused sandbox, which is nothing but its pending snapshot.
@@ -70,5 +70,5 @@ func (k *Keeper) copy(ctx context.Context, object *paddock.SandboxSnapshot, dir 
 	if err != nil {
 		return nil, err
 	}
-	return &files{manifest: from.manifest, dir: dir, checksums: from.known()}, from.link(from.dir, dir)
+	return &files{manifest: from.manifest, dir: dir, checksums: from.known(), trusted: time.Now()}, from.link(from.dir, dir)
 }

@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -18,8 +19,12 @@ import (
 )
 
 const (
-	// checksumsFile is apart from the manifest because it is written later: nothing waits for it.
+	// checksumsFile is apart from the manifest because its stamps change. A snapshot that lacks it
+	// gets it in the background.
 	checksumsFile = "checksums.json"
+
+	// trustPeriod is how long a restore takes the filesystem's word that a snapshot is unchanged.
+	trustPeriod = time.Hour
 
 	bufferBytes = 256 << 10
 )
@@ -67,31 +72,66 @@ type files struct {
 	dir string
 
 	mu sync.Mutex
-	// checksums is empty until they are known.
+	// checksums is empty until they are known, and sealed says that they are on disk.
 	checksums map[string]checksum
+	sealed    bool
+	// trusted is when this daemon last wrote or read all of the files.
+	trusted time.Time
 }
 
 // openFiles returns a snapshot that has been committed, if it is whole.
 func openFiles(dir string) (*files, error) {
-	m, err := readManifest(dir)
-	if err != nil {
+	text, err := os.ReadFile(filepath.Join(dir, manifestFile))
+	if errors.Is(err, os.ErrNotExist) {
+		return nil, errAbsent
+	} else if err != nil {
 		return nil, err
 	}
-	f := &files{manifest: m, dir: dir}
-	text, err := os.ReadFile(filepath.Join(dir, checksumsFile))
-	if err == nil {
-		err = json.Unmarshal(text, &f.checksums)
+	f := &files{dir: dir}
+	if f.manifest, err = parseManifest(text); err != nil {
+		return nil, err
+	}
+	sums, err := os.ReadFile(filepath.Join(dir, checksumsFile))
+	if f.sealed = err == nil; f.sealed {
+		err = json.Unmarshal(sums, &f.checksums)
 	}
 	if err != nil && !errors.Is(err, os.ErrNotExist) {
 		return nil, fmt.Errorf("its checksums are damaged: %w", err)
 	}
+	if known, ok := f.checksums[manifestFile]; ok && known.CRC != checksumOf(text) {
+		return nil, altered(manifestFile, checksumOf(text), known.CRC)
+	}
 	return f, f.verify()
+}
+
+var errAltered = errors.New("has been altered")
+
+func altered(name string, got, want uint32) error {
+	return fmt.Errorf("its file %s %w: its checksum is %08x and should be %08x", name, errAltered, got, want)
 }
 
 // verify checks that the files are all there and unaltered. It reads only those that were touched.
 func (f *files) verify() error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	return f.check(false)
+}
+
+// vouch is verify for a restore. It reads everything in a snapshot that has been at rest, since a
+// failing disk changes no stamp.
+func (f *files) vouch() error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	rested := time.Since(f.trusted) > trustPeriod
+	err := f.check(rested)
+	if rested && err == nil {
+		f.trusted = time.Now()
+	}
+	return err
+}
+
+// check needs f.mu.
+func (f *files) check(readAll bool) error {
 	for name, size := range f.Files {
 		now, err := stampOf(filepath.Join(f.dir, name))
 		if err != nil {
@@ -101,7 +141,7 @@ func (f *files) verify() error {
 			return fmt.Errorf("its file %s has %d bytes and should have %d", name, now.Size, size)
 		}
 		known, ok := f.checksums[name]
-		if !ok || known.Stamp.vouchesFor(now) {
+		if !ok || !readAll && known.Stamp.vouchesFor(now) {
 			continue
 		}
 		found, err := f.measure(name)
@@ -109,34 +149,50 @@ func (f *files) verify() error {
 			return err
 		}
 		if found.CRC != known.CRC {
-			return fmt.Errorf("its file %s has been altered: its checksum is %08x and should be %08x", name, found.CRC, known.CRC)
+			err = altered(name, found.CRC, known.CRC)
+			found = checksum{CRC: known.CRC} // With no stamp, whoever looks next reads it too.
 		}
-		f.checksums[name] = found
-		_ = f.saveChecksums() // A full disk costs only the reading again.
+		if found != known {
+			f.checksums[name] = found
+			_ = f.saveChecksums() // A full disk costs only the reading again.
+		}
+		if err != nil {
+			return err
+		}
 	}
 	return nil
 }
 
 // seal puts the checksums on disk, and holds up no restore while it computes those that are unknown.
 func (f *files) seal() error {
-	if _, err := os.Stat(filepath.Join(f.dir, checksumsFile)); !errors.Is(err, os.ErrNotExist) {
-		return err
-	}
-	checksums := map[string]checksum{}
-	maps.Copy(checksums, f.known())
+	known := f.known()
 	for name := range f.Files {
-		if _, known := checksums[name]; known {
+		if _, ok := known[name]; ok {
 			continue
 		}
-		var err error
-		if checksums[name], err = f.measure(name); err != nil {
+		found, err := f.measure(name)
+		if err != nil {
 			return err
 		}
+		f.learn(name, found)
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.checksums = checksums
-	return f.saveChecksums()
+	if f.sealed {
+		return nil
+	}
+	err := f.saveChecksums()
+	f.sealed = err == nil
+	return err
+}
+
+func (f *files) learn(name string, c checksum) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.checksums == nil {
+		f.checksums = map[string]checksum{}
+	}
+	f.checksums[name], f.sealed = c, false
 }
 
 func (f *files) known() map[string]checksum {

@@ -12,6 +12,8 @@ type entry struct {
 	object *paddock.SandboxSnapshot
 	// attempt counts the entries that this one follows.
 	attempt int
+	// lastKnown is from the attempt before, or from the status.
+	lastKnown Contents
 	// parent is the context of every attempt, and cancel ends this one.
 	parent context.Context
 	cancel context.CancelCauseFunc
@@ -44,5 +46,21 @@ func (e *entry) await(ctx context.Context) (*files, error) {
 	if e.err != nil {
 		return nil, e.err
 	}
-	return e.files, e.files.verify()
+	return e.files, e.files.vouch()
+}
+
+// ready returns the files if they have been written, and otherwise nil.
+func (e *entry) ready() *files {
+	if !isClosed(e.written) {
+		return nil
+	}
+	return e.files
+}
+
+// contents is what the snapshot needs, as far as that is known, even while its files are damaged.
+func (e *entry) contents() Contents {
+	if f := e.ready(); f != nil {
+		return f.Contents
+	}
+	return e.lastKnown
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"math/rand/v2"
+	"os"
 	"slices"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -14,6 +15,7 @@ import (
 	paddock "paddock.dev/paddock/api/paddock/v1alpha1"
 	"paddock.dev/paddock/internal/bucket"
 	"paddock.dev/paddock/internal/nodeapi"
+	"paddock.dev/paddock/internal/storage/space"
 )
 
 // remote is somewhere that may have a snapshot. build is "" for its files, or names its build.
@@ -24,9 +26,6 @@ type remote struct {
 
 // fetch gets a snapshot, and its build of gVisor, from the first place that can give them whole.
 func (k *Keeper) fetch(ctx context.Context, object *paddock.SandboxSnapshot) (*files, error) {
-	if err := await(ctx, k.swept); err != nil {
-		return nil, err
-	}
 	var failures []error
 	for _, from := range k.remotes(object) {
 		f, err := k.fetchFrom(ctx, from, object)
@@ -47,6 +46,10 @@ func (k *Keeper) fetchFrom(ctx context.Context, from remote, object *paddock.San
 		f, err = receive(r, k.path(object.UID))
 		return err
 	})
+	// The node will run that build as root, so the word of whoever has a copy is not enough.
+	if err == nil && object.Captured() && f.Build != object.Status.Runtime {
+		return nil, errors.Join(fmt.Errorf("it names the gVisor build %s, and was taken by %s", f.Build, object.Status.Runtime), os.RemoveAll(f.dir))
+	}
 	if err != nil || k.Builds.Has(f.Build) {
 		return f, err
 	}
@@ -55,7 +58,7 @@ func (k *Keeper) fetchFrom(ctx context.Context, from remote, object *paddock.San
 	if k.Builds.Has(f.Build) {
 		return f, nil
 	}
-	if err := from.get(ctx, f.Build, func(r io.Reader) error { return k.Builds.Import(f.Build, r) }); err != nil {
+	if err := from.get(ctx, f.Build, func(r io.Reader) error { return k.Builds.Import(f.Build, space.Reader(k.Dir, r)) }); err != nil {
 		return nil, fmt.Errorf("its gVisor build %s: %w", f.Build, err)
 	}
 	return f, nil

@@ -24,7 +24,10 @@ const (
 	partialSuffix = ".partial"
 )
 
-var errAbsent = errors.New("its files are missing from this node")
+var (
+	errAbsent = errors.New("its files are missing from this node")
+	errNewer  = errors.New("a newer Paddock wrote it")
+)
 
 // Contents is what a restore needs besides the checkpoint.
 type Contents struct {
@@ -66,48 +69,48 @@ func describe(dir string, contents Contents, capturedAt time.Time) (*manifest, e
 	return m, nil
 }
 
-// commit makes the snapshot in dir durable.
-func (m *manifest) commit(dir string) error {
-	text, err := json.Marshal(m)
+// commit makes the snapshot durable. Its checksums are computed while the disk is at work, except
+// for a fork, which has been restored by then and would only lose the CPU.
+func (f *files) commit(purpose paddock.SnapshotPurpose) error {
+	text, err := json.Marshal(f.manifest)
 	if err != nil {
 		return err
 	}
-	partial := filepath.Join(dir, manifestFile+partialSuffix)
+	partial := filepath.Join(f.dir, manifestFile+partialSuffix)
 	if err := os.WriteFile(partial, text, 0o600); err != nil {
 		return err
 	}
+	f.learn(manifestFile, checksum{CRC: checksumOf(text)})
 	// Together, the syncs share a commit of the filesystem's journal.
 	var syncs errgroup.Group
-	for name := range m.Files {
-		syncs.Go(func() error { return durable.Sync(filepath.Join(dir, name)) })
+	for name := range f.Files {
+		syncs.Go(func() error { return durable.Sync(filepath.Join(f.dir, name)) })
 	}
 	syncs.Go(func() error { return durable.Sync(partial) })
-	syncs.Go(func() error { return durable.Sync(filepath.Dir(dir)) })
+	syncs.Go(func() error { return durable.Sync(filepath.Dir(f.dir)) })
+	if purpose != paddock.PurposeFork {
+		syncs.Go(f.seal)
+	}
 	if err := syncs.Wait(); err != nil {
 		return err
 	}
-	return durable.Rename(partial, filepath.Join(dir, manifestFile))
+	return durable.Rename(partial, filepath.Join(f.dir, manifestFile))
 }
 
-func readManifest(dir string) (*manifest, error) {
-	text, err := os.ReadFile(filepath.Join(dir, manifestFile))
-	if errors.Is(err, os.ErrNotExist) {
-		return nil, errAbsent
-	} else if err != nil {
-		return nil, err
+// parseManifest looks at the format first, since a newer one may differ in all else.
+func parseManifest(text []byte) (*manifest, error) {
+	var head struct{ Format int }
+	if json.Unmarshal(text, &head) == nil && head.Format > format {
+		return nil, fmt.Errorf("%w: it has format %d, and this release reads format %d", errNewer, head.Format, format)
 	}
 	var m manifest
 	if err := json.Unmarshal(text, &m); err != nil {
 		return nil, fmt.Errorf("its manifest is damaged: %w", err)
 	}
-	return &m, m.checkFormat()
-}
-
-func (m *manifest) checkFormat() error {
-	if m.Format != format {
-		return fmt.Errorf("it has format %d, and this release of Paddock reads format %d", m.Format, format)
+	if m.Format != format || len(m.Files) == 0 {
+		return nil, errors.New("its manifest is damaged: it lacks a format or files")
 	}
-	return nil
+	return &m, nil
 }
 
 // link copies a snapshot at no cost in space: its files never change.

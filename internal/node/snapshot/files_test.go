@@ -2,13 +2,24 @@ package snapshot
 
 import (
 	"bytes"
+	"context"
+	"errors"
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
+
+	"k8s.io/client-go/rest"
+
+	paddock "paddock.dev/paddock/api/paddock/v1alpha1"
+	"paddock.dev/paddock/internal/kube"
+	"paddock.dev/paddock/internal/storage/space"
+	"paddock.dev/paddock/internal/testenv"
 )
 
 func must(t *testing.T, err error) {
@@ -27,7 +38,7 @@ func refuses(t *testing.T, err error, cause string) {
 
 var pages = bytes.Repeat([]byte("memory"), 700)
 
-// captured returns a snapshot that is durable, and has no checksums yet.
+// captured returns a snapshot that is durable.
 func captured(t *testing.T) *files {
 	dir := t.TempDir()
 	must(t, os.WriteFile(filepath.Join(dir, "pages.img"), pages, 0o600))
@@ -35,7 +46,7 @@ func captured(t *testing.T) *files {
 	m, err := describe(dir, Contents{Build: "b1"}, time.Unix(0, 0))
 	must(t, err)
 	f := &files{manifest: m, dir: dir}
-	must(t, f.commit(f.dir))
+	must(t, f.commit(paddock.PurposePause))
 	return f
 }
 
@@ -58,7 +69,6 @@ func TestDamageOnDiskIsFound(t *testing.T) {
 		"pages.img is missing":        func(path string) { must(t, os.Remove(path)) },
 	} {
 		f := captured(t)
-		must(t, f.seal())
 		damage(filepath.Join(f.dir, "pages.img"))
 		refuses(t, f.verify(), cause)
 		_, err := openFiles(f.dir)
@@ -71,7 +81,6 @@ func TestDamageOnDiskIsFound(t *testing.T) {
 
 func TestOnlyTouchedFilesAreRead(t *testing.T) {
 	f := captured(t)
-	must(t, f.seal())
 	path := filepath.Join(f.dir, "pages.img")
 	rewrite(t, path, pages)
 	must(t, f.verify())
@@ -93,7 +102,7 @@ func TestATransferGivesTheSameFilesOrAnError(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "copy")
 	f, err := receive(bytes.NewReader(sent.Bytes()), dir)
 	must(t, err)
-	must(t, f.commit(f.dir))
+	must(t, f.commit(paddock.PurposePause))
 	want := fmt.Sprint(f.manifest, string(pages))
 
 	random, refused := rand.New(rand.NewPCG(1, 1)), 0
@@ -129,5 +138,107 @@ func TestAManifestNamesOnlyItsOwnFiles(t *testing.T) {
 		_ = f.send(&sent) // The manifest goes first, whatever then fails.
 		_, err := receive(&sent, filepath.Join(t.TempDir(), "copy"))
 		refuses(t, err, cause)
+	}
+}
+
+func TestAnyFlippedByteIsFoundOrHarmless(t *testing.T) {
+	f := captured(t)
+	for _, name := range []string{"checkpoint.img", "pages.img", manifestFile, checksumsFile} {
+		path := filepath.Join(f.dir, name)
+		whole, err := os.ReadFile(path)
+		must(t, err)
+		for at := 0; at < len(whole); at += 1 + len(whole)/40 {
+			flipped := bytes.Clone(whole)
+			flipped[at] ^= 1
+			must(t, os.WriteFile(path, flipped, 0o600))
+			reopened, err := openFiles(f.dir)
+			if err == nil {
+				err = reopened.vouch()
+			}
+			if err == nil && name != checksumsFile { // Damage to those alone changes no state.
+				t.Errorf("byte %d of %s went unnoticed", at, name)
+			}
+		}
+		must(t, os.WriteFile(path, whole, 0o600))
+	}
+}
+
+func TestDamageThatLeavesNoTraceIsFoundAfterARest(t *testing.T) {
+	f := captured(t)
+	path := filepath.Join(f.dir, "pages.img")
+	rewrite(t, path, bytes.ToUpper(pages))
+	hidden, err := stampOf(path)
+	must(t, err)
+	f.learn("pages.img", checksum{CRC: checksumOf(pages), Stamp: hidden})
+	must(t, f.seal())
+
+	f.trusted = time.Now()
+	must(t, f.vouch())
+	f.trusted = time.Now().Add(-2 * trustPeriod)
+	refuses(t, f.vouch(), "pages.img has been altered")
+	_, err = openFiles(f.dir) // As the attempt does that would fetch a good copy.
+	refuses(t, err, "pages.img has been altered")
+}
+
+func TestFormats(t *testing.T) {
+	const first = `{"format":1,"build":"b1","containers":[{"name":"main","image":"a","imageID":"sha256:1"}],` +
+		`"capturedAt":"2026-01-01T00:00:00Z","files":{"pages.img":6}}`
+	for _, tc := range []struct{ manifest, checksums, want string }{
+		{first, "", "<nil>"},
+		{first, fmt.Sprintf(`{"pages.img":{"crc32c":%d,"stamp":{"size":6,"modified":1,"changed":1,"links":1}}}`, checksumOf([]byte("memory"))), "<nil>"},
+		{`{"format":2,"files":["pages.img"]}`, "[]", "a newer Paddock wrote it"},
+	} {
+		dir := t.TempDir()
+		for name, text := range map[string]string{"pages.img": "memory", manifestFile: tc.manifest, checksumsFile: tc.checksums} {
+			if text != "" {
+				must(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))
+			}
+		}
+		f, err := openFiles(dir)
+		if err == nil {
+			err = errors.Join(f.vouch(), f.seal())
+		}
+		if !strings.Contains(fmt.Sprint(err), tc.want) {
+			t.Errorf("%+v: %v", tc, err)
+		}
+	}
+}
+
+func TestATransferToAFullDiskLeavesNothing(t *testing.T) {
+	var sent bytes.Buffer
+	must(t, captured(t).send(&sent))
+	disk := testenv.SmallDisk(t, space.Reserve+4096)
+	_, err := receive(&sent, filepath.Join(disk, "copy"))
+	if left, _ := os.ReadDir(disk); !errors.Is(err, syscall.ENOSPC) || len(left) > 0 {
+		t.Errorf("got %v, and %v is left", err, left)
+	}
+}
+
+func TestAFailedAttemptStillSaysWhatTheSnapshotNeeds(t *testing.T) {
+	k, err := NewKeeper(Config{Dir: t.TempDir()})
+	must(t, err)
+	ended, cancel := context.WithCancel(t.Context())
+	cancel()
+	k.Client, err = kube.NewClient(&rest.Config{Host: "127.0.0.1:1"}) // The attempt gets nowhere.
+	must(t, err)
+	first := &entry{object: &paddock.SandboxSnapshot{}, written: make(chan struct{}), settled: make(chan struct{})}
+	first.finish(captured(t), nil)
+	close(first.settled)
+	k.begin(ended, first.object, first)
+	k.Wait()
+	if got := k.Contents(); len(got) != 1 || got[0].Build != "b1" {
+		t.Errorf("it needs %+v", got)
+	}
+}
+
+func TestACopyCannotNameAnotherBuild(t *testing.T) {
+	k, sent := &Keeper{Dir: t.TempDir()}, &bytes.Buffer{}
+	must(t, captured(t).send(sent))
+	object := &paddock.SandboxSnapshot{UID: "uid"}
+	setOutcome(&object.Status, "taker", &files{manifest: &manifest{Build: "b2"}}, nil)
+	_, err := k.fetchFrom(t.Context(), remote{get: func(_ context.Context, _ string, read func(io.Reader) error) error { return read(sent) }}, object)
+	refuses(t, err, "was taken by b2")
+	if left, _ := os.ReadDir(k.Dir); len(left) > 0 {
+		t.Errorf("%v is left", left)
 	}
 }

@@ -7,10 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"os"
 	"path/filepath"
-	"slices"
 	"sync"
 
 	"golang.org/x/sync/semaphore"
@@ -65,7 +63,8 @@ type Keeper struct {
 	work       sync.WaitGroup
 	swept      chan struct{} // closed once the snapshots that existed at start are all known
 	background *semaphore.Weighted
-	importing  sync.Mutex // held while a build is fetched
+	importing  sync.Mutex   // held while a build is fetched
+	fetches    sync.RWMutex // read-locked by each fetch, until its entry says what it needs
 
 	mu      sync.Mutex
 	byUID   map[types.UID]*entry
@@ -121,10 +120,11 @@ func (k *Keeper) begin(parent context.Context, object *paddock.SandboxSnapshot, 
 	ctx, cancel := context.WithCancelCause(parent)
 	e := &entry{
 		object: object, parent: parent, cancel: cancel,
-		fetching: make(chan struct{}), written: make(chan struct{}), settled: make(chan struct{}),
+		lastKnown: Contents{Build: object.Status.Runtime, Containers: object.Status.Containers},
+		fetching:  make(chan struct{}), written: make(chan struct{}), settled: make(chan struct{}),
 	}
 	if previous != nil {
-		e.attempt = previous.attempt + 1
+		e.attempt, e.lastKnown = previous.attempt+1, previous.contents()
 	}
 	k.byUID[object.UID] = e
 	k.work.Go(func() {
@@ -156,7 +156,9 @@ func (k *Keeper) Forget(ctx context.Context, object *paddock.SandboxSnapshot) {
 		// Unlinking has touched files that others share, which their next restore would have to read.
 		if linked := k.linkedTo(e.object); len(linked) > 0 && sleep(ctx, quiet) {
 			for _, other := range linked {
-				_, _ = other.await(ctx)
+				if f := other.ready(); f != nil {
+					_ = f.verify()
+				}
 			}
 		}
 	})
@@ -194,25 +196,6 @@ func (k *Keeper) IsWanted(ctx context.Context, uid types.UID) bool {
 	}
 	e := k.find(uid)
 	return e != nil && !e.object.Failed()
-}
-
-// Contents lists what the snapshots need, so that it is kept from clean-up.
-func (k *Keeper) Contents(ctx context.Context) ([]Contents, error) {
-	k.mu.Lock()
-	entries := slices.Collect(maps.Values(k.byUID))
-	k.mu.Unlock()
-	var all []Contents
-	for _, e := range entries {
-		if err := await(ctx, e.written); err != nil {
-			return nil, err
-		}
-		if e.files != nil {
-			all = append(all, e.files.Contents)
-		} else {
-			all = append(all, Contents{Build: e.object.Status.Runtime, Containers: e.object.Status.Containers})
-		}
-	}
-	return all, nil
 }
 
 // Wait returns when the work begun under contexts that have now ended has stopped.

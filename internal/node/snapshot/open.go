@@ -36,6 +36,21 @@ func (k *Keeper) Open(ctx context.Context, name types.NamespacedName) (*Snapshot
 	return &Snapshot{Contents: f.Contents, Dir: f.dir, Purpose: e.object.Spec.Purpose}, nil
 }
 
+// Recheck fails if a snapshot has been altered since Open. A sandbox loads its pages after it has
+// started, so it is known to have the right ones only if this passes afterwards.
+func (k *Keeper) Recheck(name types.NamespacedName) error {
+	k.mu.Lock()
+	e := k.byName[name]
+	k.mu.Unlock()
+	if e == nil || e.ready() == nil {
+		return nil
+	}
+	if err := e.ready().verify(); errors.Is(err, errAltered) { // A file that is removed while open does no harm.
+		return err
+	}
+	return nil
+}
+
 func (k *Keeper) lookUp(ctx context.Context, name types.NamespacedName, wanted func(*entry) bool) (*entry, error) {
 	recheck := time.NewTicker(arrivalGrace)
 	defer recheck.Stop()

@@ -58,8 +58,8 @@ func (k *Keeper) settle(ctx context.Context, e *entry) {
 // returns nil unless the snapshot is then durable here.
 func (k *Keeper) obtain(ctx context.Context, e *entry, object *paddock.SandboxSnapshot) *paddock.SandboxSnapshot {
 	f, err := openFiles(k.path(object.UID))
-	if err == nil {
-		e.finish(f, nil)
+	if err == nil || errors.Is(err, errNewer) { // What a newer release wrote is left as it is.
+		e.finish(f, err)
 	} else {
 		err = k.replace(ctx, e, object, err)
 	}
@@ -80,17 +80,24 @@ func (k *Keeper) obtain(ctx context.Context, e *entry, object *paddock.SandboxSn
 // replace fetches a snapshot whose files are missing or damaged, as fault says.
 func (k *Keeper) replace(ctx context.Context, e *entry, object *paddock.SandboxSnapshot, fault error) error {
 	close(e.fetching)
+	if err := await(ctx, k.swept); err != nil {
+		e.finish(nil, err)
+		return err
+	}
+	k.fetches.RLock()
 	f, err := k.fetch(ctx, object)
 	if err != nil && (k.took(object) || !errors.Is(fault, errAbsent)) {
 		err = errors.Join(fault, err)
 	}
-	if e.finish(f, err); err != nil {
+	e.finish(f, err)
+	k.fetches.RUnlock()
+	if err != nil {
 		return err
 	}
 	if !sleep(ctx, quiet) {
 		return ctx.Err()
 	}
-	return f.commit(f.dir)
+	return f.commit(object.Spec.Purpose)
 }
 
 func (k *Keeper) took(object *paddock.SandboxSnapshot) bool {

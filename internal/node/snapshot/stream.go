@@ -11,6 +11,9 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"time"
+
+	"paddock.dev/paddock/internal/storage/space"
 )
 
 // Between nodes and in a bucket, a snapshot is a tar archive: the manifest, the files in the order
@@ -64,13 +67,17 @@ func receive(r io.Reader, dir string) (*files, error) {
 	}
 	defer os.RemoveAll(staging)
 
-	archive, f := tar.NewReader(r), &files{manifest: &manifest{}, dir: dir, checksums: map[string]checksum{}}
-	crc, err := receiveDocument(archive, manifestFile, f.manifest)
+	archive, f := tar.NewReader(space.Reader(staging, r)), &files{dir: dir, checksums: map[string]checksum{}, trusted: time.Now()}
+	var text json.RawMessage
+	crc, err := receiveDocument(archive, manifestFile, &text)
 	if err != nil {
 		return nil, err
 	}
 	found := map[string]uint32{manifestFile: crc}
-	if err := errors.Join(f.checkFormat(), f.checkNames()); err != nil {
+	if f.manifest, err = parseManifest(text); err != nil {
+		return nil, err
+	}
+	if err := errors.Join(f.checkNames(), space.Check(staging, f.sizeBytes())); err != nil {
 		return nil, err
 	}
 	for _, name := range f.names() {
