@@ -35,6 +35,15 @@ const (
 	ForkAnnotation = "paddock.dev/fork"
 )
 
+// Limits in a ResourceQuota that Paddock enforces, on the Named snapshots of its namespace.
+const (
+	// ResourceSnapshots is how many there may be.
+	ResourceSnapshots corev1.ResourceName = "paddock.dev/snapshots"
+
+	// ResourceSnapshotBytes is the total size at which no more are taken.
+	ResourceSnapshotBytes corev1.ResourceName = "paddock.dev/snapshot-bytes"
+)
+
 // Conditions that a Paddock node sets on its Pods.
 const (
 	// PodRestored is on Pods that start from a snapshot. It is True once every page is loaded, so

@@ -31,6 +31,9 @@ func (r *reconciler) needed(ctx context.Context, snap *paddockv1.SandboxSnapshot
 	if snap.Spec.Source == nil {
 		return false, nil
 	}
+	if used, err := r.used(ctx, snap); used {
+		return true, err
+	}
 	for _, name := range append(childNames(snap), snap.Spec.SandboxName) {
 		sb, err := kube.Find[agentsv1.Sandbox](ctx, r.live, snap.Namespace, name)
 		if err != nil || sb != nil && paddockv1.PendingSnapshot(sb) == snap.Name {

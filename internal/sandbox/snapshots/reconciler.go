@@ -9,6 +9,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/keymutex"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
@@ -22,6 +23,8 @@ type reconciler struct {
 	// client reads its own writes. cache does not wait for them, and live asks the API server.
 	client      client.Client
 	cache, live client.Reader
+	// admitting is locked by namespace from the count of its snapshots until one more counts.
+	admitting keymutex.KeyMutex
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, snap *paddockv1.SandboxSnapshot) (reconcile.Result, error) {
@@ -65,6 +68,13 @@ func (r *reconciler) pin(ctx context.Context, snap *paddockv1.SandboxSnapshot) e
 			return err
 		}
 		lease, refused = admitFork(snap.Spec.Fork, node)
+	}
+	if source != nil && snap.Spec.Purpose == paddockv1.PurposeNamed {
+		r.admitting.LockKey(snap.Namespace)
+		defer func() { _ = r.admitting.UnlockKey(snap.Namespace) }() // It cannot fail.
+		if refused, err = r.checkQuota(ctx, snap.Namespace); err != nil {
+			return err
+		}
 	}
 	if refused != nil {
 		return r.fail(ctx, snap, refused)

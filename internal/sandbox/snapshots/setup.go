@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/keymutex"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
@@ -47,8 +48,14 @@ func Setup(mgr manager.Manager) error {
 	if err != nil {
 		return err
 	}
-	r := &reconciler{client: mgr.GetClient(), cache: mgr.GetCache(), live: mgr.GetAPIReader()}
-	return builder.ControllerManagedBy(mgr).
+	r := &reconciler{client: mgr.GetClient(), cache: mgr.GetCache(), live: mgr.GetAPIReader(), admitting: keymutex.NewHashed(workers)}
+	b := builder.ControllerManagedBy(mgr)
+	// The informer is asked for now, or the first snapshot would wait for it.
+	_, err = mgr.GetCache().GetInformer(context.Background(), &corev1.ResourceQuota{})
+	if err := errors.Join(err, watchUsers(mgr, b)); err != nil {
+		return err
+	}
+	return b.
 		For(&paddockv1.SandboxSnapshot{}).
 		Watches(&paddockv1.SandboxSnapshot{}, handler.EnqueueRequestsFromMapFunc(r.afterSnapshot)).
 		Watches(&agentsv1.Sandbox{}, handler.EnqueueRequestsFromMapFunc(r.afterSandbox)).
