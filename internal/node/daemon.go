@@ -6,13 +6,11 @@ import (
 	"errors"
 	"net"
 	"net/http"
-	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/sets"
 	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -23,12 +21,6 @@ import (
 	"paddock.dev/paddock/internal/node/pods"
 	"paddock.dev/paddock/internal/node/server"
 	"paddock.dev/paddock/internal/overload"
-)
-
-const (
-	collectInterval = time.Hour
-	// imageRetention is how long an image that nothing needs is kept, in case it is wanted again.
-	imageRetention = 7 * 24 * time.Hour
 )
 
 // daemon feeds the node's parts from the API server, in the order that adoption needs.
@@ -70,6 +62,7 @@ func (d *daemon) Start(ctx context.Context) error {
 	group.Go(func() error { return d.serve(ctx) })
 	group.Go(func() error { return keepRegistered(ctx, d.parts.API, d.self, d.registered) })
 	group.Go(func() error { return d.collect(ctx) })
+	group.Go(func() error { return d.guardDisk(ctx) })
 	return group.Wait()
 }
 
@@ -129,31 +122,4 @@ func (d *daemon) serve(ctx context.Context) error {
 func (d *daemon) runs(pod types.NamespacedName) bool {
 	_, err := d.pods.Sandbox(pod)
 	return !errors.Is(err, pods.ErrNotFound)
-}
-
-// collect removes the images and builds of gVisor that no sandbox or snapshot needs.
-func (d *daemon) collect(ctx context.Context) error {
-	for {
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-time.After(collectInterval):
-		}
-		// Sandboxes on both sides, since state moves between them and snapshots in both directions.
-		before := d.pods.Contents()
-		saved, err := d.parts.Snapshots.Contents(ctx)
-		if err != nil {
-			continue
-		}
-		needed := sets.New[string]()
-		for _, contents := range slices.Concat(before, saved, d.pods.Contents()) {
-			needed.Insert(contents.Build)
-			for _, c := range contents.Containers {
-				needed.Insert(c.ImageID)
-			}
-		}
-		if err := errors.Join(d.parts.Images.Collect(needed.Has, imageRetention), d.parts.Host.Collect(needed.Has)); err != nil {
-			log.FromContext(ctx).Error(err, "Collecting unused images")
-		}
-	}
 }

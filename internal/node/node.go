@@ -29,6 +29,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	paddock "paddock.dev/paddock/api/paddock/v1alpha1"
+	"paddock.dev/paddock/internal/dataformat"
 	"paddock.dev/paddock/internal/kube"
 	"paddock.dev/paddock/internal/node/gvisor"
 	"paddock.dev/paddock/internal/node/image"
@@ -36,6 +37,7 @@ import (
 	"paddock.dev/paddock/internal/node/pods"
 	"paddock.dev/paddock/internal/node/volume"
 	"paddock.dev/paddock/internal/storage"
+	"paddock.dev/paddock/internal/storage/space"
 )
 
 // Config describes a node.
@@ -101,6 +103,9 @@ func Run(ctx context.Context, cfg Config) (err error) {
 	}
 	unix.Umask(0o022) // Directories that an image only implies, and mount points, take it.
 	if cfg.DataDir, err = filepath.Abs(cfg.DataDir); err != nil {
+		return err
+	}
+	if err := dataformat.Claim(cfg.DataDir); err != nil {
 		return err
 	}
 	if err := os.MkdirAll(cfg.path(podsDir), 0o700); err != nil {
@@ -173,6 +178,7 @@ func open(ctx context.Context, cfg Config, mgr manager.Manager, self *corev1.Nod
 		DNS: cfg.DNS, Defaults: cfg.Defaults, BesideKubelet: cfg.Host != nil,
 		API: api, Live: mgr.GetAPIReader(), Cache: mgr.GetCache(),
 		Events:  events.NewRecorder(kube.Scheme, corev1.EventSource{Component: "paddock-node", Host: cfg.Name}),
+		Space:   space.NewGuard(cfg.DataDir),
 		Volumes: volume.NewManager(api, self.Status.Allocatable, cfg.path(storageDir)),
 	}
 	var opening errgroup.Group

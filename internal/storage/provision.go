@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"time"
 
-	"golang.org/x/sys/unix"
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -17,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"paddock.dev/paddock/internal/storage/disk"
+	"paddock.dev/paddock/internal/storage/space"
 )
 
 // refusalRecheck is how soon a refused claim is looked at again, in case there is now room.
@@ -39,11 +39,11 @@ func (p *provisioner) Reconcile(ctx context.Context, claim *corev1.PersistentVol
 	if class.Provisioner != Provisioner {
 		return reconcile.Result{}, nil
 	}
-	var host unix.Statfs_t
-	if err := unix.Statfs(p.dir, &host); err != nil {
+	free, err := space.Free(p.dir)
+	if err != nil {
 		return reconcile.Result{}, p.warn(claim, err)
 	}
-	pv, refusal := p.volumeFor(claim, &class, int64(host.Bavail)*host.Bsize)
+	pv, refusal := p.volumeFor(claim, &class, free-space.Reserve)
 	if refusal != nil {
 		_ = p.warn(claim, refusal)
 		return reconcile.Result{RequeueAfter: refusalRecheck}, nil

@@ -2,15 +2,21 @@
 package storage
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/component-helpers/storage/volume"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"paddock.dev/paddock/internal/storage/disk"
+	"paddock.dev/paddock/internal/storage/space"
 )
 
 const (
@@ -41,6 +47,21 @@ func Setup(mgr manager.Manager, nodeName, dir string) error {
 		builder.ControllerManagedBy(mgr).Named("storage-reclaim").For(&corev1.PersistentVolume{}).
 			Complete(reconcile.AsReconciler(c, &reclaimer{client: c, place: here})),
 	)
+}
+
+// Holdings lists what the node's volumes take of its disk, whether or not they are mounted.
+func Holdings(ctx context.Context, cache client.Reader, nodeName, dir string) (all []space.Holding) {
+	var volumes corev1.PersistentVolumeList
+	if cache.List(ctx, &volumes, client.UnsafeDisableDeepCopy) != nil {
+		return nil // The node is stopping.
+	}
+	for i := range volumes.Items {
+		if pv := &volumes.Items[i]; pv.Annotations[volume.AnnSelectedNode] == nodeName && pv.Spec.ClaimRef != nil {
+			path := place{nodeName, dir}.path(pv.Name)
+			all = append(all, space.Holding{ID: path, Namespace: pv.Spec.ClaimRef.Namespace, Bytes: disk.Allocated(path)})
+		}
+	}
+	return all
 }
 
 // A place is where volumes are kept.

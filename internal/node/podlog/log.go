@@ -8,6 +8,7 @@ package podlog
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -18,6 +19,8 @@ import (
 
 	"golang.org/x/sys/unix"
 	"golang.org/x/time/rate"
+
+	"paddock.dev/paddock/internal/storage/space"
 )
 
 const (
@@ -31,6 +34,7 @@ const (
 	currentFile  = "current"
 	rotatedFile  = "rotated"
 	previousFile = "previous"
+	nextFile     = "next"
 )
 
 // Log is the output of one container.
@@ -42,6 +46,7 @@ type Log struct {
 	mu      sync.Mutex
 	file    *os.File
 	size    int64
+	dropped int // bytes of output, since the last that was stored
 	ended   bool
 	changed chan struct{} // closed and replaced on every change
 }
@@ -103,7 +108,7 @@ func (l *Log) Restart() {
 	defer l.mu.Unlock()
 	l.ended = false
 	_ = os.Remove(l.path(rotatedFile))
-	l.rotate(previousFile)
+	_ = l.rotate(previousFile) // Otherwise the two runs share a file.
 	l.notify()
 }
 
@@ -129,18 +134,36 @@ func (l *Log) collect(fd uintptr) int {
 	if n <= 0 {
 		return 0
 	}
-	if l.size >= MaxFileBytes {
-		l.rotate(rotatedFile)
-	}
-	// On a full disk the output is dropped, whole records at a time, and the container runs on.
 	text := records(buffer[:n], time.Now())
-	if _, err := l.file.Write(text); err == nil {
-		l.size += int64(len(text))
+	// On a full disk the output is dropped, and the container runs on.
+	if l.store(text) == nil {
+		l.dropped = 0
 	} else {
-		_ = l.file.Truncate(l.size)
+		l.dropped += n
 	}
 	l.notify()
 	return len(text)
+}
+
+// store writes all of some records or none.
+func (l *Log) store(text []byte) error {
+	if err := space.Check(l.dir, 0); err != nil {
+		return err
+	}
+	if l.size >= MaxFileBytes {
+		if err := l.rotate(rotatedFile); err != nil {
+			return err
+		}
+	}
+	if l.dropped > 0 {
+		notice := fmt.Appendf(nil, "paddock: %d bytes of output were dropped while the node's disk was full\n", l.dropped)
+		text = append(records(notice, time.Now()), text...)
+	}
+	if _, err := l.file.Write(text); err != nil {
+		return errors.Join(err, l.file.Truncate(l.size))
+	}
+	l.size += int64(len(text))
+	return nil
 }
 
 func records(output []byte, now time.Time) []byte {
@@ -157,12 +180,19 @@ func records(output []byte, now time.Time) []byte {
 	return out
 }
 
-// rotate keeps writing to the old file if a new one cannot be made.
-func (l *Log) rotate(to string) {
-	old := l.file
-	if os.Rename(l.path(currentFile), l.path(to)) == nil && l.reopen() == nil {
-		_ = old.Close()
+// rotate makes the new file first, so that on a full disk it changes nothing.
+func (l *Log) rotate(to string) error {
+	if err := os.WriteFile(l.path(nextFile), nil, 0o600); err != nil {
+		return err
 	}
+	old := l.file
+	if err := errors.Join(os.Rename(l.path(currentFile), l.path(to)), os.Rename(l.path(nextFile), l.path(currentFile))); err != nil {
+		return err
+	}
+	if err := l.reopen(); err != nil {
+		return err
+	}
+	return old.Close()
 }
 
 func (l *Log) reopen() error {

@@ -14,6 +14,9 @@ import (
 	"time"
 
 	"pgregory.net/rapid"
+
+	"paddock.dev/paddock/internal/storage/space"
+	"paddock.dev/paddock/internal/testenv"
 )
 
 func open(t *testing.T, dir string) (*Log, *os.File) {
@@ -126,5 +129,22 @@ func TestAFloodIsBoundedAndCanBeFollowed(t *testing.T) {
 	}
 	if total > 2*(MaxFileBytes+2*readBytes) {
 		t.Errorf("the log takes %d bytes", total)
+	}
+}
+
+func TestAFullDiskBlocksNothingAndLoggingGoesOn(t *testing.T) {
+	disk := testenv.SmallDisk(t, 2*space.Reserve)
+	log, container := open(t, disk)
+	write(t, container, "before\n")
+	log.End()
+	testenv.Resize(t, disk, space.Reserve)
+	write(t, container, strings.Repeat("dropped\n", 1<<16)) // Several times what the pipe holds.
+	log.End()
+	testenv.Resize(t, disk, 2*space.Reserve)
+	write(t, container, "after\n")
+	log.End()
+	want := "before\npaddock: 524288 bytes of output were dropped while the node's disk was full\nafter\n"
+	if got := read(t, log, Query{}); got != want {
+		t.Errorf("got %.200q", got)
 	}
 }

@@ -84,6 +84,9 @@ func (w *worker) sandbox() (*Sandbox, error) {
 		return nil, nodeapi.ErrNotRunning
 	}
 	s := &Sandbox{w.pod, w.run}
+	if w.run.frozenBy == fullDisk {
+		return s, fmt.Errorf("%w: it is %s", nodeapi.ErrNotRunning, stalledMessage)
+	}
 	if w.run.frozenBy != "" {
 		return s, fmt.Errorf("%w: it is being paused", nodeapi.ErrNotRunning)
 	}
@@ -139,7 +142,7 @@ func (r *run) explain(ctx context.Context, err error) error {
 	case <-time.After(time.Second):
 	}
 	r.w.mu.Lock()
-	paused := r.frozenBy != ""
+	paused := r.frozenBy != "" && r.frozenBy != fullDisk
 	r.w.mu.Unlock()
 	switch {
 	case r.alive.Err() == nil:

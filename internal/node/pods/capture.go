@@ -28,6 +28,15 @@ func (m *Manager) Capture(ctx context.Context, object *paddock.SandboxSnapshot, 
 	if err != nil {
 		return snapshot.Contents{}, err
 	}
+	stores, err := r.stores()
+	if err != nil {
+		return snapshot.Contents{}, fmt.Errorf("measuring the sandbox: %w", err)
+	}
+	done, err := m.node.Space.Promise(ctx, dir, object.Namespace, stores.CheckpointBytes())
+	if err != nil {
+		return snapshot.Contents{}, err
+	}
+	defer done()
 	r.capture.Lock()
 	defer r.capture.Unlock()
 	if _, moving := object.Annotations[paddock.MoveAnnotation]; moving && r.frozenBy == "" {
@@ -124,6 +133,11 @@ func (r *run) freezeFor(snapshot types.UID) error {
 func (r *run) thaw(snapshot types.UID) {
 	r.capture.Lock()
 	defer r.capture.Unlock()
+	r.thawFor(snapshot)
+}
+
+// thawFor needs r.capture.
+func (r *run) thawFor(snapshot types.UID) {
 	r.w.mu.Lock()
 	held := r.frozenBy == snapshot && !r.w.deleted.fired()
 	if held {

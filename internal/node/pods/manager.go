@@ -27,6 +27,7 @@ import (
 	"paddock.dev/paddock/internal/node/network"
 	"paddock.dev/paddock/internal/node/snapshot"
 	"paddock.dev/paddock/internal/node/volume"
+	"paddock.dev/paddock/internal/storage/space"
 )
 
 // Node is what the workers of one node share.
@@ -50,6 +51,7 @@ type Node struct {
 	Network   *network.Network
 	Snapshots *snapshot.Keeper
 	Volumes   *volume.Manager
+	Space     *space.Guard
 
 	turns turns
 }
@@ -127,10 +129,15 @@ func (m *Manager) Sweep() error {
 	return errors.Join(err, m.node.Volumes.Collect(func(uid types.UID) bool { return m.worker(uid) != nil }))
 }
 
-// Contents lists what the running sandboxes need, so that it is kept from clean-up.
+// Contents lists what the sandboxes need, those too that are yet to be adopted, so that it is kept
+// from clean-up.
 func (m *Manager) Contents() (all []snapshot.Contents) {
-	for _, s := range m.Sandboxes() {
-		all = append(all, s.run.record.Contents)
+	for _, w := range m.allWorkers() {
+		if s, _ := w.sandbox(); s != nil {
+			all = append(all, s.run.record.Contents)
+		} else if record, err := readRecord(w.dir); err == nil && !w.finished() {
+			all = append(all, record.Contents)
+		}
 	}
 	return all
 }

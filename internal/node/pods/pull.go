@@ -14,6 +14,7 @@ import (
 	"paddock.dev/paddock/internal/node/image"
 	"paddock.dev/paddock/internal/node/podenv"
 	"paddock.dev/paddock/internal/node/snapshot"
+	"paddock.dev/paddock/internal/storage/space"
 )
 
 // progressInterval spaces the status writes that show a pull's progress.
@@ -22,6 +23,9 @@ const progressInterval = 500 * time.Millisecond
 // pull gets the images for a cold start.
 func (w *worker) pull(ctx context.Context, pod *corev1.Pod) (snapshot.Contents, error) {
 	contents := snapshot.Contents{Build: w.node.Host.Current}
+	if err := space.Check(w.dir, 0); err != nil { // Or new sandboxes, a little each, would use up the reserve.
+		return contents, err
+	}
 	for _, c := range startOrder(pod) {
 		img, err := w.ensureImage(ctx, pod, c.Name, c.Image, c.ImagePullPolicy)
 		if err != nil {
@@ -34,6 +38,9 @@ func (w *worker) pull(ctx context.Context, pod *corev1.Pod) (snapshot.Contents, 
 
 // pullSaved gets those images of a snapshot that this node lacks, whatever their names now stand for.
 func (w *worker) pullSaved(ctx context.Context, pod *corev1.Pod, contents snapshot.Contents) error {
+	if err := space.Check(w.dir, 0); err != nil {
+		return err
+	}
 	for i, c := range startOrder(pod) {
 		saved := contents.Containers[i]
 		if _, err := w.node.Images.Get(saved.ImageID); err == nil {

@@ -50,6 +50,8 @@ type state struct {
 	restoredFrom paddock.SnapshotPurpose
 	// lost says how the Pod last lost its memory, if it has.
 	lost string
+	// stalled is true while the sandbox is frozen to keep it from filling the disk.
+	stalled bool
 }
 
 // stateFromStatus picks up where the Pod's status leaves off.

@@ -97,9 +97,12 @@ func (s *state) status(pod *corev1.Pod, hostIP string, now time.Time) corev1.Pod
 	set(corev1.PodReadyToStartContainers, s.ip != "" && !isFinal(status.Phase), "", "")
 	unless(corev1.PodInitialized, uninitialized, "ContainersNotInitialized", "init containers still to finish")
 	unless(corev1.ContainersReady, unready, "ContainersNotReady", "containers that are not ready")
-	if len(unready) > 0 {
+	switch {
+	case len(unready) > 0:
 		unless(corev1.PodReady, unready, "ContainersNotReady", "containers that are not ready")
-	} else {
+	case s.stalled:
+		set(corev1.PodReady, false, reasonDiskPressure, stalledMessage)
+	default:
 		unless(corev1.PodReady, closedGates(pod), "ReadinessGatesNotReady", "readiness gates that are not True")
 	}
 	if pod.Annotations[paddock.SnapshotAnnotation] != "" {

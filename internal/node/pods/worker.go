@@ -26,6 +26,7 @@ type worker struct {
 	gone    signal // its object no longer exists
 
 	starting atomic.Bool // the sandbox is waiting for its turn to start, or has it
+	stores   atomic.Pointer[knownStores]
 
 	mu    sync.Mutex
 	pod   *corev1.Pod // the newest that has been seen; never changed in place

@@ -17,6 +17,7 @@ import (
 
 	"paddock.dev/paddock/internal/node/podenv"
 	"paddock.dev/paddock/internal/storage/disk"
+	"paddock.dev/paddock/internal/storage/space"
 )
 
 // claimRoot is the directory of a disk that Pods see. It spares them lost+found.
@@ -38,6 +39,11 @@ func (s *Set) mountClaim(ctx context.Context, v corev1.Volume) error {
 	if err := mountOnce(target, func() error { return disk.Mount(ctx, dir, target) }); err != nil {
 		return err
 	}
+	if !v.PersistentVolumeClaim.ReadOnly {
+		s.mountMu.Lock()
+		s.writable[target] = dir
+		s.mountMu.Unlock()
+	}
 	root := filepath.Join(target, claimRoot)
 	if err := makeClaimRoot(root); err != nil {
 		return err
@@ -46,6 +52,20 @@ func (s *Set) mountClaim(ctx context.Context, v corev1.Volume) error {
 		return giveToGroup(ctx, root, gid, ptr.Deref(podSecurity(pod).FSGroupChangePolicy, corev1.FSGroupChangeAlways))
 	}
 	return nil
+}
+
+// Holdings lists what is in the claims that the Pod can write to.
+func (s *Set) Holdings() (all []space.Holding) {
+	pod := s.pod.Load()
+	if !s.mountMu.TryLock() { // An unmount may take long.
+		return nil
+	}
+	defer s.mountMu.Unlock()
+	for target, dir := range s.writable {
+		written, used := disk.Allocated(dir), disk.Used(target)
+		all = append(all, space.Holding{ID: dir, Namespace: pod.Namespace, Writer: pod.UID, Bytes: max(written, used), Unwritten: max(used-written, 0)})
+	}
+	return all
 }
 
 // makeClaimRoot makes a new claim writable by any user, and keeps the mode of a used one.

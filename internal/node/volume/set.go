@@ -40,7 +40,8 @@ type Set struct {
 	stop       context.CancelFunc
 	refreshing sync.WaitGroup
 
-	mountMu sync.Mutex // held while subpaths are mounted, or anything is unmounted
+	mountMu  sync.Mutex        // held while subpaths are mounted, or anything is unmounted
+	writable map[string]string // the directories of the claims' disks, by mount point
 }
 
 // Mount is what the runtime mounts for one of a container's volumeMounts.
@@ -62,6 +63,7 @@ func newSet(ctx context.Context, m *Manager, pod *corev1.Pod, dir string) *Set {
 		objects:     map[objectKey]*watched{},
 		tokens:      map[*corev1.ServiceAccountTokenProjection]*token{},
 		changed:     make(chan struct{}, 1),
+		writable:    map[string]string{},
 	}
 	s.background, s.stop = context.WithCancel(context.WithoutCancel(ctx))
 	s.pod.Store(pod.DeepCopy())
@@ -168,6 +170,7 @@ func (s *Set) Close() error {
 	}
 	s.mountMu.Lock()
 	defer s.mountMu.Unlock()
+	clear(s.writable)
 	return unmountAll(s.m.mountsDir(s.pod.Load().UID))
 }
 

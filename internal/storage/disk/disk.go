@@ -12,6 +12,8 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"paddock.dev/paddock/internal/durable"
 )
 
 const (
@@ -47,16 +49,25 @@ func create(ctx context.Context, dir string, size int64) error {
 	if out, err := mkfs.CombinedOutput(); err != nil {
 		return errors.Join(fmt.Errorf("mkfs.ext4: %w: %s", err, strings.TrimSpace(string(out))), os.Remove(staged))
 	}
-	return errors.Join(os.Rename(staged, image), syncDir(dir), syncDir(filepath.Dir(dir)))
+	return errors.Join(durable.Rename(staged, image), durable.Sync(filepath.Dir(dir)))
 }
 
-func syncDir(path string) error {
-	dir, err := os.Open(path)
-	if err != nil {
-		return err
+// Allocated is what the disk in dir takes of the host's, or 0 if it is gone.
+func Allocated(dir string) int64 {
+	var image unix.Stat_t
+	if unix.Stat(filepath.Join(dir, imageFile), &image) != nil {
+		return 0
 	}
-	defer dir.Close()
-	return dir.Sync()
+	return image.Blocks * 512
+}
+
+// Used is what the files of the disk at target take, whether or not they have reached the host's yet.
+func Used(target string) int64 {
+	var disk unix.Statfs_t
+	if unix.Statfs(target, &disk) != nil {
+		return 0
+	}
+	return int64(disk.Blocks-disk.Bfree) * disk.Bsize
 }
 
 // Mount mounts the disk in dir at target. Mounts of one disk share one file system, and its loop
