@@ -23,6 +23,9 @@ func whyNotRunning(sb *agentsv1.Sandbox) error {
 	case state.Deleting:
 		return fmt.Errorf("sandbox %q is being deleted", sb.Name)
 	case state.Starting:
+		if sb.Status.PodUID != "" { // Its Pod has started, and something else is in the way.
+			return fmt.Errorf("sandbox %q is not ready: %s", sb.Name, reason)
+		}
 		return fmt.Errorf(`sandbox %q is still starting: "paddock resume %[1]s" waits for it`, sb.Name)
 	default:
 		return fmt.Errorf("sandbox %q is not running: %s", sb.Name, reason)
