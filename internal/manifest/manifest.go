@@ -3,6 +3,7 @@ package manifest
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -12,7 +13,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/util/yaml"
+	kjson "sigs.k8s.io/json"
 )
 
 // MaxSize is the most bytes of UTF-8 that Read accepts.
@@ -31,16 +32,19 @@ func Read(r io.Reader) ([]*unstructured.Unstructured, error) {
 	if len(text) > MaxSize {
 		return nil, ErrTooLarge
 	}
-	if err := checkAliases(text); err != nil {
+	next, err := documentsOf(text)
+	if err != nil {
 		return nil, err
 	}
 	var objects []*unstructured.Unstructured
-	// Kubernetes' own reader splits at "---" lines, and silently drops a document that begins otherwise.
-	documents := goyaml.NewDecoder(bytes.NewReader(text))
 	for n := 1; ; n++ {
-		value, err := next(documents)
+		var value any
+		err := next(&value)
 		if errors.Is(err, io.EOF) {
 			return objects, nil
+		}
+		if err == nil {
+			value, err = normalize(value)
 		}
 		if err == nil && value != nil {
 			objects, err = appendObjects(objects, value)
@@ -51,17 +55,14 @@ func Read(r io.Reader) ([]*unstructured.Unstructured, error) {
 	}
 }
 
-// next returns a document as JSON values, by Kubernetes' rules.
-func next(documents *goyaml.Decoder) (value any, err error) {
-	var document any
-	if err := documents.Decode(&document); err != nil {
-		return nil, err
+// documentsOf returns a function that decodes each document in turn, and then returns io.EOF.
+func documentsOf(text []byte) (func(into any) error, error) {
+	// Not all JSON is YAML, which lacks the pairs of escapes that stand for one character.
+	if json.Valid(text) {
+		return kjson.NewDecoderCaseSensitivePreserveInts(bytes.NewReader(text)).Decode, nil
 	}
-	text, err := goyaml.Marshal(document)
-	if err == nil {
-		err = yaml.Unmarshal(text, &value)
-	}
-	return value, err
+	// Kubernetes' own reader splits at "---" lines, and silently drops a document that begins otherwise.
+	return goyaml.NewDecoder(bytes.NewReader(text)).Decode, checkAliases(text)
 }
 
 func appendObjects(objects []*unstructured.Unstructured, value any) ([]*unstructured.Unstructured, error) {

@@ -48,6 +48,9 @@ func TestErrorsNameTheDocument(t *testing.T) {
 			t.Errorf("%q: got %v, want %q", text, err, want)
 		}
 	}
+	if _, err := Read(strings.NewReader(strings.Repeat("#", MaxSize))); err != nil {
+		t.Errorf("at the limit: %v", err)
+	}
 	if _, err := Read(strings.NewReader(strings.Repeat("#", MaxSize+1))); !errors.Is(err, ErrTooLarge) {
 		t.Errorf("got %v, want ErrTooLarge", err)
 	}
