@@ -49,6 +49,7 @@ spec:
               replicas:
                 default: 1
                 format: int32
+                maximum: 100000
                 minimum: 0
                 type: integer
               sandboxTemplateRef:
@@ -79,6 +80,7 @@ spec:
                   properties:
                     lastTransitionTime:
                       format: date-time
+                      pattern: ^[-0-9]{10}T[:0-9]{8}(\.[0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                       type: string
                     message:
                       maxLength: 32768

@@ -626,7 +626,8 @@ spec:
                                                         anyOf:
                                                         - type: integer
                                                         - type: string
-                                                        pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                                        maxLength: 64
+                                                        pattern: ^[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                                         x-kubernetes-int-or-string: true
                                                       resource:
                                                         type: string
@@ -720,6 +721,8 @@ spec:
                                                       anyOf:
                                                       - type: integer
                                                       - type: string
+                                                      maximum: 2147483647
+                                                      minimum: -2147483648
                                                       x-kubernetes-int-or-string: true
                                                     protocol:
                                                       type: string
@@ -744,6 +747,8 @@ spec:
                                                       anyOf:
                                                       - type: integer
                                                       - type: string
+                                                      maximum: 2147483647
+                                                      minimum: -2147483648
                                                       x-kubernetes-int-or-string: true
                                                   required:
                                                   - port
@@ -782,6 +787,8 @@ spec:
                                                       anyOf:
                                                       - type: integer
                                                       - type: string
+                                                      maximum: 2147483647
+                                                      minimum: -2147483648
                                                       x-kubernetes-int-or-string: true
                                                     protocol:
                                                       type: string
@@ -806,6 +813,8 @@ spec:
                                                       anyOf:
                                                       - type: integer
                                                       - type: string
+                                                      maximum: 2147483647
+                                                      minimum: -2147483648
                                                       x-kubernetes-int-or-string: true
                                                   required:
                                                   - port
@@ -863,6 +872,8 @@ spec:
                                                   anyOf:
                                                   - type: integer
                                                   - type: string
+                                                  maximum: 2147483647
+                                                  minimum: -2147483648
                                                   x-kubernetes-int-or-string: true
                                                 protocol:
                                                   type: string
@@ -888,6 +899,8 @@ spec:
                                                   anyOf:
                                                   - type: integer
                                                   - type: string
+                                                  maximum: 2147483647
+                                                  minimum: -2147483648
                                                   x-kubernetes-int-or-string: true
                                               required:
                                               - port
@@ -974,6 +987,8 @@ spec:
                                                   anyOf:
                                                   - type: integer
                                                   - type: string
+                                                  maximum: 2147483647
+                                                  minimum: -2147483648
                                                   x-kubernetes-int-or-string: true
                                                 protocol:
                                                   type: string
@@ -999,6 +1014,8 @@ spec:
                                                   anyOf:
                                                   - type: integer
                                                   - type: string
+                                                  maximum: 2147483647
+                                                  minimum: -2147483648
                                                   x-kubernetes-int-or-string: true
                                               required:
                                               - port
@@ -1044,7 +1061,8 @@ spec:
                                                 anyOf:
                                                 - type: integer
                                                 - type: string
-                                                pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                                maxLength: 64
+                                                pattern: ^[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                                 x-kubernetes-int-or-string: true
                                               type: object
                                             requests:
@@ -1052,7 +1070,8 @@ spec:
                                                 anyOf:
                                                 - type: integer
                                                 - type: string
-                                                pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                                maxLength: 64
+                                                pattern: ^[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                                 x-kubernetes-int-or-string: true
                                               type: object
                                           type: object
@@ -1202,6 +1221,8 @@ spec:
                                                   anyOf:
                                                   - type: integer
                                                   - type: string
+                                                  maximum: 2147483647
+                                                  minimum: -2147483648
                                                   x-kubernetes-int-or-string: true
                                                 protocol:
                                                   type: string
@@ -1227,6 +1248,8 @@ spec:
                                                   anyOf:
                                                   - type: integer
                                                   - type: string
+                                                  maximum: 2147483647
+                                                  minimum: -2147483648
                                                   x-kubernetes-int-or-string: true
                                               required:
                                               - port
@@ -1399,7 +1422,8 @@ spec:
                                                         anyOf:
                                                         - type: integer
                                                         - type: string
-                                                        pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                                        maxLength: 64
+                                                        pattern: ^[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                                         x-kubernetes-int-or-string: true
                                                       resource:
                                                         type: string
@@ -1493,6 +1517,8 @@ spec:
                                                       anyOf:
                                                       - type: integer
                                                       - type: string
+                                                      maximum: 2147483647
+                                                      minimum: -2147483648
                                                       x-kubernetes-int-or-string: true
                                                     protocol:
                                                       type: string
@@ -1517,6 +1543,8 @@ spec:
                                                       anyOf:
                                                       - type: integer
                                                       - type: string
+                                                      maximum: 2147483647
+                                                      minimum: -2147483648
                                                       x-kubernetes-int-or-string: true
                                                   required:
                                                   - port
@@ -1555,6 +1583,8 @@ spec:
                                                       anyOf:
                                                       - type: integer
                                                       - type: string
+                                                      maximum: 2147483647
+                                                      minimum: -2147483648
                                                       x-kubernetes-int-or-string: true
                                                     protocol:
                                                       type: string
@@ -1579,6 +1609,8 @@ spec:
                                                       anyOf:
                                                       - type: integer
                                                       - type: string
+                                                      maximum: 2147483647
+                                                      minimum: -2147483648
                                                       x-kubernetes-int-or-string: true
                                                   required:
                                                   - port
@@ -1636,6 +1668,8 @@ spec:
                                                   anyOf:
                                                   - type: integer
                                                   - type: string
+                                                  maximum: 2147483647
+                                                  minimum: -2147483648
                                                   x-kubernetes-int-or-string: true
                                                 protocol:
                                                   type: string
@@ -1661,6 +1695,8 @@ spec:
                                                   anyOf:
                                                   - type: integer
                                                   - type: string
+                                                  maximum: 2147483647
+                                                  minimum: -2147483648
                                                   x-kubernetes-int-or-string: true
                                               required:
                                               - port
@@ -1747,6 +1783,8 @@ spec:
                                                   anyOf:
                                                   - type: integer
                                                   - type: string
+                                                  maximum: 2147483647
+                                                  minimum: -2147483648
                                                   x-kubernetes-int-or-string: true
                                                 protocol:
                                                   type: string
@@ -1772,6 +1810,8 @@ spec:
                                                   anyOf:
                                                   - type: integer
                                                   - type: string
+                                                  maximum: 2147483647
+                                                  minimum: -2147483648
                                                   x-kubernetes-int-or-string: true
                                               required:
                                               - port
@@ -1817,7 +1857,8 @@ spec:
                                                 anyOf:
                                                 - type: integer
                                                 - type: string
-                                                pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                                maxLength: 64
+                                                pattern: ^[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                                 x-kubernetes-int-or-string: true
                                               type: object
                                             requests:
@@ -1825,7 +1866,8 @@ spec:
                                                 anyOf:
                                                 - type: integer
                                                 - type: string
-                                                pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                                maxLength: 64
+                                                pattern: ^[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                                 x-kubernetes-int-or-string: true
                                               type: object
                                           type: object
@@ -1975,6 +2017,8 @@ spec:
                                                   anyOf:
                                                   - type: integer
                                                   - type: string
+                                                  maximum: 2147483647
+                                                  minimum: -2147483648
                                                   x-kubernetes-int-or-string: true
                                                 protocol:
                                                   type: string
@@ -2000,6 +2044,8 @@ spec:
                                                   anyOf:
                                                   - type: integer
                                                   - type: string
+                                                  maximum: 2147483647
+                                                  minimum: -2147483648
                                                   x-kubernetes-int-or-string: true
                                               required:
                                               - port
@@ -2209,7 +2255,8 @@ spec:
                                                         anyOf:
                                                         - type: integer
                                                         - type: string
-                                                        pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                                        maxLength: 64
+                                                        pattern: ^[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                                         x-kubernetes-int-or-string: true
                                                       resource:
                                                         type: string
@@ -2303,6 +2350,8 @@ spec:
                                                       anyOf:
                                                       - type: integer
                                                       - type: string
+                                                      maximum: 2147483647
+                                                      minimum: -2147483648
                                                       x-kubernetes-int-or-string: true
                                                     protocol:
                                                       type: string
@@ -2327,6 +2376,8 @@ spec:
                                                       anyOf:
                                                       - type: integer
                                                       - type: string
+                                                      maximum: 2147483647
+                                                      minimum: -2147483648
                                                       x-kubernetes-int-or-string: true
                                                   required:
                                                   - port
@@ -2365,6 +2416,8 @@ spec:
                                                       anyOf:
                                                       - type: integer
                                                       - type: string
+                                                      maximum: 2147483647
+                                                      minimum: -2147483648
                                                       x-kubernetes-int-or-string: true
                                                     protocol:
                                                       type: string
@@ -2389,6 +2442,8 @@ spec:
                                                       anyOf:
                                                       - type: integer
                                                       - type: string
+                                                      maximum: 2147483647
+                                                      minimum: -2147483648
                                                       x-kubernetes-int-or-string: true
                                                   required:
                                                   - port
@@ -2446,6 +2501,8 @@ spec:
                                                   anyOf:
                                                   - type: integer
                                                   - type: string
+                                                  maximum: 2147483647
+                                                  minimum: -2147483648
                                                   x-kubernetes-int-or-string: true
                                                 protocol:
                                                   type: string
@@ -2471,6 +2528,8 @@ spec:
                                                   anyOf:
                                                   - type: integer
                                                   - type: string
+                                                  maximum: 2147483647
+                                                  minimum: -2147483648
                                                   x-kubernetes-int-or-string: true
                                               required:
                                               - port
@@ -2557,6 +2616,8 @@ spec:
                                                   anyOf:
                                                   - type: integer
                                                   - type: string
+                                                  maximum: 2147483647
+                                                  minimum: -2147483648
                                                   x-kubernetes-int-or-string: true
                                                 protocol:
                                                   type: string
@@ -2582,6 +2643,8 @@ spec:
                                                   anyOf:
                                                   - type: integer
                                                   - type: string
+                                                  maximum: 2147483647
+                                                  minimum: -2147483648
                                                   x-kubernetes-int-or-string: true
                                               required:
                                               - port
@@ -2627,7 +2690,8 @@ spec:
                                                 anyOf:
                                                 - type: integer
                                                 - type: string
-                                                pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                                maxLength: 64
+                                                pattern: ^[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                                 x-kubernetes-int-or-string: true
                                               type: object
                                             requests:
@@ -2635,7 +2699,8 @@ spec:
                                                 anyOf:
                                                 - type: integer
                                                 - type: string
-                                                pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                                maxLength: 64
+                                                pattern: ^[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                                 x-kubernetes-int-or-string: true
                                               type: object
                                           type: object
@@ -2785,6 +2850,8 @@ spec:
                                                   anyOf:
                                                   - type: integer
                                                   - type: string
+                                                  maximum: 2147483647
+                                                  minimum: -2147483648
                                                   x-kubernetes-int-or-string: true
                                                 protocol:
                                                   type: string
@@ -2810,6 +2877,8 @@ spec:
                                                   anyOf:
                                                   - type: integer
                                                   - type: string
+                                                  maximum: 2147483647
+                                                  minimum: -2147483648
                                                   x-kubernetes-int-or-string: true
                                               required:
                                               - port
@@ -2904,7 +2973,8 @@ spec:
                                       anyOf:
                                       - type: integer
                                       - type: string
-                                      pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                      maxLength: 64
+                                      pattern: ^[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                       x-kubernetes-int-or-string: true
                                     type: object
                                   preemptionPolicy:
@@ -2961,7 +3031,8 @@ spec:
                                           anyOf:
                                           - type: integer
                                           - type: string
-                                          pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                          maxLength: 64
+                                          pattern: ^[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                           x-kubernetes-int-or-string: true
                                         type: object
                                       requests:
@@ -2969,7 +3040,8 @@ spec:
                                           anyOf:
                                           - type: integer
                                           - type: string
-                                          pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                          maxLength: 64
+                                          pattern: ^[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                           x-kubernetes-int-or-string: true
                                         type: object
                                     type: object
@@ -3345,7 +3417,8 @@ spec:
                                                         anyOf:
                                                         - type: integer
                                                         - type: string
-                                                        pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                                        maxLength: 64
+                                                        pattern: ^[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                                         x-kubernetes-int-or-string: true
                                                       resource:
                                                         type: string
@@ -3373,7 +3446,8 @@ spec:
                                               anyOf:
                                               - type: integer
                                               - type: string
-                                              pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                              maxLength: 64
+                                              pattern: ^[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                               x-kubernetes-int-or-string: true
                                           type: object
                                         ephemeral:
@@ -3423,7 +3497,8 @@ spec:
                                                             anyOf:
                                                             - type: integer
                                                             - type: string
-                                                            pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                                            maxLength: 64
+                                                            pattern: ^[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                                             x-kubernetes-int-or-string: true
                                                           type: object
                                                         requests:
@@ -3431,7 +3506,8 @@ spec:
                                                             anyOf:
                                                             - type: integer
                                                             - type: string
-                                                            pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                                            maxLength: 64
+                                                            pattern: ^[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                                             x-kubernetes-int-or-string: true
                                                           type: object
                                                       type: object
@@ -3767,7 +3843,8 @@ spec:
                                                                   anyOf:
                                                                   - type: integer
                                                                   - type: string
-                                                                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                                                  maxLength: 64
+                                                                  pattern: ^[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                                                   x-kubernetes-int-or-string: true
                                                                 resource:
                                                                   type: string
@@ -4078,7 +4155,8 @@ spec:
                                             anyOf:
                                             - type: integer
                                             - type: string
-                                            pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                            maxLength: 64
+                                            pattern: ^[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                             x-kubernetes-int-or-string: true
                                           type: object
                                         requests:
@@ -4086,7 +4164,8 @@ spec:
                                             anyOf:
                                             - type: integer
                                             - type: string
-                                            pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                            maxLength: 64
+                                            pattern: ^[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                             x-kubernetes-int-or-string: true
                                           type: object
                                       type: object
@@ -4176,12 +4255,14 @@ spec:
             properties:
               capturedAt:
                 format: date-time
+                pattern: ^[-0-9]{10}T[:0-9]{8}(\.[0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                 type: string
               conditions:
                 items:
                   properties:
                     lastTransitionTime:
                       format: date-time
+                      pattern: ^[-0-9]{10}T[:0-9]{8}(\.[0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                       type: string
                     message:
                       maxLength: 32768
@@ -4268,6 +4349,7 @@ spec:
                 type: integer
               uploadedAt:
                 format: date-time
+                pattern: ^[-0-9]{10}T[:0-9]{8}(\.[0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                 type: string
             type: object
         required:

@@ -62,6 +62,7 @@ spec:
                       type: string
                     since:
                       format: date-time
+                      pattern: ^[-0-9]{10}T[:0-9]{8}(\.[0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                       type: string
                     uid:
                       type: string

@@ -58,6 +58,7 @@ type SandboxWarmPoolSpec struct {
 	// replicas is the number of unclaimed Sandboxes to keep.
 	// +kubebuilder:default=1
 	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=100000
 	// +optional
 	Replicas *int32 `json:"replicas,omitempty"`
 
