@@ -39,34 +39,35 @@ func Resolve(ctx context.Context, reader client.Reader, in Input) ([]string, err
 }
 
 func environment(in Input, objects objects) ([]string, error) {
-	vars := serviceLinks(in.Pod, in.Services)
+	e := expander{vars: serviceLinks(in.Pod, in.Services)}
 	for _, from := range in.Container.EnvFrom {
-		ref := wholeReference(from)
-		data, err := objects.data(ref)
+		data, err := objects.data(wholeReference(from))
+		for key, value := range data {
+			if e.set(from.Prefix+key, value); e.full() {
+				err = errTooLarge
+				break
+			}
+		}
 		if err != nil {
 			return nil, fmt.Errorf("envFrom: %w", err)
-		}
-		for key, value := range data {
-			vars[from.Prefix+key] = value
 		}
 	}
 	for _, v := range in.Container.Env {
 		if v.ValueFrom == nil {
-			vars[v.Name] = expand(v.Value, vars)
-			continue
-		}
-		value, ok, err := valueFrom(in, objects, v.ValueFrom)
-		if err != nil {
+			e.vars[v.Name] = e.expand(v.Value)
+		} else if value, ok, err := valueFrom(in, objects, v.ValueFrom); err != nil {
 			return nil, fmt.Errorf("env %s: %w", v.Name, err)
+		} else if ok {
+			e.set(v.Name, value)
 		}
-		if ok {
-			vars[v.Name] = value
+		if e.full() {
+			return nil, fmt.Errorf("env %s: %w", v.Name, errTooLarge)
 		}
 	}
 
 	// The image's variables go in last, because $(NAME) in env does not see them.
 	all := parse(in.ImageEnv)
-	maps.Copy(all, vars)
+	maps.Copy(all, e.vars)
 	env := make([]string, 0, len(all))
 	for _, name := range slices.Sorted(maps.Keys(all)) {
 		if strings.ContainsRune(all[name], 0) {

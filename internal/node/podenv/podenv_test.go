@@ -162,7 +162,7 @@ func TestCommand(t *testing.T) {
 		`{command: ["$(A)"]}`:                {"a"},
 		`{command: [run], args: ["$$(A)x"]}`: {"run", "$(A)x"},
 	} {
-		if got := Command(input(t, container).Container, []string{"entry"}, []string{"$(A)"}, []string{"A=a"}); !slices.Equal(got, want) {
+		if got, _ := Command(input(t, container).Container, []string{"entry"}, []string{"$(A)"}, []string{"A=a"}); !slices.Equal(got, want) {
 			t.Errorf("%s gave %q", container, got)
 		}
 	}
@@ -174,14 +174,27 @@ func TestExpand(t *testing.T) {
 		"$(A)-$(A)": "a-a", "$(LOOP)": "$(A)", "$(EMPTY)": "", "$(X)": "$(X)", "$$(A)": "$(A)", "$$$(A)": "$a",
 		"$A ${A} $": "$A ${A} $", "$(A": "$(A", "$()": "$()", "$(X$(A))": "$(X$(A))", "$(X $$": "$(X $",
 	} {
-		if got := Expand(text, env); got != want {
+		if got, _ := Expand(text, env); got != want {
 			t.Errorf("Expand(%q) = %q, want %q", text, got, want)
 		}
 	}
 	rapid.Check(t, func(t *rapid.T) {
 		text := rapid.StringMatching(`[$()A]*`).Draw(t, "text")
-		if got := Expand(strings.ReplaceAll(text, "$", "$$"), env); got != text {
+		if got, _ := Expand(strings.ReplaceAll(text, "$", "$$"), env); got != text {
 			t.Fatalf("escaped %q came back as %q", text, got)
 		}
 	})
+}
+
+func TestExpansionIsBounded(t *testing.T) {
+	doubling := "{env: [{name: A, value: aa}" + strings.Repeat(`, {name: A, value: "$(A)$(A)"}`, 60) + "]}"
+	if _, err := environment(input(t, doubling), nil); !errors.Is(err, errTooLarge) {
+		t.Errorf("variables that double got %v", err)
+	}
+	env := []string{"A=" + strings.Repeat("a", maxBytes/2)}
+	for last, want := range map[string]error{"$(A)": nil, "$(A)!": errTooLarge, strings.Repeat("$(A)", 100_000): errTooLarge} {
+		if _, err := Command(&corev1.Container{Args: []string{"$(A)", last}}, nil, nil, env); !errors.Is(err, want) {
+			t.Errorf("%.20s: got %v, want %v", last, err, want)
+		}
+	}
 }

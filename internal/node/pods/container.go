@@ -116,6 +116,9 @@ func (c *container) configure(wanted context.Context) (argv []string, latest *ag
 	var env []string
 	for failures := 1; ; failures++ {
 		if env, err = w.environment(wanted, w.current(), c.spec, c.image, c.r.ip); err == nil {
+			argv, err = podenv.Command(c.spec, c.image.Config.Entrypoint, c.image.Config.Cmd, env)
+		}
+		if err == nil {
 			break
 		}
 		if wanted.Err() == nil {
@@ -129,7 +132,7 @@ func (c *container) configure(wanted context.Context) (argv []string, latest *ag
 	reply, err := call(wanted, c, c.agent.Container.Configure, &agentv1.ConfigureRequest{
 		Env: env, WorkingDir: cmp.Or(c.spec.WorkingDir, c.image.Config.WorkingDir, "/"),
 	})
-	return podenv.Command(c.spec, c.image.Config.Entrypoint, c.image.Config.Cmd, env), reply.GetAttempt(), err
+	return argv, reply.GetAttempt(), err
 }
 
 // maxConfigBackoff is how long a container may go on waiting for a Secret that now exists.

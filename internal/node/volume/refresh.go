@@ -81,8 +81,12 @@ func (s *Set) writeFiles() (errs error) {
 	for key, w := range s.objects {
 		in.objects[key] = w.contents()
 	}
+	room := maxProjectedBytes
 	for name, p := range s.projections {
 		files, err := in.render(p)
+		if room -= files.size(); room < 0 {
+			return errors.Join(errs, inVolume(name, errTooMuchProjected))
+		}
 		if err == nil {
 			err = syncDir(filepath.Join(s.dir, name), filepath.Join(s.dir, stagingFile), files, fsGroup(in.pod))
 		}

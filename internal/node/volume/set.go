@@ -146,7 +146,10 @@ func subPath(m corev1.VolumeMount, env []string) (string, error) {
 		if names := podenv.Unset(m.SubPathExpr, env); len(names) > 0 {
 			return "", fmt.Errorf("subPathExpr: $(%s) has no value", names[0])
 		}
-		path = podenv.Expand(m.SubPathExpr, env)
+		var err error
+		if path, err = podenv.Expand(m.SubPathExpr, env); err != nil {
+			return "", fmt.Errorf("subPathExpr: %w", err)
+		}
 	}
 	if filepath.IsAbs(path) || slices.Contains(strings.Split(path, "/"), "..") {
 		return "", fmt.Errorf("subPath %q must be relative and without '..'", path)

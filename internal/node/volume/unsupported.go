@@ -40,6 +40,7 @@ var honoured = map[reflect.Type][]string{
 // Unsupported lists every kind of volume and every option in the Pod that a node does not honour.
 func Unsupported(pod *corev1.Pod) (errs field.ErrorList) {
 	spec := field.NewPath("spec")
+	errs = tooManySources(spec.Child("volumes"), pod.Spec.Volumes)
 	emptyDirs := map[string]bool{}
 	for i, v := range pod.Spec.Volumes {
 		path := spec.Child("volumes").Index(i)
