@@ -125,7 +125,7 @@ func TestExpand(t *testing.T) {
 		"${A:-x} ${NONE:-x$A}":    "1 x1",
 		"${A:+:${A}}${NONE:+x}":   ":1",
 	} {
-		if got := expand(text, env); got != want {
+		if got, err := expandAll(env, text); err != nil || got[0] != want {
 			t.Errorf("%q became %q, want %q", text, got, want)
 		}
 	}

@@ -6,7 +6,6 @@ import (
 	_ "embed"
 	"fmt"
 	"path"
-	"slices"
 	"strings"
 
 	"connectrpc.com/connect"
@@ -33,22 +32,27 @@ func (j *job) apply(ctx context.Context, s step) error {
 	if err != nil {
 		return err
 	}
+	args, err := expandAll(env, s.Args...)
+	if err != nil {
+		return err
+	}
+	expanded := step{Args: args}
 	absolute := func(p string) string {
-		if p = expand(p, env); !path.IsAbs(p) {
+		if !path.IsAbs(p) {
 			return env["PWD"] + "/" + p
 		}
 		return p
 	}
 	switch s.Type {
 	case "COPY":
-		return j.copy(ctx, s, absolute(s.Args[1]), cmp.Or(expand(s.arg(2), env), j.session.User))
+		return j.copy(ctx, s, absolute(expanded.arg(1)), cmp.Or(expanded.arg(2), j.session.User))
 	case "ENV":
-		err = j.setEnv(ctx, s.Args, env)
+		err = j.setEnv(ctx, s, expanded)
 	case "WORKDIR":
-		j.session.WorkingDir = path.Clean(absolute(s.Args[0]))
+		j.session.WorkingDir = path.Clean(absolute(expanded.arg(0)))
 		err = j.prepare(ctx, "directory", j.session.WorkingDir, env["USER"])
 	case "USER":
-		j.session.User = expand(s.Args[0], env)
+		j.session.User = expanded.arg(0)
 		err = j.prepare(ctx, "user", j.session.User)
 	}
 	if err != nil {
@@ -72,14 +76,14 @@ func (j *job) provide(ctx context.Context) error {
 	return j.prepare(ctx, "path", env["PATH"])
 }
 
-func (j *job) setEnv(ctx context.Context, pairs []string, env map[string]string) error {
+func (j *job) setEnv(ctx context.Context, written, expanded step) error {
 	added := map[string]string{}
-	for pair := range slices.Chunk(pairs, 2) {
-		added[pair[0]] = expand(pair[1], env)
+	for i := 0; i < len(written.Args); i += 2 {
+		added[written.Args[i]] = expanded.Args[i+1]
 	}
 	j.session.Env = labels.Merge(j.session.Env, added)
 	if len(encode(j.session)) > maxEnvBytes {
-		return fmt.Errorf("a template's variables may take %d KiB", maxEnvBytes>>10)
+		return errEnvTooLarge
 	}
 	if value, ok := added["PATH"]; ok {
 		return j.prepare(ctx, "path", value)

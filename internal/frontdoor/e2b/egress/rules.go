@@ -96,6 +96,9 @@ func parse(field string, entries []string) ([]netip.Prefix, error) {
 		if err != nil {
 			return nil, api.Errorf(http.StatusBadRequest, "%s: %.100q is not an address or a CIDR, and Paddock does not support rules by domain", field, entry)
 		}
+		if prefix.Addr().Is4In6() { // As IPv6 it would deny nothing.
+			return nil, api.Errorf(http.StatusBadRequest, "%s: write %s as an IPv4 address or CIDR", field, prefix)
+		}
 		prefixes[i] = prefix.Masked()
 	}
 	return prefixes, nil
