@@ -1,8 +1,10 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -14,7 +16,8 @@ import (
 
 // Wait calls done with obj, which must have come from the API server, and then with each later
 // version, until done returns true or an error. It returns the last version that it saw. If the
-// object is deleted or replaced by a namesake first, the error is NotFound.
+// object is deleted or replaced by a namesake first, the error is NotFound. It outlasts a restart
+// of the API server.
 func Wait[T client.Object](ctx context.Context, c client.WithWatch, obj T, done func(T) (bool, error)) (T, error) {
 	if ok, err := done(obj); ok || err != nil {
 		return obj, err
@@ -39,6 +42,8 @@ type waiter[T client.Object] struct {
 	gvk    schema.GroupVersionKind
 	last   T
 	done   func(T) (bool, error)
+	// unanswered is whether the latest request failed in a way that may pass.
+	unanswered bool
 }
 
 func (w *waiter[T]) run(ctx context.Context) error {
@@ -48,13 +53,21 @@ func (w *waiter[T]) run(ctx context.Context) error {
 	}
 	list := empty.(client.ObjectList)
 	list.SetResourceVersion(w.last.GetResourceVersion())
+	var patience patience
 	for {
-		if ok, err := w.watch(ctx, list); ok || err != nil {
-			return err
+		began := time.Now()
+		ok, err := w.watch(ctx, list)
+		for !ok && (err == nil || w.unanswered) {
+			// The watch ended, or its version was too old. Unlike a Get, a List yields a recent one.
+			if !patience.pause(ctx, began) {
+				return cmp.Or(ctx.Err(), err, fmt.Errorf("every watch of %s %q ends at once", w.gvk.Kind, w.last.GetName()))
+			}
+			began, list = time.Now(), empty.DeepCopyObject().(client.ObjectList)
+			if ok, err = w.list(ctx, list); err == nil {
+				break
+			}
 		}
-		// The watch ended, or its version was too old. Unlike a Get, a List yields a recent one.
-		list = empty.DeepCopyObject().(client.ObjectList)
-		if ok, err := w.list(ctx, list); ok || err != nil {
+		if ok || err != nil {
 			return err
 		}
 	}
@@ -62,7 +75,7 @@ func (w *waiter[T]) run(ctx context.Context) error {
 
 func (w *waiter[T]) watch(ctx context.Context, from client.ObjectList) (bool, error) {
 	events, err := w.client.Watch(ctx, from, w.selection(from.GetResourceVersion()))
-	if err != nil {
+	if w.unanswered = mayPass(err); err != nil {
 		return false, fmt.Errorf("watching %s %q: %w", w.gvk.Kind, w.last.GetName(), err)
 	}
 	defer events.Stop()
@@ -82,7 +95,8 @@ func (w *waiter[T]) watch(ctx context.Context, from client.ObjectList) (bool, er
 }
 
 func (w *waiter[T]) list(ctx context.Context, list client.ObjectList) (bool, error) {
-	if err := w.client.List(ctx, list, w.selection("")); err != nil {
+	err := w.client.List(ctx, list, w.selection(""))
+	if w.unanswered = mayPass(err); err != nil {
 		return false, fmt.Errorf("reading %s %q: %w", w.gvk.Kind, w.last.GetName(), err)
 	}
 	items, err := meta.ExtractList(list)

@@ -3,7 +3,10 @@ package kube_test
 import (
 	"context"
 	"errors"
+	"syscall"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -73,4 +76,46 @@ func TestWait(t *testing.T) {
 	if _, err := kube.Wait(cancelled, &forgetful{WithWatch: env.Client}, idle, isDone); !errors.Is(err, context.Canceled) {
 		t.Errorf("a cancelled wait returned %v", err)
 	}
+}
+
+// restarting is an API server that is down until some time, and then has the object done.
+type restarting struct {
+	client.WithWatch
+	until time.Time
+	err   error
+	asked int
+}
+
+func (r *restarting) Watch(context.Context, client.ObjectList, ...client.ListOption) (watch.Interface, error) {
+	return nil, r.err
+}
+
+func (r *restarting) List(_ context.Context, list client.ObjectList, _ ...client.ListOption) error {
+	if r.asked++; time.Now().Before(r.until) {
+		return r.err
+	}
+	list.(*corev1.ConfigMapList).Items = []corev1.ConfigMap{{Immutable: new(true)}}
+	return nil
+}
+
+func TestWaitOutlastsARestart(t *testing.T) {
+	env := testenv.New(t)
+	synctest.Test(t, func(t *testing.T) {
+		for _, tc := range []struct {
+			err      error
+			down     time.Duration
+			survives bool
+		}{
+			{syscall.ECONNREFUSED, time.Minute, true},
+			{apierrors.NewTooManyRequests("busy", 1), time.Minute, true},
+			{syscall.ECONNREFUSED, time.Hour, false},
+			{apierrors.NewUnauthorized("who?"), time.Second, false},
+		} {
+			api := &restarting{WithWatch: env.Client, until: time.Now().Add(tc.down), err: tc.err}
+			_, err := kube.Wait(t.Context(), api, &corev1.ConfigMap{}, func(cm *corev1.ConfigMap) (bool, error) { return cm.Immutable != nil, nil })
+			if tc.survives && err != nil || !tc.survives && !errors.Is(err, tc.err) || api.asked > 200 {
+				t.Errorf("%v for %v: got %v after %d lists", tc.err, tc.down, err, api.asked)
+			}
+		}
+	})
 }
