@@ -14,6 +14,7 @@ import (
 
 	xpv1 "paddock.dev/paddock/api/apiextensions/v1beta1"
 	"paddock.dev/paddock/internal/compose/xrd"
+	"paddock.dev/paddock/internal/kube"
 )
 
 // withdraw removes the claims, their CRD, the composites and theirs, each once the last has gone.
@@ -62,7 +63,7 @@ func (r *definitions) removal(ctx context.Context, def *xrd.Definition, o offeri
 	}
 	return func() (err error) {
 		if len(left) == 0 {
-			return client.IgnoreNotFound(r.definer.Delete(ctx, crd))
+			return kube.IgnoreOutdated(r.definer.Delete(ctx, crd, client.Preconditions{UID: new(crd.GetUID())}))
 		}
 		for _, obj := range left {
 			err = errors.Join(err, kind.Delete(ctx, obj))

@@ -118,7 +118,8 @@ func stageOf(child interface {
 	switch gvk := child.GroupVersionKind(); {
 	case gvk.Kind == crdKind:
 		return stageCRDs
-	case gvk.Group == appsv1.GroupName:
+	// A webhook goes with the server: without one, it refuses every eviction in the cluster.
+	case gvk.Group == appsv1.GroupName, gvk.Kind == "ValidatingWebhookConfiguration":
 		return stageWorkloads
 	}
 	return stageSupport

@@ -122,9 +122,14 @@ func applyObject(ctx context.Context, c client.Client, obj *unstructured.Unstruc
 	return nil
 }
 
+// deleteObject spares a namesake of an object that was read, which may be someone else's.
 func deleteObject(ctx context.Context, c client.Client, obj client.Object) error {
 	name := describe(obj)
-	if err := c.Delete(ctx, obj); client.IgnoreNotFound(err) != nil {
+	var same client.Preconditions
+	if uid := obj.GetUID(); uid != "" {
+		same.UID = &uid
+	}
+	if err := c.Delete(ctx, obj, same); kube.IgnoreOutdated(err) != nil {
 		return fmt.Errorf("deleting %s: %w", name, err)
 	}
 	return nil

@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
+	"paddock.dev/paddock/internal/kube"
 )
 
 // nudgeInterval is how often a CRD that is being deleted is written to. After a conflict with its
@@ -98,6 +99,8 @@ func (r *reconciler) cleanHost(ctx context.Context, node *corev1.Node, dataDir s
 		return client.IgnoreAlreadyExists(r.live.Create(ctx, cleaner[0]))
 	case pods[i].Status.Phase == corev1.PodSucceeded:
 		return client.IgnoreNotFound(r.live.Delete(ctx, node))
+	case pods[i].Status.Phase == corev1.PodFailed: // A kubelet restarts no Pod that it has evicted or refused.
+		return kube.IgnoreOutdated(kube.DeleteUnchanged(ctx, r.live, &pods[i]))
 	}
 	return nil
 }

@@ -64,7 +64,9 @@ func deleteState(ctx context.Context, c client.Client) error {
 	volumes, err := localVolumes(ctx, c)
 	for _, pv := range volumes {
 		if ref := pv.Spec.ClaimRef; pv.Status.Phase == corev1.VolumeBound && ref != nil {
-			err = errors.Join(err, client.IgnoreNotFound(c.Delete(ctx, &corev1.PersistentVolumeClaim{Namespace: ref.Namespace, Name: ref.Name})))
+			err = errors.Join(err, deleteObject(ctx, c, &corev1.PersistentVolumeClaim{
+				Kind: ref.Kind, Namespace: ref.Namespace, Name: ref.Name, UID: ref.UID,
+			}))
 		} else {
 			err = errors.Join(err, client.IgnoreNotFound(c.Delete(ctx, &pv)))
 		}
