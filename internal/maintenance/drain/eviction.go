@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
@@ -69,7 +70,7 @@ func (e Evictions) Handle(ctx context.Context, req admission.Request) admission.
 	}
 	var verdict answer
 	err := retry.RetryOnConflict(retry.DefaultRetry, func() (err error) {
-		verdict, err = e.judge(ctx, req.Namespace, req.Name)
+		verdict, err = e.judge(ctx, req.Namespace, req.Name, eviction.DeleteOptions)
 		return err
 	})
 	switch {
@@ -83,7 +84,7 @@ func (e Evictions) Handle(ctx context.Context, req admission.Request) admission.
 	return admission.Allowed("")
 }
 
-func (e Evictions) judge(ctx context.Context, namespace, name string) (answer, error) {
+func (e Evictions) judge(ctx context.Context, namespace, name string, opts *metav1.DeleteOptions) (answer, error) {
 	var (
 		sb   *agentsv1.Sandbox
 		node *corev1.Node
@@ -105,10 +106,18 @@ func (e Evictions) judge(ctx context.Context, namespace, name string) (answer, e
 		}
 	}
 	verdict, mark := decideEviction(sb, pod, node)
+	if verdict == hold && heldOn(sb) == "" && meansAnother(opts, pod) {
+		return allow, nil // The API server answers with a conflict.
+	}
 	if mark != sb.Annotations[evictionAnnotation] {
 		err = e.Client.Patch(ctx, withEviction(sb, mark), client.MergeFromWithOptions(sb, client.MergeFromWithOptimisticLock{}))
 	}
 	return verdict, err
+}
+
+// meansAnother reports whether an eviction is for an earlier Pod of the same name.
+func meansAnother(opts *metav1.DeleteOptions, pod *corev1.Pod) bool {
+	return pod != nil && opts != nil && opts.Preconditions != nil && opts.Preconditions.UID != nil && *opts.Preconditions.UID != pod.UID
 }
 
 func refuse(err *apierrors.StatusError) admission.Response {
