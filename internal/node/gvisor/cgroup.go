@@ -7,7 +7,9 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/opencontainers/cgroups"
@@ -57,6 +59,46 @@ func cgroupOf(id string) (cgroups.Manager, error) {
 	return cgroupv1.NewManager(config, dirs)
 }
 
+// prepareCgroups sees to what runsc takes for granted on version 2.
+func prepareCgroups() error {
+	if !cgroups.IsCgroup2UnifiedMode() {
+		return nil
+	}
+	if err := vacate(cgroupRoot); err != nil {
+		return fmt.Errorf("moving the container's processes out of its root cgroup: %w", err)
+	}
+	// A runsc that makes the parent takes it for its own, and if it fails removes it under the others.
+	return os.MkdirAll(filepath.Join(cgroupRoot, cgroupParent), 0o755)
+}
+
+// vacate moves a cgroup's processes to a child. runsc enables controllers from the root down, which
+// the kernel allows only in a cgroup that has no process. The host's root is exempt, but not the
+// root that a container sees.
+func vacate(dir string) error {
+	if _, err := os.Stat(filepath.Join(dir, "cgroup.type")); errors.Is(err, fs.ErrNotExist) {
+		return nil // Only the host's root lacks it.
+	}
+	leaf := filepath.Join(dir, "init")
+	for range 100 { // A process may fork before it is moved.
+		pids, err := cgroups.GetPids(dir)
+		if err != nil || len(pids) == 0 {
+			return err
+		}
+		if slices.Contains(pids, 0) {
+			return errors.New("one is in another PID namespace")
+		}
+		if err := os.MkdirAll(leaf, 0o755); err != nil {
+			return err
+		}
+		for _, pid := range pids {
+			if err := cgroups.WriteCgroupProc(leaf, pid); err != nil && !errors.Is(err, syscall.ESRCH) {
+				return err
+			}
+		}
+	}
+	return errors.New("some are still there")
+}
+
 // forbidSwap makes the memory limit hold on a host with swap. runsc would insist on the kernel's swap
 // accounting, which many hosts leave off; here a missing file just means that.
 func forbidSwap(id string) {
@@ -80,7 +122,7 @@ func (s *Sandbox) Usage() (Usage, error) {
 	if err != nil {
 		return Usage{}, err
 	}
-	stats, err := cgroup.GetStats()
+	stats, err := cgroup.Stats(&cgroups.StatsOptions{Controllers: cgroups.CPU | cgroups.Memory})
 	if err != nil {
 		return Usage{}, fmt.Errorf("measuring sandbox %s: %w", s.id, err)
 	}
@@ -113,6 +155,9 @@ func removeCgroup(id string) error {
 		}
 		if len(pids) == 0 {
 			break
+		}
+		if slices.Contains(pids, 0) { // So version 2 lists them, where version 1 leaves them out.
+			return errors.New("its processes are in another PID namespace")
 		}
 		if err := killAll(id, pids, deadline); err != nil {
 			return err

@@ -33,6 +33,9 @@ func NewHost(dir, current string) (*Host, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := prepareCgroups(); err != nil {
+		return nil, err
+	}
 	noNetwork, err := emptyNetworkNamespace()
 	if err != nil {
 		return nil, fmt.Errorf("making the gofers' network namespace: %w", err)
