@@ -7,6 +7,7 @@ export PATH := $(CURDIR)/bin:$(CURDIR)/bin/tools:$(CURDIR)/.cache/conda/bin:$(PA
 
 LISTEN ?= 127.0.0.1:7070
 SEED ?= 1
+FUZZTIME ?= 30s
 PREFIX ?= /usr/local
 VERSION := $(shell hack/version)
 
@@ -22,7 +23,7 @@ CONSOLE := internal/frontdoor/console/web/bundle/console.js
 CONSOLE_PACKAGES := console/node_modules/.package-lock.json
 GENERATORS := bin/tools/controller-gen bin/tools/protoc-gen-go bin/tools/protoc-gen-connect-go $(CONDA)
 
-.PHONY: help build dist install run test unit e2e sdk cluster browser generate lint soak bench clean packages FORCE
+.PHONY: help build dist install run test unit e2e sdk cluster browser fuzz generate lint soak bench clean packages FORCE
 
 help: ## List the targets
 	@sed -n 's/^\([a-z0-9]*\):.*## /\1\t/p' Makefile | expand -t 10
@@ -60,6 +61,9 @@ e2e: dist sdk cluster browser ## Run the end-to-end tests
 
 soak: build ## Check 10,000 random operations, from SEED, through 200 kills (as root)
 	hack/isolated go test -vet=off -count=1 -timeout=0 -v ./test/soak -seed='$(SEED)' -operations=10000 -kills=200
+
+fuzz: build ## Run each fuzz test for FUZZTIME (as root); their seeds also run with the unit tests
+	hack/isolated hack/fuzz '$(FUZZTIME)'
 
 sdk: $(SDK) ## Install Node.js and the E2B SDKs that tests and benchmarks use
 

@@ -79,11 +79,11 @@ func (c copier) target(name string, isDir bool) (string, error) {
 		base = path.Dir(base[:wildcard])
 	}
 	below, err := filepath.Rel(base, name)
-	if err != nil || !filepath.IsLocal(below) {
-		return "", fmt.Errorf("it is not part of %q", c.Source)
-	}
 	if below == "." && !isDir && c.intoDir {
 		below = path.Base(name)
+	}
+	if err != nil || !filepath.IsLocal(below) {
+		return "", fmt.Errorf("it is not part of %q", c.Source)
 	}
 	target := path.Join(c.Dest, below)
 	return target, c.checkLinks(target)

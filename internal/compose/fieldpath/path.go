@@ -76,6 +76,8 @@ func (p Path) String() string {
 			text.WriteString("[*]")
 		case string:
 			switch {
+			case segment == "":
+				text.WriteString("['']")
 			case strings.Contains(segment, "."):
 				text.WriteString("[" + segment + "]")
 			case i > 0:

@@ -65,7 +65,7 @@ func parseTarget(h http.Header) (target, error) {
 		if positive := seconds > 0; err != nil || !positive {
 			return target{}, invalid(headerTimeout, "a positive number of seconds")
 		}
-		to.timeout = time.Duration(min(seconds, maxTimeout.Seconds()) * float64(time.Second))
+		to.timeout = max(time.Duration(min(seconds, maxTimeout.Seconds())*float64(time.Second)), time.Nanosecond)
 	}
 	return to, nil
 }
