@@ -122,9 +122,12 @@ func rules(schema *props) (all []string) {
 		}
 		all = append(all, "one of "+strings.Join(choices, ", "))
 	}
+	if schema.XIntOrString || schema.Format == "date-time" { // Their other rules only spell out their types.
+		return all
+	}
 	all = slices.Concat(all, bounds("", schema.Minimum, schema.Maximum), bounds("length ", schema.MinLength, schema.MaxLength),
 		bounds("entries ", cmp.Or(schema.MinItems, schema.MinProperties), cmp.Or(schema.MaxItems, schema.MaxProperties)))
-	if schema.Pattern != "" && !schema.XIntOrString { // That one spells out a Quantity.
+	if schema.Pattern != "" {
 		all = append(all, "matches "+code(schema.Pattern))
 	}
 	if len(schema.XListMapKeys) > 0 {
