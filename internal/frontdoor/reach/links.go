@@ -21,6 +21,10 @@ const (
 	idleTimeout   = time.Minute
 	// maxHeaderBytes bounds what a sandbox can make the server hold for one reply.
 	maxHeaderBytes = 256 << 10
+	// chunkBytes is what two TLS records hold. A chunk of a body that fits them, framing and all, takes
+	// half the writes here and on the node, and half the packets in the sandbox.
+	chunkBytes   = 32 << 10
+	framingBytes = len("7ff8\r\n\r\n")
 )
 
 // links holds the connections to each Pod that has been called, for as long as the Pod exists.
@@ -80,6 +84,7 @@ func (c *Client) transportTo(pod *corev1.Pod) *http.Transport {
 		MaxIdleConnsPerHost:    maxIdlePerPod,
 		IdleConnTimeout:        idleTimeout,
 		MaxResponseHeaderBytes: maxHeaderBytes,
+		WriteBufferSize:        chunkBytes,
 	}
 }
 

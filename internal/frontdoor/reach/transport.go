@@ -76,7 +76,7 @@ type heldBody struct {
 
 func (b *heldBody) Read(p []byte) (int, error) {
 	b.update(func() { b.free = true })
-	return b.body.Read(p)
+	return b.body.Read(p[:min(len(p), chunkBytes-framingBytes)])
 }
 
 func (b *heldBody) Close() error {
