@@ -36,6 +36,9 @@ func e2bSuite(ctx context.Context, b *bench) (err error) {
 	}
 	const copied = "A file over loopback HTTP"
 	return errors.Join(
+		b.notePeaks("Idle", sdk("rest")),
+		b.notePeaks("With 256 MiB going up and then down", sdk("traffic")),
+		b.notePeaks("With ten of those at once", sdk("tenfold traffic")),
 		b.compare("Create, to the first command's output", b.rounds, create, "", nil),
 		b.compare("A command", b.rounds, sdk("command"), "", nil),
 		b.compare("256 MiB up", min(b.rounds, 5), sdk("upload"), copied, sdk("plain upload")),

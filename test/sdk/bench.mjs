@@ -2,6 +2,7 @@
 import assert from 'node:assert/strict'
 import { randomBytes } from 'node:crypto'
 import { createInterface } from 'node:readline'
+import { setTimeout as sleep } from 'node:timers/promises'
 import { Sandbox } from 'e2b'
 import './helpers.mjs'
 
@@ -26,6 +27,13 @@ async function timed(work) {
   return performance.now() - start
 }
 
+const upload = () => sandbox.files.write('large', content(), { requestTimeoutMs: 0 })
+const download = async () => drain(await sandbox.files.read('large', { format: 'stream', requestTimeoutMs: 0 }))
+
+async function traffic(streams) {
+  for (const transfer of [upload, download]) await Promise.all(Array.from({ length: streams }, transfer))
+}
+
 const trials = {
   async create() {
     const start = performance.now()
@@ -38,8 +46,11 @@ const trials = {
     return took
   },
   command: () => timed(() => sandbox.commands.run('true')),
-  upload: () => timed(() => sandbox.files.write('large', content())),
-  download: () => timed(async () => drain(await sandbox.files.read('large', { format: 'stream' }))),
+  upload: () => timed(upload),
+  download: () => timed(download),
+  rest: () => timed(() => sleep(2000)),
+  traffic: () => timed(() => traffic(1)),
+  'tenfold traffic': () => timed(() => traffic(10)),
   'plain upload': () =>
     timed(async () => assert.ok((await fetch(plainServer, { method: 'PUT', body: content(), duplex: 'half' })).ok)),
   'plain download': () => timed(async () => drain((await fetch(plainServer)).body)),
