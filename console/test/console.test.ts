@@ -24,6 +24,7 @@ const hostile = `<img src=x onerror="throw 'ran'">`
 const link = await paddock('console')
 const page = await open(link)
 const tree = page.getByRole('figure', { name: 'Family tree' })
+const list = new RegExp(`/namespaces/${namespace}/sandboxes\\?`)
 const field = (name: string, path: string) => kubectl('get', 'sandbox', name, `-o=jsonpath={${path}}`)
 
 test('a link signs in once, and leaves no credential in the address or a cookie', async () => {
@@ -47,6 +48,21 @@ test('changes made elsewhere appear, with lease and usage', async () => {
   await row(page, 'other', 'Running', /[23]h left/, /\d MiB/).waitFor()
   await paddock('rm', 'other')
   await row(page, 'other').waitFor({ state: 'detached' })
+})
+
+test('a watch that the API server finds too old leads to a new list', async () => {
+  const stale = { kind: 'SandboxList', metadata: { resourceVersion: '1' }, items: [] }
+  await page.route(list, (route) => route.fulfill({ json: stale }), { times: 1 })
+  await Promise.all([
+    page.waitForResponse((reply) => list.test(reply.url()) && 'audit-id' in reply.headers()),
+    page.reload(),
+  ])
+})
+
+test("a sandbox's host name does not serve the console", async () => {
+  const other = await open(`http://8000-dev.localhost:${new URL(link).port}/console/`)
+  assert.match((await other.textContent('body')) ?? '', /"code":/)
+  await other.close()
 })
 
 test('create says what is wrong, and then makes a sandbox', async () => {
@@ -73,7 +89,9 @@ test('the terminal has the size of its pane, outlasts a change of tab, and shows
     .getByText(/exit code:? 3/)
     .waitFor()
   await button(page, 'New shell').click()
-  await type(page, 'echo "<$word>"', '<>')
+  await type(page, 'echo $$ >/tmp/pid; echo "<$word>"', '<>')
+  await button(page, 'New shell').click()
+  await type(page, 'while [ -e /proc/$(cat /tmp/pid) ]; do sleep .1; done; echo hung"" up', 'hung up')
 })
 
 test('files are browsed, shown as text, uploaded and downloaded', async () => {
@@ -199,7 +217,11 @@ test('pools, apps, environments, and nodes with their maintenance', async () => 
   await kubectl('wait', '--for=condition=Offered', '--timeout=60s', '-f', example('definition.yaml'))
   await kubectl('apply', '-f', example('claim.yaml'))
   await view(page, 'Environments')
-  await row(page, 'dev', 'AgentWorkspace', /XAgentWorkspace dev-/).waitFor()
+  await row(page, 'dev', 'AgentWorkspace', /XAgentWorkspace dev-/).click()
+  await page
+    .getByRole('definition')
+    .getByText(/XAgentWorkspace dev-/)
+    .waitFor()
 
   const node = await field('copy', '.status.nodeName')
   await view(page, 'Nodes')
@@ -274,7 +296,7 @@ test('of 5,000 sandboxes, only those in view are in the page', async () => {
   const { items, metadata } = JSON.parse(
     await kubectl('get', '--raw', `/apis/agents.x-k8s.io/v1beta1/namespaces/${namespace}/sandboxes`),
   )
-  await page.route('**/namespaces/console/sandboxes?*', (route) => {
+  await page.route(list, (route) => {
     const query = new URL(route.request().url()).searchParams
     const [from, limit] = [Number(query.get('continue')), Number(query.get('limit'))]
     const names = Array.from({ length: limit }, (_, i) => `many-${String(from + i).padStart(4, '0')}`)

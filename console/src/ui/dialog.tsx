@@ -1,5 +1,6 @@
 import type { ComponentChildren, ComponentProps } from 'preact'
 import { useLayoutEffect, useRef } from 'preact/hooks'
+import { messageOf } from '../data/failure.ts'
 import { Alert, useAction } from './action.tsx'
 
 /** Returns a form's value of that name, or ''. */
@@ -24,13 +25,17 @@ export function Dialog({ title, verb, danger, children, onSubmit, onClose }: Pro
   const dialog = useRef<HTMLDialogElement>(null)
   const { busy, error, run } = useAction()
   const close = () => dialog.current?.close()
+  function fail(error: unknown) {
+    if (!dialog.current?.open) alert(`${title}: ${messageOf(error)}`) // The work goes on after the form is closed.
+    throw error
+  }
   useLayoutEffect(() => dialog.current?.showModal(), [])
   return (
     <dialog ref={dialog} aria-label={title} onClose={onClose}>
       <form
         onSubmit={(event) => {
           event.preventDefault()
-          void run(() => onSubmit(valuesOf(event.currentTarget)).then(close))
+          void run(() => onSubmit(valuesOf(event.currentTarget)).then(close, fail))
         }}
       >
         <h2>{title}</h2>

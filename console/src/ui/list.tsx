@@ -1,8 +1,11 @@
 // A live collection as a table, and the columns that most have.
+
+import { useState } from 'preact/hooks'
 import { hasStatus, messageOf } from '../data/failure.ts'
 import { span } from '../data/format.ts'
 import type { Row } from '../data/kube.ts'
 import { type Live, useNow } from '../data/live.ts'
+import { Facts } from './facts.tsx'
 import { State } from './state.tsx'
 import { type Column, Table } from './table.tsx'
 
@@ -44,11 +47,14 @@ interface Props<R> {
   columns: Column<R>[]
   empty: string
   selected?: R
+  /** Without it, opening a row shows its cells in full. */
   onOpen?(row: R): void
 }
 
-export function List<R extends Row>({ what, live, columns, empty, ...rest }: Props<R>) {
+export function List<R extends Row>({ what, live, columns, empty, selected, onOpen }: Props<R>) {
   const now = useNow()
+  const [shownUID, setShownUID] = useState('')
+  const shown = live.rows.find((row) => row.uid === shownUID)
   const age = numberColumn<R>('Age', (row) => span(now - row.created))
   return (
     <>
@@ -59,9 +65,11 @@ export function List<R extends Row>({ what, live, columns, empty, ...rest }: Pro
           columns={[...columns, age]}
           rows={live.rows}
           empty={live.loading ? 'Loading…' : empty}
-          {...rest}
+          selected={selected ?? shown}
+          onOpen={onOpen ?? ((row) => setShownUID(row === shown ? '' : row.uid))}
         />
       )}
+      {shown && <Facts facts={Object.fromEntries(columns.map((column) => [column.title, column.cell(shown)]))} />}
     </>
   )
 }

@@ -23,7 +23,7 @@ interface Props<R> {
   /** What to say if there are no rows. */
   empty: string
   selected?: R
-  onOpen?(row: R): void
+  onOpen(row: R): void
 }
 
 export function Table<R extends { uid: string }>({ label, columns, rows, empty, selected, onOpen }: Props<R>) {
@@ -64,7 +64,7 @@ export function Table<R extends { uid: string }>({ label, columns, rows, empty, 
     }
     const [step, row] = [steps[event.key], rows[Math.max(active, 0)]]
     if (step !== undefined) activate(Math.max(Math.min(active + step, rows.length - 1), 0))
-    else if (event.key === 'Enter' && row) onOpen?.(row)
+    else if (event.key === 'Enter' && row) onOpen(row)
     else return
     event.preventDefault()
   }
@@ -73,7 +73,7 @@ export function Table<R extends { uid: string }>({ label, columns, rows, empty, 
   return (
     <div
       ref={grid}
-      class={onOpen ? 'table openable' : 'table'}
+      class="table"
       role="grid"
       tabIndex={0}
       aria-label={label}
@@ -101,7 +101,7 @@ export function Table<R extends { uid: string }>({ label, columns, rows, empty, 
             aria-selected={row === selected}
             onClick={() => {
               setActiveUID(row.uid)
-              onOpen?.(row)
+              onOpen(row)
             }}
           >
             {columns.map((column) => (

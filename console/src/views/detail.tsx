@@ -1,5 +1,5 @@
 // The pane of the open sandbox.
-import { Fragment } from 'preact'
+
 import { useState } from 'preact/hooks'
 import { messageOf } from '../data/failure.ts'
 import { bytes, cores } from '../data/format.ts'
@@ -7,6 +7,7 @@ import type { Loaded } from '../data/live.ts'
 import { href } from '../data/route.ts'
 import type { Sandbox } from '../data/sandbox.ts'
 import type { Usage } from '../data/usage.ts'
+import { Facts } from '../ui/facts.tsx'
 import { State } from '../ui/state.tsx'
 import { FileBrowser } from './files.tsx'
 import { Shell } from './terminal.tsx'
@@ -43,7 +44,7 @@ export function Detail({ namespace, sandbox, all, usage }: Props) {
       </nav>
       {tab === 'Overview' && (
         <div class="overview">
-          <Facts sandbox={sandbox} usage={usage} />
+          <Facts facts={factsOf(sandbox, usage)} />
           <Tree namespace={namespace} name={sandbox.name} sandboxes={all} />
         </div>
       )}
@@ -54,9 +55,9 @@ export function Detail({ namespace, sandbox, all, usage }: Props) {
   )
 }
 
-function Facts({ sandbox, usage: { value, error } }: Pick<Props, 'sandbox' | 'usage'>) {
+function factsOf(sandbox: Sandbox, { value, error }: Loaded<Usage>) {
   const moment = (time: number) => new Date(time).toLocaleString([], { dateStyle: 'medium', timeStyle: 'short' })
-  const facts = {
+  return {
     Status: sandbox.remark,
     Image: sandbox.image,
     Node: sandbox.node,
@@ -66,16 +67,4 @@ function Facts({ sandbox, usage: { value, error } }: Pick<Props, 'sandbox' | 'us
     Lease: sandbox.leaseEnd ? `Until ${moment(sandbox.leaseEnd)}` : 'No end',
     Labels: sandbox.labels.join('\n'),
   }
-  return (
-    <dl>
-      {Object.entries(facts)
-        .filter(([, text]) => text)
-        .map(([term, text]) => (
-          <Fragment key={term}>
-            <dt>{term}</dt>
-            <dd>{text}</dd>
-          </Fragment>
-        ))}
-    </dl>
-  )
 }

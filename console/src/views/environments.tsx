@@ -30,22 +30,20 @@ async function findKinds(namespace: string, signal: AbortSignal): Promise<string
 }
 
 interface Injected {
-  compositionRef?: { name: string }
   resourceRef?: { kind: string; name: string }
   resourceRefs?: { kind: string; name: string }[]
   claimRef?: { namespace: string }
 }
 
 function toEnvironment(object: KubeObject<(Injected & { crossplane?: Injected }) | undefined>) {
-  const { compositionRef, resourceRef, resourceRefs, claimRef } = object.spec?.crossplane ?? object.spec ?? {}
+  const { resourceRef, resourceRefs, claimRef } = object.spec?.crossplane ?? object.spec ?? {}
   const failed = condition(object, 'Synced')?.status === 'False'
   const state = failed ? 'Failed' : is(object, 'Ready') ? 'Ready' : 'Waiting'
   return {
     ...identity(object),
     state: object.metadata.deletionTimestamp ? 'Deleting' : state,
     kind: object.kind,
-    composition: compositionRef?.name ?? '',
-    parts: (resourceRef ? [resourceRef] : (resourceRefs ?? [])).map(({ kind, name }) => `${kind} ${name}`).join(', '),
+    parts: (resourceRef ? [resourceRef] : (resourceRefs ?? [])).map(({ kind, name }) => `${kind} ${name}`).join(',\n'),
     remark: condition(object, failed ? 'Synced' : 'Ready')?.message ?? '',
     claimedIn: claimRef?.namespace,
   }
@@ -67,8 +65,7 @@ export function Environments({ namespace }: Route) {
         columns={[
           nameColumn,
           stateColumn,
-          textColumn('Kind', (row) => row.kind, 1.5),
-          textColumn('Composition', (row) => row.composition, 1.5),
+          textColumn('Kind', (row) => row.kind, 2),
           textColumn('Made of', (row) => row.parts, 3),
           textColumn('Status', (row) => row.remark, 2),
         ]}
