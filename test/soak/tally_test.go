@@ -89,11 +89,11 @@ func (t *tally) usual(kind string) time.Duration {
 	return slices.Sorted(slices.Values(t.took[kind]))[len(t.took[kind])/2]
 }
 
-// hasEveryKind reports whether each has been acknowledged at least once.
-func (t *tally) hasEveryKind(choices []choice) bool {
+// untried reports whether no such operation has been acknowledged yet.
+func (t *tally) untried(c choice) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return !slices.ContainsFunc(choices, func(c choice) bool { return t.outcomes[c.kind][model.Acknowledged] == 0 })
+	return t.outcomes[c.kind][model.Acknowledged] == 0
 }
 
 // await returns once done, which is called with the lock held, is true.
@@ -127,7 +127,7 @@ func (t *tally) awaitTurn(ctx context.Context) error {
 // awaitVerb returns when the next verb to begin is that far through its usual time, and takes a fault
 // to begin then. It lists what is under way.
 func (t *tally) awaitVerb(ctx context.Context, fault string, fraction float64) (kinds []string, err error) {
-	for ; len(kinds) == 0; fraction *= 0.75 { // This one was too quick.
+	for ; len(kinds) == 0; fraction /= 2 { // This one was too quick.
 		var verb *request
 		since := time.Now()
 		err := t.await(ctx, func() bool {
@@ -141,7 +141,9 @@ func (t *tally) awaitVerb(ctx context.Context, fault string, fraction float64) (
 		if err != nil {
 			return nil, err
 		}
-		sleep(ctx, time.Duration(fraction*float64(t.usual(verb.kind))))
+		early, cancel := context.WithTimeout(ctx, time.Duration(fraction*float64(t.usual(verb.kind))))
+		_ = t.await(early, func() bool { return !t.underWay[verb] }) // The time running out is what is hoped for.
+		cancel()
 		t.update(func() {
 			if t.underWay[verb] {
 				t.faults[fault]++

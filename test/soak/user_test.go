@@ -55,17 +55,17 @@ func (u *user) choices(sb *sandbox) []choice {
 		{"create", 2, room, u.create},
 		{"claim", 3, room, u.claim},
 		{"restore", 3, room && u.saved != nil, u.restore},
-		{"fork", 2, room && sb != nil, u.fork},
+		{"fork", 3, room && sb != nil, u.fork},
 		{"snapshot", 2, sb != nil && u.saved == nil, u.snapshot},
 		{"pause", 6, running, u.pause},
 		{"resume", 15, paused, u.resume},
 		{"move", 5, running, u.move},
-		{"delete", 3, sb != nil && len(u.sandboxes) > 1, u.delete},
+		{"delete", 4, sb != nil && len(u.sandboxes) > 1, u.delete},
 	}
 }
 
 func (u *user) work(ctx context.Context) error {
-	for !u.enough.Load() || !u.tally.hasEveryKind(u.choices(nil)) {
+	for !u.enough.Load() || slices.ContainsFunc(u.choices(nil), u.tally.untried) {
 		if err := u.tally.awaitTurn(ctx); err != nil {
 			return err
 		}
@@ -83,6 +83,9 @@ func (u *user) work(ctx context.Context) error {
 func (u *user) pick(choices []choice) choice {
 	var deck []choice
 	for _, c := range choices {
+		if u.tally.untried(c) { // Or a short run would spend most of its time waiting for the rarest.
+			c.weight = max(c.weight, 30)
+		}
 		if c.possible {
 			deck = append(deck, slices.Repeat([]choice{c}, c.weight)...)
 		}
