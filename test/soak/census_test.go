@@ -82,6 +82,9 @@ func (r *run) countFiles(c census) (err error) {
 	c.add(what, r.host.ofPods("/run/paddock/*")...)
 	for _, node := range r.nodes {
 		err = errors.Join(err, filepath.WalkDir(node.DataDir, func(path string, _ fs.DirEntry, err error) error {
+			if strings.HasSuffix(path, "/rootfs/.paddock") { // An image gets the agent's mount point at its first use.
+				return fs.SkipDir
+			}
 			c.add(what, path)
 			return err
 		}))
