@@ -38,6 +38,7 @@ func TestLife(t *testing.T) {
 		run  func(*testing.T)
 	}{
 		{"install", func(t *testing.T) { install(t, version) }},
+		{"scrape", scrape},
 		{"fork", fork},
 		{"network", network},
 		{"share the host", shareHost},
@@ -75,6 +76,19 @@ func install(t *testing.T, version string) {
 	adopted()
 	expectStatus(t, fmt.Sprintf("Deployed %[1]s %[1]s %[1]s True False False", version))
 	sh(t, "paddock status")
+}
+
+// scrape reads metrics as Prometheus would: from a Pod of the server, with a token and the authority.
+func scrape(t *testing.T) {
+	sh(t, `kubectl create serviceaccount prometheus
+kubectl create clusterrolebinding prometheus --clusterrole paddock:metrics-reader --serviceaccount default:prometheus`)
+	const get = `kubectl --kubeconfig /dev/null --token "$(kubectl create token prometheus)" --tls-server-name paddock-server.paddock-system.svc \
+--server "https://$(kubectl -n paddock-system get pods -l app.kubernetes.io/name=paddock-server -o jsonpath={.items[0].status.podIP}):7443" \
+--certificate-authority "$CLUSTER_DIR/authority" get --raw `
+	sh(t, `kubectl -n paddock-system get configmap paddock-authority -o 'jsonpath={.data.ca\.crt}' >"$CLUSTER_DIR/authority"`)
+	expect(t, get+"/metrics/server | grep -c ^paddock_build_info", "1")
+	expect(t, get+"/metrics/nodes/node-1-paddock | grep ^paddock_node_sandboxes", "paddock_node_sandboxes 0")
+	expect(t, "kubectl get --raw /api/v1/nodes/node-1-paddock/proxy/readyz", `{"status":"ok"}`)
 }
 
 func fork(t *testing.T) {
