@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
+	"strings"
 	"time"
 )
 
@@ -28,11 +30,15 @@ func workSuite(ctx context.Context, b *bench) (err error) {
 	outside := func(script string) trial {
 		return func() (time.Duration, error) {
 			return timed(func() error {
-				return command("unshare", "--mount", "sh", "-ec", `mount --rbind /dev "$0/dev"; exec env -i PATH=/usr/bin:/usr/sbin chroot "$0" sh -ec "$1"`, runsc.rootfs, script)
+				return command("unshare", "--mount", "sh", "-ec", `mount --rbind /dev "$0/dev"; mount --rbind /proc "$0/proc"; exec env -i PATH=/usr/bin:/usr/sbin chroot "$0" sh -ec "$1"`, runsc.rootfs, script)
 			})
 		}
 	}
-	for _, step := range []trial{run("paddock", "create", "work"), inside(prepareWork), outside(prepareWork)} {
+	toolchain := filepath.Join(runsc.rootfs, "opt", "go")
+	if err := copyGo(ctx, toolchain); err != nil {
+		return fmt.Errorf("copying the Go toolchain: %w", err)
+	}
+	for _, step := range []trial{run("paddock", "create", "work"), run("paddock", "cp", toolchain, "work:/opt"), inside(prepareWork), outside(prepareWork)} {
 		if _, err := step(); err != nil {
 			return err
 		}
@@ -48,6 +54,7 @@ func workSuite(ctx context.Context, b *bench) (err error) {
 			until git clone -q git://127.0.0.1/origin $(mktemp -d) 2>/dev/null; do sleep 0.01; done`},
 		{"Copying and reading 10,000 small files", `to=$(mktemp -d); cp -r /tmp/small $to; cat $to/small/* >/dev/null`},
 		{"Compiling the Python standard library", `PYTHONPYCACHEPREFIX=$(mktemp -d) python3 -m compileall -qq /tmp/origin`},
+		{"Building gofmt with an empty cache", `export HOME=$(mktemp -d); cd; CGO_ENABLED=0 /opt/go/bin/go build cmd/gofmt; ./gofmt </dev/null`},
 	} {
 		err = errors.Join(err, b.compare(work[0], rounds, inside(work[1]), "no sandbox", outside(work[1])))
 	}
@@ -70,4 +77,13 @@ func (b *bench) program(ctx context.Context, name string, args ...string) trial 
 			return nil
 		})
 	}
+}
+
+// copyGo copies this machine's Go toolchain, since the base image has no compiler.
+func copyGo(ctx context.Context, to string) error {
+	root, err := exec.CommandContext(ctx, "go", "env", "GOROOT").Output()
+	if err != nil {
+		return err
+	}
+	return command("cp", "-RL", strings.TrimSpace(string(root)), to)
 }
