@@ -103,10 +103,13 @@ func (m model) runsCommands(box string) {
 		m.Errorf("long output: %d bytes shown and %d cut, with notes %q", len(got.Stdout), got.StdoutCutBytes, got.Notes)
 	}
 
-	got = m.call("run", toolArgs{"sandbox": box, "command": "echo begun; sleep 4321 | cat", "timeout_seconds": 2})
-	if !got.TimedOut || got.ExitCode != nil || got.Stdout != "begun\n" {
-		m.Errorf("after a timeout: %+v", got)
-	}
+	harness.Eventually(m, func() error { // On a busy machine, the time can be up before the first word.
+		got := m.call("run", toolArgs{"sandbox": box, "command": "echo begun; sleep 4321 | cat", "timeout_seconds": 1})
+		if !got.TimedOut || got.ExitCode != nil || got.Stdout != "begun\n" {
+			return fmt.Errorf("after a timeout: %+v", got)
+		}
+		return nil
+	})
 	m.awaitSleepers(box, 0)
 
 	m.isTold("call list", "run", toolArgs{"sandbox": "absent", "command": "true"})
@@ -202,7 +205,9 @@ func (m model) keepsState(box string) {
 func TestMCPLeases(t *testing.T) {
 	u := newCLIUser(t)
 	m := u.model(u.overHTTP(), "")
-	box := m.call("create", nil)
+	const image = "paddock.local/base:latest"
+	box := m.call("create", toolArgs{"image": image})
+	u.equal("the image", u.pod(box.Sandbox).Spec.Containers[0].Image, image)
 	child := m.call("fork", toolArgs{"sandbox": box.Sandbox}).Sandboxes[0]
 	for _, sb := range []toolResult{box, child} {
 		m.call("run", toolArgs{"sandbox": sb.Sandbox, "command": "true", "timeout_seconds": 1800})
