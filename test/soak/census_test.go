@@ -27,7 +27,18 @@ import (
 )
 
 // Beyond what it began with, a process may keep the idle connections and caches that first use opens.
-const spareGoroutines, spareDescriptors = 40, 8
+const spareGoroutines, spareDescriptors = 20, 5
+
+// The counts that every sandbox adds to.
+const (
+	processes   = "Processes"
+	namespaces  = "Network namespaces"
+	links       = "Network links"
+	cgroups     = "Cgroups"
+	setElements = "Firewall set elements"
+	files       = "Files in the nodes' directories"
+	objects     = "API objects"
+)
 
 // census is how much there is of everything that could leak.
 type census map[string]count
@@ -44,6 +55,7 @@ func (c census) add(what string, items ...string) {
 
 func (r *run) census(ctx context.Context) (census, error) {
 	c := census{}
+	r.host.notePods()
 	err := errors.Join(r.countHost(c), r.countFiles(c), r.countObjects(ctx, c), r.countInside(ctx, c, "the server", "/metrics/server"))
 	err = errors.Join(err, countNetwork(c, "/proc/thread-self/ns/net"))
 	for _, node := range r.nodes {
@@ -54,38 +66,37 @@ func (r *run) census(ctx context.Context) (census, error) {
 }
 
 func (r *run) countHost(c census) error {
-	c.add("Cgroups", r.host.ofPods("/sys/fs/cgroup/paddock/*", "/sys/fs/cgroup/*/paddock/*")...)
+	c.add(cgroups, r.host.ofPods("/sys/fs/cgroup/paddock/*", "/sys/fs/cgroup/*/paddock/*")...)
 	// A namespace lives on in a thread, a descriptor or a mount.
-	namespaces, isNamespace := sets.New[string](), regexp.MustCompile(`net:\[\d+\]`)
+	held, isNamespace := sets.New[string](), regexp.MustCompile(`net:\[\d+\]`)
 	for pid, command := range r.paddock.Processes() {
-		c.add("Processes", fmt.Sprintf("%d %.200s", pid, command))
+		c.add(processes, fmt.Sprintf("%d %.200s", pid, command))
 		threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/ns/net", pid))
 		descriptors, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", pid))
 		for _, link := range slices.Concat(threads, descriptors) {
 			target, _ := os.Readlink(link) // It may have been closed since.
-			namespaces.Insert(isNamespace.FindAllString(target, 1)...)
+			held.Insert(isNamespace.FindAllString(target, 1)...)
 		}
 	}
 	mounts, err := os.ReadFile("/proc/self/mountinfo")
 	for mount := range strings.Lines(string(mounts)) {
 		if strings.Contains(mount, filepath.Dir(r.paddock.DataDir)+"/") {
 			c.add("Mounts", mount)
-			namespaces.Insert(isNamespace.FindAllString(mount, 1)...)
+			held.Insert(isNamespace.FindAllString(mount, 1)...)
 		}
 	}
-	c.add("Network namespaces", sets.List(namespaces)...)
+	c.add(namespaces, sets.List(held)...)
 	return err
 }
 
 func (r *run) countFiles(c census) (err error) {
-	const what = "Files in the nodes' directories"
-	c.add(what, r.host.ofPods("/run/paddock/*")...)
+	c.add(files, r.host.ofPods("/run/paddock/*")...)
 	for _, node := range r.nodes {
 		err = errors.Join(err, filepath.WalkDir(node.DataDir, func(path string, _ fs.DirEntry, err error) error {
 			if strings.HasSuffix(path, "/rootfs/.paddock") { // An image gets the agent's mount point at its first use.
 				return fs.SkipDir
 			}
-			c.add(what, path)
+			c.add(files, path)
 			return err
 		}))
 	}
@@ -93,29 +104,29 @@ func (r *run) countFiles(c census) (err error) {
 }
 
 func countNetwork(c census, namespace string) error {
-	var links []struct{ Ifname string }
+	var devices []struct{ Ifname string }
 	var ruleset struct {
 		Nftables []struct {
 			Chain, Rule json.RawMessage
 			Set, Map    struct{ Elem []json.RawMessage }
 		}
 	}
-	for command, into := range map[string]any{"ip --json link": &links, "nft --json list ruleset": &ruleset} {
+	for command, into := range map[string]any{"ip --json link": &devices, "nft --json list ruleset": &ruleset} {
 		output, err := exec.Command("nsenter", append([]string{"--net=" + namespace}, strings.Fields(command)...)...).Output()
 		if err := errors.Join(err, json.Unmarshal(output, into)); err != nil {
 			return fmt.Errorf("%s in %s: %w", command, namespace, err)
 		}
 	}
-	for _, link := range links {
-		c.add("Network links", link.Ifname)
+	for _, device := range devices {
+		c.add(links, device.Ifname)
 	}
-	c.add("Firewall set elements")
+	c.add(setElements)
 	for _, entry := range ruleset.Nftables {
 		if entry.Chain != nil || entry.Rule != nil {
 			c.add("Firewall chains and rules", string(entry.Chain)+string(entry.Rule))
 		}
 		for _, element := range slices.Concat(entry.Set.Elem, entry.Map.Elem) {
-			c.add("Firewall set elements", string(element))
+			c.add(setElements, string(element))
 		}
 	}
 	return nil
@@ -136,7 +147,7 @@ func (r *run) countObjects(ctx context.Context, c census) error {
 				return err
 			}
 			for _, object := range list.Items {
-				c.add("API objects", kind+"/"+object.Name)
+				c.add(objects, kind+"/"+object.Name)
 			}
 		}
 	}
@@ -170,6 +181,16 @@ func (c census) excess(before census) (err error) {
 		if was := before[what]; now.number > was.number+now.spare {
 			added := sets.List(sets.New(now.items...).Delete(was.items...))
 			err = errors.Join(err, fmt.Errorf("%s: there were %d and are %d: %q", what, was.number, now.number, added[:min(len(added), 20)]))
+		}
+	}
+	return err
+}
+
+// checkSight fails if a count has not risen with some sandboxes running, as it would miss a leak too.
+func (c census) checkSight(before census) (err error) {
+	for _, what := range []string{processes, namespaces, links, cgroups, setElements, files, objects} {
+		if c[what].number <= before[what].number {
+			err = errors.Join(err, fmt.Errorf("%s: the count does not show running sandboxes", what))
 		}
 	}
 	return err

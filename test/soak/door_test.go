@@ -75,7 +75,10 @@ func (d *door) createPool(ctx context.Context) error {
 	if _, err := provision.TemplateFromImage(ctx, d, key(poolName), "", ledgerCommand()); err != nil {
 		return err
 	}
-	_, err := provision.CreatePool(ctx, d, key(poolName), poolName, poolSize)
+	pool, err := provision.CreatePool(ctx, d, key(poolName), poolName, poolSize)
+	if err == nil {
+		_, err = provision.WaitFull(ctx, d, pool, nil)
+	}
 	return err
 }
 

@@ -63,14 +63,18 @@ func (h *host) podName(node *harness.Node, uid string) string {
 	return h.pods[uid]
 }
 
-// checkCopies fails if a sandbox has two kernels.
-func (h *host) checkCopies() error {
+// notePods is for the census, since a Pod may get a cgroup and no kernel.
+func (h *host) notePods() {
 	for _, node := range h.nodes {
-		dirs, _ := os.ReadDir(filepath.Join(node.DataDir, "pods")) // For the census: a Pod may get a cgroup and no kernel.
+		dirs, _ := os.ReadDir(filepath.Join(node.DataDir, "pods")) // The census reports an error here.
 		for _, dir := range dirs {
 			h.podName(node, dir.Name())
 		}
 	}
+}
+
+// checkCopies fails if a sandbox has two kernels.
+func (h *host) checkCopies() error {
 	for name, kernels := range h.kernels() {
 		if name == "" || len(kernels) < 2 {
 			continue

@@ -112,6 +112,7 @@ func (r *run) explain(err error) error {
 func (r *run) watch(ctx context.Context) error {
 	const interval, looksPerAudit = 250 * time.Millisecond, 16
 	for looks := 1; sleep(ctx, interval); looks++ {
+		r.host.notePods()
 		if err := r.host.checkCopies(); err != nil {
 			return err
 		}

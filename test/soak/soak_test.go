@@ -61,9 +61,14 @@ func TestSoak(t *testing.T) {
 
 	before, err := r.census(t.Context())
 	check(err)
+	check(r.door.createPool(t.Context()))
+	check(eventually(t.Context(), time.Second, func(ctx context.Context) error {
+		filled, err := r.census(ctx)
+		return errors.Join(err, filled.checkSight(before))
+	}))
+
 	began := time.Now()
 	defer func() { r.tally.print(os.Stdout, time.Since(began)) }()
-	check(r.door.createPool(t.Context()))
 	check(r.load(t.Context()))
 	check(r.door.deletePool(t.Context()))
 

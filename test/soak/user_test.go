@@ -53,7 +53,7 @@ func (u *user) choices(sb *sandbox) []choice {
 		{"write", 130, running, u.write},
 		{"read", 110, running, u.read},
 		{"create", 2, room, u.create},
-		{"claim", 3, room, u.claim},
+		{"claim", 5, room, u.claim},
 		{"restore", 3, room && u.saved != nil, u.restore},
 		{"fork", 3, room && sb != nil, u.fork},
 		{"snapshot", 2, sb != nil && u.saved == nil, u.snapshot},
