@@ -12,6 +12,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
@@ -150,7 +151,17 @@ func matches(pod *corev1.Pod, saved []paddock.SnapshotContainer) error {
 
 func restoreFailed(pod *corev1.Pod, err error) error {
 	name := pod.Annotations[paddock.SnapshotAnnotation]
-	return &fatalError{paddock.PodReasonRestoreFailed, fmt.Errorf("snapshot %q cannot be restored: %w", name, err)}
+	err = fmt.Errorf("snapshot %q cannot be restored: %w", name, err)
+	if replacedAtOnce(pod) {
+		return &waitingError{reason: paddock.PodReasonRestoreFailed, error: err}
+	}
+	return &fatalError{paddock.PodReasonRestoreFailed, err}
+}
+
+// replacedAtOnce reports whether failing the Pod would only bring another like it, with no pause between.
+func replacedAtOnce(pod *corev1.Pod) bool {
+	owner := metav1.GetControllerOfNoCopy(pod)
+	return owner != nil && slices.Contains([]string{"ReplicaSet", "ReplicationController", "StatefulSet"}, owner.Kind)
 }
 
 func (w *worker) images(contents snapshot.Contents) (images []*image.Image, err error) {

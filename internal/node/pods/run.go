@@ -143,6 +143,10 @@ func (w *worker) outOfMemory() error {
 func (r *run) awaitRestore() {
 	err := r.sandbox.AwaitRestore(r.alive)
 	if err == nil {
+		pod := r.w.current()
+		err = r.w.node.Snapshots.Recheck(types.NamespacedName{Namespace: pod.Namespace, Name: pod.Annotations[paddock.SnapshotAnnotation]})
+	}
+	if err == nil {
 		r.w.update(func(s *state) { s.restoredFrom = r.record.RestoredFrom })
 	} else if !errors.Is(err, gvisor.ErrGone) {
 		r.end(err)

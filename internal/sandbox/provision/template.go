@@ -1,9 +1,11 @@
 package provision
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -46,7 +48,24 @@ func TemplateFromSnapshot(ctx context.Context, c client.WithWatch, key client.Ob
 		}
 	}
 	pod.Annotations = labels.Merge(pod.Annotations, map[string]string{paddockv1.SnapshotAnnotation: snapshot})
+	if err := pinTokenMount(ctx, c, key.Namespace, &t.Spec.PodTemplate.Spec); err != nil {
+		return nil, err
+	}
 	return t, c.Create(ctx, t)
+}
+
+// pinTokenMount spells out what a Sandbox has left to its ServiceAccount. Left open in a template it
+// would mean no token, and a restore needs the mounts that the source had.
+func pinTokenMount(ctx context.Context, c client.Reader, namespace string, pod *corev1.PodSpec) error {
+	if pod.AutomountServiceAccountToken != nil {
+		return nil
+	}
+	var account corev1.ServiceAccount
+	if err := c.Get(ctx, client.ObjectKey{Namespace: namespace, Name: cmp.Or(pod.ServiceAccountName, "default")}, &account); err != nil {
+		return fmt.Errorf("finding out whether the snapshot has a token mounted: %w", err)
+	}
+	pod.AutomountServiceAccountToken = cmp.Or(account.AutomountServiceAccountToken, new(true))
+	return nil
 }
 
 func originOf(ctx context.Context, c client.WithWatch, key client.ObjectKey) (*paddockv1.SnapshotOrigin, error) {

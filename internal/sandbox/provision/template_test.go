@@ -148,3 +148,27 @@ func TestInvalidObjectsAreRefusedOnApply(t *testing.T) {
 		}
 	}
 }
+
+func TestATemplateKeepsTheTokenMountOfItsSnapshot(t *testing.T) {
+	c, ctx := newCluster(t), t.Context()
+	for name, tc := range map[string]struct {
+		account *bool
+		want    bool
+	}{"silent": {nil, true}, "refusing": {new(false), false}} {
+		testenv.Must(t, c.Client.Create(ctx, &corev1.ServiceAccount{ObjectMeta: c.Meta(name), AutomountServiceAccountToken: tc.account}))
+		sb := &agentsv1.Sandbox{ObjectMeta: c.Meta(name)}
+		pod := &sb.Spec.PodTemplate.Spec
+		*pod = verbs.ImagePod("python", nil)
+		pod.ServiceAccountName, pod.AutomountServiceAccountToken = name, nil
+		testenv.Must(t, c.Client.Create(ctx, sb))
+		_, err := verbs.New(c.Client).WaitReady(ctx, c.Key(name), nil)
+		testenv.Must(t, err)
+		_, err = verbs.New(c.Client).Snapshot(ctx, c.Key(name), agentsv1.SandboxSnapshotOptions{Name: name})
+		testenv.Must(t, err)
+		tmpl, err := TemplateFromSnapshot(ctx, c.Client, c.Key(name), name)
+		testenv.Must(t, err)
+		if got := tmpl.Spec.PodTemplate.Spec.AutomountServiceAccountToken; got == nil || *got != tc.want {
+			t.Errorf("with a %s account, automountServiceAccountToken is %v, want %v", name, got, tc.want)
+		}
+	}
+}
