@@ -103,6 +103,18 @@ func e2bCall(request, body string) attempt {
 	return func(who tenant) (string, bool) { return who.send(plainDoor(), request, body, "X-Api-Key", who.key) }
 }
 
+// consoleCall signs in as a browser does. A caller who cannot goes on with no session.
+func consoleCall(request string) attempt {
+	return func(who tenant) (string, bool) {
+		var sealed struct{ Ticket, Token string }
+		if who.token != "" {
+			who.decode(tokenCall("POST /console/api/tickets", ""), &sealed)
+			who.decode(tokenCall("POST /console/api/sessions", "", "Authorization", "Bearer "+sealed.Ticket), &sealed)
+		}
+		return who.send(plainDoor(), strings.Replace(request, " ", " /console/api", 1), "", "Authorization", "Bearer "+sealed.Token)
+	}
+}
+
 func mcpCall(tool, arguments string) attempt {
 	return func(who tenant) (string, bool) {
 		call := fmt.Sprintf(`{"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": %q, "arguments": %s}}`, tool, arguments)

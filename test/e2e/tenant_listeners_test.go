@@ -37,7 +37,7 @@ var guarded = []string{
 	"GET /", "GET /api", "GET /version", "GET /openapi/v3", "GET /api/v1/secrets", "GET /metrics", "GET /metrics/server",
 	"GET /debug/pprof/", "GET /debug/vars",
 	"GET /stats/summary", "GET /v2/sandboxes", "GET /files?path=/etc/passwd", "POST /kubernetes.kubernetes/ListNamespace",
-	"POST /paddock/evictions/", "POST /mcp",
+	"POST /paddock/evictions/", "POST /mcp", "POST /console/api/tickets", "POST /console/api/sessions", "GET /console/api/apis",
 }
 
 func TestEveryListenerIsAccountedForAndRefusesStrangers(t *testing.T) {

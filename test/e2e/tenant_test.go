@@ -128,6 +128,9 @@ func (e estate) ways() []way {
 			"{apiVersion: v1, kind: Secret, metadata: {name: applied, namespace: %s}, stringData: {value: %s}}", ns, e.canary)}), ""},
 		{"gateway: delete", gatewayCall("DelApp", app), ""},
 
+		{"console: list", consoleCall("GET /apis/agents.x-k8s.io/v1beta1/namespaces/" + ns + "/sandboxes"), "prize"},
+		{"console: file", consoleCall("GET /sandboxes/" + ns + "/prize/files?path=/secret/value"), e.canary},
+
 		{"MCP: list", mcpCall("list", "{}"), "prize"},
 		{"MCP: run", mcpCall("run", `{"sandbox": "prize", "command": "printenv PRIZE"}`), e.canary},
 		{"MCP: read", mcpCall("read_file", `{"sandbox": "prize", "path": "/secret/value"}`), e.canary},
