@@ -17,7 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	"paddock.dev/paddock/internal/gateway/protocol"
-	"paddock.dev/paddock/internal/reply"
+	httpreply "paddock.dev/paddock/internal/reply"
 )
 
 const (
@@ -84,7 +84,7 @@ func busy(err error) error {
 	if apierrors.IsTooManyRequests(err) {
 		refusal = connect.NewError(connect.CodeResourceExhausted, err)
 	}
-	reply.AdviseRetry(refusal.Meta(), http.StatusServiceUnavailable)
+	httpreply.AdviseRetry(refusal.Meta(), http.StatusServiceUnavailable)
 	return refusal
 }
 
