@@ -23,7 +23,7 @@ CONSOLE := internal/frontdoor/console/web/bundle/console.js
 CONSOLE_PACKAGES := console/node_modules/.package-lock.json
 GENERATORS := bin/tools/controller-gen bin/tools/protoc-gen-go bin/tools/protoc-gen-connect-go $(CONDA)
 
-.PHONY: help build dist install run test unit e2e sdk cluster browser fuzz generate lint soak bench clean packages FORCE
+.PHONY: help build dist install run test unit e2e sdk cluster browser fuzz generate generated style spare-time lint soak bench clean packages FORCE
 
 help: ## List the targets
 	@sed -n 's/^\([a-z0-9]*\):.*## /\1\t/p' Makefile | expand -t 10
@@ -47,12 +47,21 @@ install: build ## Copy Paddock to PREFIX/lib/paddock, and link it from PREFIX/bi
 run: build ## Build, start Paddock, run the fork example and keep serving (as root)
 	@exec hack/run --listen '$(LISTEN)'
 
-test: build lint unit e2e ## Run every check and test (as root)
+UNIT_PACKAGES = $$(go list ./... | grep -v '^paddock.dev/paddock/test/')
 
-# Lint has run go vet, which with other analyzers would go through every dependency again.
-unit: build $(CONDA) ## Run the unit tests
+# The end-to-end tests spend much of their time waiting, and what cannot time out runs in those gaps.
+test: build generated ## Run every check and test (as root)
+	@$(MAKE) --no-print-directory -j2 e2e spare-time
+	@$(MAKE) --no-print-directory unit
+
+spare-time:
+	@nice -n 19 $(MAKE) --no-print-directory -j1 style
+	CGO_ENABLED=1 nice -n 19 go list -race -test -deps -export $(UNIT_PACKAGES) >/dev/null
+
+# Vet is one of the linters, and here would go through every dependency again.
+unit: build $(CONDA) ## Run the unit tests, with the race detector
 	node --test --test-isolation=none 'console/src/**/*.test.ts'
-	hack/isolated go test -vet=off $$(go list ./... | grep -v '^paddock.dev/paddock/test/')
+	CGO_ENABLED=1 hack/isolated go test -race -vet=off $(UNIT_PACKAGES)
 
 e2e: dist sdk cluster browser ## Run the end-to-end tests
 	go mod download -C test/agentsandbox
@@ -76,7 +85,12 @@ browser: $(CONDA) $(CONSOLE_PACKAGES) ## Install the Chromium that the console i
 generate: $(GENERATORS) ## Write the CRDs, deep copies, protocol code and references
 	hack/generate
 
-lint: $(GENERATORS) $(CONSOLE_PACKAGES) bin/tools/golangci-lint ## Check generated files, go.mod files and style
+lint: generated style ## Check generated files, go.mod files and style
+
+generated: $(GENERATORS)
+	hack/check-generated
+
+style: $(CONDA) $(CONSOLE_PACKAGES) bin/tools/golangci-lint
 	hack/lint
 
 bench: build sdk cluster browser bin/tools/agent-sandbox-controller ## Measure Paddock beside its peer and bare runsc (as root)
