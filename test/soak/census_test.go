@@ -27,7 +27,7 @@ import (
 )
 
 // Beyond what it began with, a process may keep the idle connections and caches that first use opens.
-const spareGoroutines, spareDescriptors = 20, 5
+const spareGoroutines, spareDescriptors = 20, 8
 
 // The counts that every sandbox adds to.
 const (

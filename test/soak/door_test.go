@@ -131,7 +131,7 @@ func outcomeOf(err error) model.Outcome {
 		return model.Refused
 	}
 	// An error that is wrapped has another beside it, from an attempt to undo.
-	if status, ok := err.(apierrors.APIStatus); ok { //nolint:errorlint // See above.
+	if status, ok := err.(apierrors.APIStatus); ok {
 		if details := status.Status().Details; details != nil && len(details.Causes) > 0 && details.Causes[0].Type != "" && details.Kind == "sandboxes" &&
 			strings.HasPrefix(status.Status().Message, "cannot ") {
 			return model.Refused

@@ -80,6 +80,9 @@ func (u *user) create(ctx context.Context, _ *sandbox) error {
 func (u *user) restore(ctx context.Context, _ *sandbox) error {
 	saved := &paddockv1.SandboxSnapshot{Namespace: namespace, Name: u.saved.name}
 	sb, err := u.start(ctx, "restore", u.saved.state, verbs.CreateOptions{Snapshot: saved.Name})
+	for err == nil && sb.Is(model.Paused) {
+		err = u.resume(ctx, sb)
+	}
 	if err != nil {
 		return err
 	}
@@ -99,6 +102,9 @@ func (u *user) start(ctx context.Context, kind string, state model.State, opts v
 	})
 	if err != nil {
 		return nil, err
+	}
+	if opts.Snapshot != "" && outcome == model.Lost {
+		sb.Asked(model.Paused, model.Lost) // Its restore may fail, with nobody there to delete it.
 	}
 	return sb, u.adopt(ctx, sb, outcome)
 }

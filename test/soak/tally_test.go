@@ -22,7 +22,9 @@ type tally struct {
 	outcomes map[string]map[model.Outcome]int
 	counted  int
 	// took is how long the latest acknowledged operations of each kind took.
-	took     map[string][]time.Duration
+	took map[string][]time.Duration
+	// failures is when those since then ended.
+	failures map[string][]time.Time
 	underWay map[*request]bool
 	faults   map[string]int
 	faulty   bool
@@ -39,7 +41,7 @@ type request struct {
 func newTally() *tally {
 	return &tally{
 		outcomes: map[string]map[model.Outcome]int{}, took: map[string][]time.Duration{},
-		underWay: map[*request]bool{}, faults: map[string]int{}, changed: make(chan struct{}),
+		failures: map[string][]time.Time{}, underWay: map[*request]bool{}, faults: map[string]int{}, changed: make(chan struct{}),
 	}
 }
 
@@ -65,8 +67,10 @@ func (t *tally) begin(kind string) (end func(model.Outcome)) {
 			if t.outcomes[kind] == nil {
 				t.outcomes[kind] = map[model.Outcome]int{}
 			}
+			t.failures[kind] = append(t.failures[kind], time.Now())
 			if t.outcomes[kind][outcome]++; outcome == model.Acknowledged {
 				const kept = 15
+				t.failures[kind] = nil
 				t.took[kind] = append(t.took[kind][max(0, len(t.took[kind])-kept):], time.Since(r.began))
 			}
 		})
@@ -94,6 +98,13 @@ func (t *tally) untried(c choice) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return t.outcomes[c.kind][model.Acknowledged] == 0
+}
+
+// hopeless reports whether every such operation has failed, often and for long.
+func (t *tally) hopeless(kind string) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return len(t.failures[kind]) > 20 && time.Since(t.failures[kind][0]) > patience
 }
 
 // await returns once done, which is called with the lock held, is true.

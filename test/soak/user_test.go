@@ -128,6 +128,9 @@ func (u *user) attempt(ctx context.Context, kind, name string, request func(cont
 	outcome := outcomeOf(err)
 	end(outcome)
 	u.records.note(name, "%s is %s (%v)", kind, outcome, err)
+	if u.tally.hopeless(kind) {
+		return outcome, blame(name, fmt.Errorf("%s keeps failing: %w", kind, err))
+	}
 	if outcome == model.Refused && kind != "write" {
 		fmt.Printf("%s %v\n", clock(), err)
 	}
