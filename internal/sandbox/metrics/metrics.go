@@ -39,10 +39,10 @@ func Setup(mgr manager.Manager, registry prometheus.Registerer) error {
 			follow(ctx, c, &extv1.SandboxClaim{}, w.claimChanged, w.claimGone),
 			registry.Register(w.durations), registry.Register(w.failures), registry.Register(census(ctx, c)),
 		)
-		if ctx.Err() != nil {
-			return nil
+		if ctx.Err() == nil { // Otherwise it only says that the server is stopping.
+			return err
 		}
-		return err
+		return nil
 	}))
 }
 

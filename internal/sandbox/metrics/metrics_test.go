@@ -52,9 +52,9 @@ func together(writes ...write) write {
 	}
 }
 
-func condition(kind agentsv1.ConditionType, status metav1.ConditionStatus, reason string) write {
+func holds(kind agentsv1.ConditionType, reason string) write {
 	return func(sb *agentsv1.Sandbox) {
-		meta.SetStatusCondition(&sb.Status.Conditions, metav1.Condition{Type: kind.String(), Status: status, Reason: reason, ObservedGeneration: sb.Generation})
+		meta.SetStatusCondition(&sb.Status.Conditions, metav1.Condition{Type: kind.String(), Status: metav1.ConditionTrue, Reason: reason, ObservedGeneration: sb.Generation})
 	}
 }
 
@@ -67,7 +67,7 @@ func TestVerbsOfASandbox(t *testing.T) {
 		return func(sb *agentsv1.Sandbox) { metav1.SetMetaDataAnnotation(&sb.ObjectMeta, key, value) }
 	}
 	runOn := func(node string) write {
-		return together(condition(agentsv1.SandboxConditionReady, metav1.ConditionTrue, ""), func(sb *agentsv1.Sandbox) { sb.Status.NodeName, sb.Status.PodUID = node, "pod" })
+		return together(holds(agentsv1.SandboxConditionReady, ""), func(sb *agentsv1.Sandbox) { sb.Status.NodeName, sb.Status.PodUID = node, "pod" })
 	}
 	var (
 		nothing        = together()
@@ -76,7 +76,7 @@ func TestVerbsOfASandbox(t *testing.T) {
 		suspend, start = mode(agentsv1.SandboxOperatingModeSuspended), mode(agentsv1.SandboxOperatingModeRunning)
 		pause          = together(suspend, saving)
 		move           = together(saving, annotate(paddockv1.MoveAnnotation, "*"))
-		stopped        = condition(agentsv1.SandboxConditionSuspended, metav1.ConditionTrue, "")
+		stopped        = holds(agentsv1.SandboxConditionSuspended, "")
 		member         = func(sb *agentsv1.Sandbox) { sb.Labels = map[string]string{agentsv1.SandboxWarmPoolLabel: "x"} }
 	)
 	type series = map[string]float64
@@ -87,7 +87,7 @@ func TestVerbsOfASandbox(t *testing.T) {
 		want   series
 	}{
 		"create":                {[]write{nothing, nothing, ready, nothing}, series{created: 2}},
-		"create with no image":  {[]write{nothing, condition(agentsv1.SandboxConditionStalled, metav1.ConditionTrue, "ErrImagePull"), ready}, series{"verb_errors_total ErrImagePull create": 1}},
+		"create with no image":  {[]write{nothing, holds(agentsv1.SandboxConditionStalled, "ErrImagePull"), ready}, series{"verb_errors_total ErrImagePull create": 1}},
 		"create that is undone": {[]write{nothing, nil}, series{"verb_errors_total Cancelled create": 1}},
 		"a pool's member":       {[]write{member, ready}, series{"verb_duration_seconds refill": 1}},
 		"a fork's child":        {[]write{annotate(paddockv1.ForkAnnotation, "f"), ready}, series{}},
@@ -96,7 +96,7 @@ func TestVerbsOfASandbox(t *testing.T) {
 			series{created: 1, "verb_duration_seconds pause": 2, "verb_duration_seconds resume": 3},
 		},
 		"a pause that fails is no resume": {
-			[]write{nothing, ready, pause, condition(agentsv1.SandboxConditionPauseFailed, metav1.ConditionTrue, "CaptureFailed"), together(start, saved), ready},
+			[]write{nothing, ready, pause, holds(agentsv1.SandboxConditionPauseFailed, "CaptureFailed"), together(start, saved), ready},
 			series{created: 1, "verb_errors_total CaptureFailed pause": 1},
 		},
 		"a resume overtakes a pause": {
@@ -105,7 +105,7 @@ func TestVerbsOfASandbox(t *testing.T) {
 		"a suspension is no pause": {[]write{nothing, ready, suspend, stopped, start, ready}, series{created: 1, "verb_duration_seconds resume": 1}},
 		"move":                     {[]write{nothing, ready, move, runOn("b"), saved}, series{created: 1, "verb_duration_seconds move": 2}},
 		"a move that turns back": {
-			[]write{nothing, ready, move, condition(paddockv1.SandboxConditionMoveFailed, metav1.ConditionTrue, "Unschedulable"), saved},
+			[]write{nothing, ready, move, holds(paddockv1.SandboxConditionMoveFailed, "Unschedulable"), saved},
 			series{created: 1, "verb_errors_total Unschedulable move": 1},
 		},
 	} {
