@@ -130,7 +130,12 @@ func staticMapper() meta.RESTMapper {
 
 // connectTo is connect for a command whose argument names a sandbox.
 func (p *program) connectTo(arg string) (*cluster, client.ObjectKey, error) {
-	name, err := sandboxKind.parseName(arg)
+	return p.connectToKind(sandboxKind, arg)
+}
+
+// connectToKind is connect for a command whose argument names an object of kind k.
+func (p *program) connectToKind(k *kind, arg string) (*cluster, client.ObjectKey, error) {
+	name, err := k.parseName(arg)
 	if err != nil {
 		return nil, client.ObjectKey{}, err
 	}

@@ -173,16 +173,3 @@ func beforeDash(cmd *cobra.Command, args []string) []string {
 	}
 	return args
 }
-
-// connectToKind is connect for a command whose argument names an object of kind k.
-func (p *program) connectToKind(k *kind, arg string) (*cluster, client.ObjectKey, error) {
-	name, err := k.parseName(arg)
-	if err != nil {
-		return nil, client.ObjectKey{}, err
-	}
-	c, err := p.connect()
-	if err != nil {
-		return nil, client.ObjectKey{}, err
-	}
-	return c, c.key(name), nil
-}
