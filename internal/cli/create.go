@@ -24,9 +24,10 @@ func newCreateCommand(p *program) *cobra.Command {
 		Short: "Start a sandbox",
 		Long: `Start a sandbox, and return once commands can run in it.
 
-With CMD, the sandbox runs that command and ends with it. Without, it idles until it is deleted.
-Commands and values reach the sandbox as typed: Kubernetes' $(NAME) is not expanded. A limit that
-is not given is the node's default.
+With CMD, the sandbox runs that command and ends with it. Without, it idles until it is deleted,
+even in an image that has no "sleep". Commands and values reach the sandbox as typed: Kubernetes'
+$(NAME) is not expanded. A limit that is not given is the node's default. The progress of a pull
+goes to standard error.
 
 A template or a snapshot brings its own image, command, environment and limits, so only --ttl,
 --idle and --labels go with one. A create that fails or is interrupted deletes what it made.`,

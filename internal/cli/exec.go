@@ -18,9 +18,9 @@ func newExecCommand(p *program) *cobra.Command {
 		Short: "Run a command in a sandbox",
 		Long: `Run a command in a sandbox, and exit with its exit code.
 
-With -it your terminal is raw, so Ctrl-C goes to the sandbox. -t is ignored, with a note, if -i is
-given and the input is not a terminal. If the connection ends before the command does, or its
-output cannot be written, the exit code is 1.`,
+With -it your terminal is raw, so Ctrl-C goes to the sandbox, and its size is kept in step. -t is
+ignored, with a note, if -i is given and the input is not a terminal. If the connection ends before
+the command does, or its output cannot be written, the exit code is 1.`,
 		Example: `  paddock exec dev -- python3 --version
   paddock exec -it dev -- bash
   paddock exec -i dev -- python3 < script.py`,

@@ -25,7 +25,7 @@ func newRmCommand(p *program) *cobra.Command {
 is 1 if any has failed.
 
 A claimed sandbox goes with its claim. --all and -l leave out what Paddock looks after itself: the
-members of warm pools, and the snapshots of pauses and forks.`,
+members of warm pools, and the snapshots of pauses and forks, which are refused by name too.`,
 		Example: `  paddock rm dev test
   paddock rm --all
   paddock rm snapshot/prepared`,

@@ -22,7 +22,7 @@ func newUpCommand(p *program) *cobra.Command {
 Ctrl-C pauses every running sandbox, and the next "paddock up" resumes them.
 A second Ctrl-C stops waiting, and leaves the rest running.
 
-"paddock doctor" checks the machine first, and "paddock env" tells clients how to connect.`,
+"paddock doctor" says whether the machine can run it, and "paddock env" tells clients how to connect.`,
 		Example: `  paddock up
   paddock up --data-dir /srv/paddock --listen 127.0.0.1:8070`,
 		GroupID:           groupOperate,
