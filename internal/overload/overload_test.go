@@ -48,10 +48,9 @@ type site struct {
 func newSite(t *testing.T, change func(*Limits)) *site {
 	limits := Defaults()
 	change(&limits)
-	hold := func(w http.ResponseWriter, r *http.Request) (any, error) {
+	hold := func(w http.ResponseWriter, r *http.Request) {
 		_ = http.NewResponseController(w).Flush()
 		<-r.Context().Done()
-		return nil, nil
 	}
 	mux := http.NewServeMux()
 	mux.HandleFunc("/health", func(http.ResponseWriter, *http.Request) {})
@@ -63,12 +62,12 @@ func newSite(t *testing.T, change func(*Limits)) *site {
 		case "stream", "upload":
 			err = AdmitStream(ctx, holder)
 		case "vet":
-			_, err = Vet(ctx, func() (any, error) { return hold(w, r) })
+			_, err = Vet(ctx, func() (any, error) { hold(w, r); return nil, nil })
 		}
 		if refusal, ok := errors.AsType[*apierrors.StatusError](err); ok {
 			w.WriteHeader(int(refusal.ErrStatus.Code))
 		} else if r.Method == http.MethodGet {
-			_, _ = hold(w, r)
+			hold(w, r)
 		} else if _, err := io.Copy(io.Discard, r.Body); errors.Is(err, os.ErrDeadlineExceeded) {
 			w.WriteHeader(http.StatusRequestTimeout)
 		}
@@ -83,7 +82,7 @@ func (s *site) expect(path string, want int) (hangUp func()) {
 	s.t.Helper()
 	ctx, cancel := context.WithCancel(s.t.Context())
 	req, _ := http.NewRequestWithContext(ctx, http.MethodGet, s.URL+path, nil)
-	resp, err := s.Client().Do(req)
+	resp, err := s.Client().Do(req) //nolint:bodyclose // hangUp closes it.
 	if err != nil || resp.StatusCode != want {
 		s.t.Fatalf("%s: got %v and %v, want %d", path, resp, err, want)
 	}

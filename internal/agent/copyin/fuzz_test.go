@@ -11,7 +11,7 @@ func FuzzTarget(f *testing.F) {
 		f.Add(seed[0], seed[1], false)
 	}
 	f.Fuzz(func(t *testing.T, source, name string, isDir bool) {
-		target, err := copier{Step: Step{Source: source, Dest: "/app/dest"}, intoDir: true}.target(name, isDir)
+		target, err := copier{Source: source, Dest: "/app/dest", intoDir: true}.target(name, isDir)
 		if err == nil && !strings.HasPrefix(target+"/", "/app/dest/") {
 			t.Errorf("it goes to %s", target)
 		}

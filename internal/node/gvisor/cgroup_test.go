@@ -16,7 +16,7 @@ func TestVacateEmptiesAContainersRootCgroup(t *testing.T) {
 	if len(mounts) == 0 {
 		t.Fatalf("version 2 of cgroups is not mounted, even beside version 1: %v", err)
 	}
-	root, err := os.MkdirTemp(mounts[0].Mountpoint, "paddock-test-")
+	root, err := os.MkdirTemp(mounts[0].Mountpoint, "paddock-test-") //nolint:usetesting // It has to be a cgroup.
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -19,7 +19,7 @@ func Try(ctx context.Context) error {
 				return err
 			}
 		}
-		if err := netlink.LinkAdd(&netlink.Veth{LinkAttrs: netlink.LinkAttrs{Name: "near"}, PeerName: "far"}); err != nil {
+		if err := netlink.LinkAdd(&netlink.Veth{Name: "near", PeerName: "far"}); err != nil {
 			return fmt.Errorf("making a veth link: %w", err)
 		}
 		return nil
