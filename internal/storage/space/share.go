@@ -62,25 +62,29 @@ func (u usage) admits(free, need int64) error {
 	return nil
 }
 
-// sizes holds, for each Pod, what it had when its namespace was last within its share.
-type sizes map[types.UID]int64
+// sizes holds what each writer's holdings had when their namespace was last within its share. They
+// are kept apart because one can be reported later than another, which is no growth.
+type sizes map[written]int64
+
+type written struct {
+	by types.UID
+	id string
+}
 
 // decide returns the Pods that must stop writing, and the sizes to pass next time.
 func decide(free int64, holdings []Holding, sums map[string]usage, before sizes) (stall map[types.UID]bool, after sizes) {
-	now, over := sizes{}, map[types.UID]bool{}
-	for _, h := range holdings {
-		if h.Writer != "" {
-			now[h.Writer] += h.Bytes
-			over[h.Writer] = sums[h.Namespace].exceedsShare(free)
-		}
-	}
 	stall, after = map[types.UID]bool{}, sizes{}
-	for pod, size := range now {
-		after[pod] = size
-		if was, seen := before[pod]; seen && over[pod] {
-			after[pod] = min(was, size)
-			if size-was > free/allowanceDivisor {
-				stall[pod] = true
+	grown := map[types.UID]int64{}
+	for _, h := range holdings {
+		if h.Writer == "" {
+			continue
+		}
+		key := written{h.Writer, h.ID}
+		after[key] = h.Bytes
+		if was, seen := before[key]; seen && h.Bytes > was && sums[h.Namespace].exceedsShare(free) {
+			after[key] = was
+			if grown[h.Writer] += h.Bytes - was; grown[h.Writer] > free/allowanceDivisor {
+				stall[h.Writer] = true
 			}
 		}
 	}

@@ -41,11 +41,26 @@ func TestDecide(t *testing.T) {
 		"one that has just started":   {100, []Holding{files("a", "new", 900)}, nil},
 		"a shared claim counts once":  {100, []Holding{claim("p", 500, 0), claim("q", 500, 0)}, nil},
 		"unwritten data is its owner": {100, []Holding{claim("p", 500, 90), files("b", "q", 500)}, []types.UID{"p"}},
+		"files and a claim add up":    {100, []Holding{files("a", "p", 3), claim("p", 3, 0), snapshot}, []types.UID{"p"}},
 		"in the reserve":              {-1, []Holding{files("a", "p", 5), files("b", "q", 1)}, []types.UID{"p"}},
 	} {
-		stall, _ := decide(Reserve+tc.spareMiB*mib, tc.holdings, tally(tc.holdings), sizes{"p": 0, "q": 0})
+		before := sizes{{"p", "p"}: 0, {"q", "q"}: 0, {"p", "claim"}: 0, {"q", "claim"}: 0}
+		stall, _ := decide(Reserve+tc.spareMiB*mib, tc.holdings, tally(tc.holdings), before)
 		if got := slices.Sorted(maps.Keys(stall)); !slices.Equal(got, tc.want) {
 			t.Errorf("%s: stalled %q, want %q", name, got, tc.want)
+		}
+	}
+}
+
+// A daemon that starts finds a sandbox before its claims, and misses those whenever they are busy.
+func TestAClaimThatIsReportedLateIsNoGrowth(t *testing.T) {
+	files := Holding{ID: "p", Namespace: "a", Writer: "p", Bytes: 900 * mib}
+	claim := Holding{ID: "claim", Namespace: "a", Writer: "p", Bytes: 500 * mib}
+	var before sizes
+	for look, holdings := range [][]Holding{{files}, {files, claim}, {files}, {files, claim}, {files, claim}} {
+		var stall map[types.UID]bool
+		if stall, before = decide(Reserve+100*mib, holdings, tally(holdings), before); len(stall) > 0 {
+			t.Fatalf("look %d stalled a Pod that writes nothing", look)
 		}
 	}
 }
