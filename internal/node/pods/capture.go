@@ -109,19 +109,20 @@ func (r *run) letCallsFinish(ctx context.Context) {
 // freezePath names the snapshot that holds the sandbox frozen, for the next daemon.
 func freezePath(dir string) string { return filepath.Join(dir, "frozen") }
 
-// freezeFor needs r.capture. If another pause holds the sandbox, this one takes over from it.
+// freezeFor needs r.capture. If another pause holds the sandbox, this one takes over from it. A Pod
+// that is being deleted is frozen only for the disk, which it could fill in its grace period.
 func (r *run) freezeFor(snapshot types.UID) error {
 	if err := os.WriteFile(freezePath(r.w.dir), []byte(snapshot), 0o600); err != nil {
 		return err
 	}
 	r.w.mu.Lock()
-	wasFrozen, deleted := r.frozenBy != "", r.w.deleted.fired()
-	if !deleted {
+	wasFrozen, tooLate := r.frozenBy != "", r.w.deleted.fired() && snapshot != fullDisk
+	if !tooLate {
 		r.frozenBy = snapshot
 	}
 	r.w.mu.Unlock()
 	switch {
-	case deleted:
+	case tooLate:
 		return errors.New("the Pod is being deleted")
 	case wasFrozen:
 		return nil
@@ -139,7 +140,7 @@ func (r *run) thaw(snapshot types.UID) {
 // thawFor needs r.capture.
 func (r *run) thawFor(snapshot types.UID) {
 	r.w.mu.Lock()
-	held := r.frozenBy == snapshot && !r.w.deleted.fired()
+	held := r.frozenBy == snapshot && (snapshot == fullDisk || !r.w.deleted.fired())
 	if held {
 		r.frozenBy = ""
 	}
