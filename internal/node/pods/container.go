@@ -16,6 +16,7 @@ import (
 
 	agentclient "paddock.dev/paddock/internal/agent/client"
 	"paddock.dev/paddock/internal/agent/gen/agentv1"
+	"paddock.dev/paddock/internal/node/delay"
 	"paddock.dev/paddock/internal/node/image"
 	"paddock.dev/paddock/internal/node/podenv"
 )
@@ -60,8 +61,8 @@ func (c *container) keep(wanted context.Context) {
 			failures = 0
 		}
 		again := wanted.Err() == nil && restarts(c.r.w.current(), c.spec, end.ExitCode)
-		c.exited(end, again, backoff(failures))
-		if again && !sleep(wanted, backoff(failures)) {
+		c.exited(end, again, delay.Backoff(failures, maxBackoff))
+		if again && !delay.Sleep(wanted, delay.Backoff(failures, maxBackoff)) {
 			return
 		}
 	}
@@ -125,7 +126,7 @@ func (c *container) configure(wanted context.Context) (argv []string, latest *ag
 			w.warn("Failed", err.Error())
 			w.update(func(s *state) { s.waitFor(c.spec.Name, reasonConfigFailed, err.Error()) })
 		}
-		if !sleep(wanted, min(backoff(failures), maxConfigBackoff)) {
+		if !delay.Sleep(wanted, delay.Backoff(failures, maxConfigBackoff)) {
 			return nil, nil, wanted.Err()
 		}
 	}
@@ -226,14 +227,14 @@ func call[Request, Reply any](ctx context.Context, c *container, method func(con
 		}
 		if connect.IsWireError(err) {
 			c.r.w.warn("Failed", fmt.Sprintf("container %s: %v", c.spec.Name, err))
-			sleep(ctx, maxConfigBackoff)
+			delay.Sleep(ctx, maxConfigBackoff)
 		}
 		if errors.Is(err, syscall.ECONNREFUSED) {
 			if refusals++; refusals == patience {
 				c.r.end(fmt.Errorf("the agent of container %s has ended", c.spec.Name))
 			}
 		}
-		if !sleep(ctx, pause) {
+		if !delay.Sleep(ctx, pause) {
 			return nil, ctx.Err()
 		}
 	}

@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	paddock "paddock.dev/paddock/api/paddock/v1alpha1"
+	"paddock.dev/paddock/internal/node/delay"
 	"paddock.dev/paddock/internal/node/gvisor"
 )
 
@@ -61,7 +62,7 @@ func (w *worker) live(ctx context.Context) {
 	r := w.adopt(ctx)
 	for failures := 0; ; failures++ {
 		if r == nil {
-			if w.finished() || !sleep(wanted, backoff(failures)) {
+			if w.finished() || !delay.Sleep(wanted, delay.Backoff(failures, maxBackoff)) {
 				return
 			}
 			var err error
@@ -182,7 +183,7 @@ func (w *worker) deleteObject(ctx context.Context, pod *corev1.Pod) error {
 		GracePeriodSeconds: new(int64(0)),
 		Preconditions:      &metav1.Preconditions{UID: &w.uid},
 	})
-	if err == nil || !sleep(w.gone, watchLag) {
+	if err == nil || !delay.Sleep(w.gone, watchLag) {
 		return nil
 	}
 	return fmt.Errorf("deleting the Pod's object: %w", err)

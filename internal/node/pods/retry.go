@@ -2,14 +2,15 @@ package pods
 
 import (
 	"context"
-	"time"
 
 	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"paddock.dev/paddock/internal/node/delay"
 )
 
 // retry repeats step until it succeeds, and returns false if ctx ended first.
 func retry(ctx context.Context, what string, step func() error) bool {
-	for failures := 0; sleep(ctx, backoff(failures)); failures++ {
+	for failures := 0; delay.Sleep(ctx, delay.Backoff(failures, maxBackoff)); failures++ {
 		err := step()
 		if err == nil {
 			return true
@@ -19,15 +20,4 @@ func retry(ctx context.Context, what string, step func() error) bool {
 		}
 	}
 	return false
-}
-
-// sleep returns false if ctx has ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	if d > 0 {
-		select {
-		case <-ctx.Done():
-		case <-time.After(d):
-		}
-	}
-	return ctx.Err() == nil
 }

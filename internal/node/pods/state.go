@@ -235,14 +235,6 @@ func restarts(pod *corev1.Pod, c *corev1.Container, code int32) bool {
 	return policy != corev1.RestartPolicyNever
 }
 
-// backoff is the wait after so many failures in a row: none at first, then a second, doubling.
-func backoff(failures int) time.Duration {
-	if failures <= 0 {
-		return 0
-	}
-	return min(time.Second<<min(failures-1, 10), maxBackoff)
-}
-
 // startOrder lists a Pod's containers as its sandbox holds them. The first app container comes
 // first because the sandbox lasts as long as its first container; it stays idle until its turn.
 func startOrder(pod *corev1.Pod) (all []*corev1.Container) {

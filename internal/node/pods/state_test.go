@@ -142,11 +142,3 @@ func TestStatusSurvivesAdoption(t *testing.T) {
 		}
 	})
 }
-
-func TestBackoff(t *testing.T) {
-	for failures, want := range map[int]time.Duration{0: 0, 1: time.Second, 3: 4 * time.Second, 7: time.Minute, 1000: time.Minute} {
-		if got := backoff(failures); got != want {
-			t.Errorf("after %d failures: got %s, want %s", failures, got, want)
-		}
-	}
-}

@@ -18,6 +18,7 @@ import (
 
 	paddock "paddock.dev/paddock/api/paddock/v1alpha1"
 	"paddock.dev/paddock/internal/bucket"
+	"paddock.dev/paddock/internal/node/delay"
 	"paddock.dev/paddock/internal/nodeapi"
 )
 
@@ -154,7 +155,7 @@ func (k *Keeper) Forget(ctx context.Context, object *paddock.SandboxSnapshot) {
 		<-e.settled
 		k.discard(ctx, e.object)
 		// Unlinking has touched files that others share, which their next restore would have to read.
-		if linked := k.linkedTo(e.object); len(linked) > 0 && sleep(ctx, quiet) {
+		if linked := k.linkedTo(e.object); len(linked) > 0 && delay.Sleep(ctx, quiet) {
 			for _, other := range linked {
 				if f := other.ready(); f != nil {
 					_ = f.verify()

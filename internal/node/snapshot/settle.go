@@ -9,6 +9,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	paddock "paddock.dev/paddock/api/paddock/v1alpha1"
+	"paddock.dev/paddock/internal/node/delay"
 )
 
 const (
@@ -16,8 +17,7 @@ const (
 	// a capture or a fetch. The snapshots of most forks and moves are gone by then.
 	quiet = time.Second
 
-	firstBackoff = 2 * time.Second
-	maxBackoff   = 5 * time.Minute
+	maxBackoff = 5 * time.Minute
 )
 
 // settle gets a snapshot onto this node's disk and looks after it. A daemon may have died at any
@@ -43,7 +43,7 @@ func (k *Keeper) settle(ctx context.Context, e *entry) {
 	if object == nil || object.Spec.Purpose == paddock.PurposeFork {
 		return // A fork's snapshot goes once its children run, and they would only lose by more work.
 	}
-	if !sleep(ctx, quiet) {
+	if !delay.Sleep(ctx, quiet) {
 		return
 	}
 	if err := k.inBackground(ctx, e.files.seal); err != nil && ctx.Err() == nil {
@@ -71,7 +71,7 @@ func (k *Keeper) obtain(ctx context.Context, e *entry, object *paddock.SandboxSn
 		return object
 	}
 	log.FromContext(ctx).Error(err, "Getting a snapshot", "snapshot", client.ObjectKeyFromObject(object))
-	if sleep(ctx, backoff(e.attempt)) {
+	if delay.Sleep(ctx, delay.Backoff(e.attempt+1, maxBackoff)) {
 		k.again(e)
 	}
 	return nil
@@ -94,7 +94,7 @@ func (k *Keeper) replace(ctx context.Context, e *entry, object *paddock.SandboxS
 	if err != nil {
 		return err
 	}
-	if !sleep(ctx, quiet) {
+	if !delay.Sleep(ctx, quiet) {
 		return ctx.Err()
 	}
 	return f.commit(object.Spec.Purpose)
@@ -111,17 +111,6 @@ func (k *Keeper) inBackground(ctx context.Context, work func() error) error {
 	}
 	defer k.background.Release(1)
 	return work()
-}
-
-func backoff(failures int) time.Duration { return min(firstBackoff<<min(failures, 10), maxBackoff) }
-
-// sleep returns false if ctx has ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
-	return ctx.Err() == nil
 }
 
 func await(ctx context.Context, event <-chan struct{}) error {

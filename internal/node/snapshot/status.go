@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	paddock "paddock.dev/paddock/api/paddock/v1alpha1"
+	"paddock.dev/paddock/internal/node/delay"
 )
 
 func setOutcome(status *paddock.SandboxSnapshotStatus, node string, f *files, err error) {
@@ -54,7 +55,7 @@ func (k *Keeper) amend(ctx context.Context, object *paddock.SandboxSnapshot, cha
 		}
 		if ctx.Err() == nil && !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) {
 			log.FromContext(ctx).Error(err, "Reporting a snapshot", "snapshot", client.ObjectKeyFromObject(object))
-			sleep(ctx, time.Second)
+			delay.Sleep(ctx, time.Second)
 		}
 		object = k.refresh(ctx, object)
 	}
@@ -69,7 +70,7 @@ func (k *Keeper) refresh(ctx context.Context, object *paddock.SandboxSnapshot) *
 		switch {
 		case err == nil && fresh.UID == object.UID && fresh.AssignedTo(k.Node):
 			return fresh
-		case err == nil, apierrors.IsNotFound(err), !sleep(ctx, time.Second):
+		case err == nil, apierrors.IsNotFound(err), !delay.Sleep(ctx, time.Second):
 			return nil
 		}
 	}

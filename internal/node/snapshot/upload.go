@@ -15,6 +15,7 @@ import (
 
 	paddock "paddock.dev/paddock/api/paddock/v1alpha1"
 	"paddock.dev/paddock/internal/bucket"
+	"paddock.dev/paddock/internal/node/delay"
 )
 
 // removalLimit bounds the taking back of an upload. The server's sweep finds what that misses.
@@ -35,7 +36,7 @@ func (k *Keeper) upload(ctx context.Context, object *paddock.SandboxSnapshot, f 
 			return
 		}
 		log.FromContext(ctx).Error(err, "Uploading a snapshot", "snapshot", client.ObjectKeyFromObject(object))
-		if !sleep(ctx, backoff(failures)) {
+		if !delay.Sleep(ctx, delay.Backoff(failures+1, maxBackoff)) {
 			break
 		}
 	}
