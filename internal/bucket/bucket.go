@@ -29,7 +29,12 @@ const (
 
 	// abortLimit is how long a cancelled upload gets to take back what it has sent.
 	abortLimit = 5 * time.Second
+
+	// stallLimit is how long a download may bring nothing. A sandbox may be waiting for it.
+	stallLimit = time.Minute
 )
+
+var errStalled = errors.New("the bucket has stopped sending")
 
 // SnapshotKey names the object that holds a snapshot.
 func SnapshotKey(uid types.UID) string { return Snapshots + string(uid) + ".tar" }
@@ -47,6 +52,7 @@ func BuildKey(id string) string { return "builds/" + id + ".tar" }
 // kube-system, so that no cluster takes another's objects for leftovers of its own.
 type Bucket struct {
 	program, url string
+	stallLimit   time.Duration
 	cluster      client.Reader
 	prefix       atomic.Pointer[string]
 }
@@ -78,7 +84,7 @@ func open(bin, location string, cluster client.Reader) (*Bucket, error) {
 	if err != nil {
 		return nil, fmt.Errorf("finding the program for buckets: %w", err)
 	}
-	return &Bucket{program: program, url: u.String(), cluster: cluster}, nil
+	return &Bucket{program: program, url: u.String(), stallLimit: stallLimit, cluster: cluster}, nil
 }
 
 // Check says why Open would refuse a URL.
@@ -87,9 +93,34 @@ func Check(location string) error {
 	return err
 }
 
-// Get passes an object to read, which should consume it.
+// Get passes an object to read, which should consume it. It fails if the download stalls.
 func (b *Bucket) Get(ctx context.Context, key string, read func(io.Reader) error) error {
-	return b.run(ctx, "get", key, func(_ io.Writer, object io.Reader) error { return read(object) })
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	err := b.run(ctx, "get", key, func(_ io.Writer, stdout io.Reader) error {
+		object := impatientReader{stdout, b.stallLimit, func() { cancel(errStalled) }}
+		if err := read(object); err != nil {
+			return err
+		}
+		_, err := io.Copy(io.Discard, object) // Its very end may stall too.
+		return err
+	})
+	if err != nil && errors.Is(context.Cause(ctx), errStalled) {
+		return fmt.Errorf("get %s: %w: nothing came for %s", key, errStalled, b.stallLimit)
+	}
+	return err
+}
+
+// impatientReader calls giveUp if one Read takes longer than limit. Time between Reads does not count.
+type impatientReader struct {
+	r      io.Reader
+	limit  time.Duration
+	giveUp func()
+}
+
+func (i impatientReader) Read(p []byte) (int, error) {
+	defer time.AfterFunc(i.limit, i.giveUp).Stop()
+	return i.r.Read(p)
 }
 
 // Put stores what write writes, whole or not at all.

@@ -3,9 +3,12 @@ package bucket
 import (
 	"errors"
 	"io"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 )
 
 func TestADirectoryHoldsWholeObjectsForEachCluster(t *testing.T) {
@@ -63,6 +66,22 @@ func TestABucketIsAURL(t *testing.T) {
 	for _, location := range []string{"my-bucket", "/mnt/snapshots", "https://example.test/b"} {
 		if err := Check(location); err == nil || !strings.Contains(err.Error(), "s3://") {
 			t.Errorf("%s gave %v", location, err)
+		}
+	}
+}
+
+func TestADownloadThatStallsFails(t *testing.T) {
+	b := &Bucket{program: filepath.Join(t.TempDir(), "stall"), stallLimit: 10 * time.Millisecond}
+	b.prefix.Store(new("ours/"))
+	if err := os.WriteFile(b.program, []byte("#!/bin/sh\necho half\nread -r never\n"), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	for name, read := range map[string]func(io.Reader) error{
+		"midway":     func(r io.Reader) error { _, err := io.ReadFull(r, make([]byte, 100)); return err },
+		"at its end": func(io.Reader) error { return nil },
+	} {
+		if err := b.Get(t.Context(), "key", read); !errors.Is(err, errStalled) {
+			t.Errorf("%s: %v", name, err)
 		}
 	}
 }
