@@ -2,7 +2,8 @@ package testenv
 
 import (
 	"testing"
-	"time"
+
+	"paddock.dev/paddock/internal/testenv/poll"
 )
 
 // Must fails the test at once if err is not nil.
@@ -13,14 +14,8 @@ func Must(t testing.TB, err error) {
 	}
 }
 
-// Eventually calls check until it returns nil. After 30 seconds it fails the test with the last error.
+// Eventually calls check until it returns nil, and fails the test with its last error if it never does.
 func Eventually(t testing.TB, check func() error) {
 	t.Helper()
-	deadline := time.Now().Add(30 * time.Second)
-	for err := check(); err != nil; err = check() {
-		if time.Now().After(deadline) {
-			t.Fatalf("gave up waiting: %v", err)
-		}
-		time.Sleep(20 * time.Millisecond)
-	}
+	poll.Until(t, check)
 }
