@@ -1,9 +1,11 @@
 package console
 
 import (
+	"bufio"
 	"encoding/json"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -149,5 +151,44 @@ func TestAgentGetsNoCredentialAndSetsNoHeader(t *testing.T) {
 	}
 	if diff := cmp.Diff(want, w.Header()); diff != "" {
 		t.Error(diff)
+	}
+}
+
+// callAgent makes a request through agentProxy, to an agent that answers with these bytes. It returns
+// the first reply, even if that is an interim one.
+func callAgent(t *testing.T, answer string) *http.Response {
+	t.Helper()
+	agent := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		if conn, _, err := http.NewResponseController(w).Hijack(); err == nil {
+			defer conn.Close()
+			fmt.Fprint(conn, answer)
+		}
+	}))
+	t.Cleanup(agent.Close)
+	door := httptest.NewServer(agentProxy(agentFunc(func(req *http.Request) (*http.Response, error) {
+		req.URL.Scheme, req.URL.Host = "http", agent.Listener.Addr().String()
+		return agent.Client().Transport.RoundTrip(req)
+	}), filesPath))
+	t.Cleanup(door.Close)
+	conn, err := net.Dial("tcp", door.Listener.Addr().String())
+	testenv.Must(t, err)
+	t.Cleanup(func() { conn.Close() })
+	fmt.Fprint(conn, "GET / HTTP/1.1\r\nHost: door\r\n\r\n")
+	resp, err := http.ReadResponse(bufio.NewReader(conn), nil)
+	testenv.Must(t, err)
+	return resp
+}
+
+func TestAgentSendsNoInterimReply(t *testing.T) {
+	const final = "HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n"
+	for interim, want := range map[string]int{
+		"HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: other\r\n\r\n": http.StatusServiceUnavailable,
+		"HTTP/1.1 103 Early Hints\r\nSet-Cookie: a=b\r\n\r\n":                               http.StatusOK,
+	} {
+		resp := callAgent(t, interim+final)
+		resp.Body.Close()
+		if resp.StatusCode != want || resp.Header.Get("Set-Cookie") != "" {
+			t.Errorf("after %q: got %s with %v, want %d", interim, resp.Status, resp.Header, want)
+		}
 	}
 }

@@ -1,6 +1,7 @@
 package reach
 
 import (
+	"errors"
 	"io"
 	"log"
 	"net/http"
@@ -14,7 +15,7 @@ type Proxy struct {
 	Transport http.RoundTripper
 	// Rewrite edits the request on its way in. It must remove the caller's credentials.
 	Rewrite func(*http.Request)
-	// Reply, if not nil, edits the headers on their way out.
+	// Reply, if not nil, edits the headers on their way out. Interim replies, which it would not see, are dropped.
 	Reply func(http.Header)
 	// Fail answers in place of a sandbox that could not be reached.
 	Fail func(http.ResponseWriter, *http.Request, error)
@@ -22,14 +23,24 @@ type Proxy struct {
 
 func (p Proxy) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 	_ = http.NewResponseController(w).EnableFullDuplex() // Where it is not supported, it is not needed.
+	if p.Reply != nil {
+		w = finalOnly{w}
+	}
+	var upgrading bool
 	proxy := httputil.ReverseProxy{
 		Transport: p.Transport,
 		Rewrite: func(r *httputil.ProxyRequest) {
 			r.Out.URL.RawQuery = r.In.URL.RawQuery // Nothing here reads it, so nothing need be cut from it.
 			r.SetXForwarded()
 			p.Rewrite(r.Out)
+			upgrading = r.Out.Header.Get("Upgrade") != ""
 		},
 		ModifyResponse: func(resp *http.Response) error {
+			// ReverseProxy's own check comes after Reply, and passes if that has removed Upgrade. The
+			// sandbox would then hold the caller's connection, and read the requests that follow on it.
+			if resp.StatusCode == http.StatusSwitchingProtocols && !upgrading {
+				return errors.New("the sandbox switched protocols without being asked to")
+			}
 			if p.Reply != nil {
 				p.Reply(resp.Header)
 			}
@@ -42,6 +53,17 @@ func (p Proxy) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 	}
 	proxy.ServeHTTP(w, req)
 }
+
+// finalOnly drops the replies with a status of 1xx. A switch of protocols does not pass through it.
+type finalOnly struct{ http.ResponseWriter }
+
+func (w finalOnly) WriteHeader(code int) {
+	if code >= http.StatusOK {
+		w.ResponseWriter.WriteHeader(code)
+	}
+}
+
+func (w finalOnly) Unwrap() http.ResponseWriter { return w.ResponseWriter }
 
 const bufferSize = 32 << 10
 
