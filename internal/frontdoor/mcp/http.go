@@ -1,8 +1,11 @@
 package mcp
 
 import (
+	"bufio"
 	"cmp"
+	"io"
 	"net/http"
+	"strings"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -44,6 +47,27 @@ func (s *Server) Before(next http.Handler, namespaceOf api.Authenticator) http.H
 			api.WriteError(w, err)
 			return
 		}
-		streamable.ServeHTTP(w, r.WithContext(withCaller(r.Context(), namespace)))
+		body := bufio.NewReader(http.MaxBytesReader(w, r.Body, maxRequestBytes))
+		// The SDK would run a batch's calls all at once and hold their results, in one place of the tenant's share.
+		if opensArray(body) {
+			api.WriteError(w, api.Errorf(http.StatusBadRequest, "the body is a JSON-RPC batch: send each message in a request of its own"))
+			return
+		}
+		r = r.WithContext(withCaller(r.Context(), namespace))
+		r.Body = io.NopCloser(body)
+		streamable.ServeHTTP(w, r)
 	})
+}
+
+// opensArray skips white space, and reports whether a JSON array follows.
+func opensArray(body *bufio.Reader) bool {
+	for {
+		next, err := body.ReadByte()
+		if err != nil {
+			return false // The next read fails in the same way.
+		}
+		if !strings.ContainsRune(" \t\r\n", rune(next)) {
+			return body.UnreadByte() == nil && next == '['
+		}
+	}
 }
