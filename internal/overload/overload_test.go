@@ -156,6 +156,17 @@ func TestUnknownCredentialsDelayNoTenant(t *testing.T) {
 	})
 }
 
+func TestATurnThatNeverComesInvitesAnotherTry(t *testing.T) {
+	limits := Defaults()
+	limits.Vetting = 0
+	g := New(limits)
+	ctx, cancel := context.WithTimeout(context.WithValue(t.Context(), ticketKey{}, &ticket{guard: g}), 0)
+	defer cancel()
+	if _, err := Vet(ctx, func() (any, error) { return nil, nil }); !apierrors.IsServiceUnavailable(err) || g.unvetted.holders() != 0 {
+		t.Errorf("got %v, and %d holders are left", err, g.unvetted.holders())
+	}
+}
+
 func TestSilentConnectionsGiveWay(t *testing.T) {
 	s := newSite(t, func(l *Limits) { l.Lobby = 4 })
 	s.Start()

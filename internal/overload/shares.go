@@ -28,9 +28,13 @@ func (s *shares) take(holder string) error {
 	case held < free:
 		return nil
 	case held == 0:
-		return apierrors.NewServiceUnavailable("Paddock has too many " + s.what + ": try again shortly")
+		return s.exhausted()
 	}
 	return apierrors.NewTooManyRequests(fmt.Sprintf("%s has %d %s, which is its share: try again shortly", holder, held, s.what), 1)
+}
+
+func (s *shares) exhausted() error {
+	return apierrors.NewServiceUnavailable("Paddock has too many " + s.what + ": try again shortly")
 }
 
 func (s *shares) give(holder string) {

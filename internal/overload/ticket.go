@@ -115,6 +115,6 @@ func Vet[T any](ctx context.Context, check func() (T, error)) (none T, err error
 		defer func() { <-t.guard.vetting }()
 		return check()
 	case <-ctx.Done():
-		return none, ctx.Err()
+		return none, t.guard.unvetted.exhausted()
 	}
 }
