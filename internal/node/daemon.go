@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	paddock "paddock.dev/paddock/api/paddock/v1alpha1"
+	"paddock.dev/paddock/internal/kube"
 	"paddock.dev/paddock/internal/node/activity"
 	"paddock.dev/paddock/internal/node/pods"
 	"paddock.dev/paddock/internal/node/server"
@@ -79,20 +80,10 @@ func follow[T client.Object](ctx context.Context, c cache.Cache, kind T, f follo
 	if err != nil {
 		return err
 	}
-	handler, err := informer.AddEventHandler(toolscache.ResourceEventHandlerFuncs{
-		AddFunc: func(object any) { f.Observe(ctx, object.(T)) },
-		UpdateFunc: func(before, after any) {
-			if before.(T).GetUID() != after.(T).GetUID() { // The watch missed a deletion.
-				f.Forget(ctx, before.(T))
-			}
-			f.Observe(ctx, after.(T))
-		},
-		DeleteFunc: func(object any) {
-			if missed, ok := object.(toolscache.DeletedFinalStateUnknown); ok {
-				object = missed.Obj
-			}
-			f.Forget(ctx, object.(T))
-		},
+	handler, err := informer.AddEventHandler(kube.Events[T]{
+		Added:   func(object T, _ bool) { f.Observe(ctx, object) },
+		Changed: func(_, object T) { f.Observe(ctx, object) },
+		Gone:    func(object T) { f.Forget(ctx, object) },
 	})
 	if err != nil || !toolscache.WaitFor(ctx, "", handler.HasSyncedChecker()) {
 		return err

@@ -15,7 +15,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
@@ -76,8 +75,10 @@ func New(ctx context.Context, mgr manager.Manager, nodes *nodeapi.Dialer) (*Clie
 		if err != nil {
 			return nil, fmt.Errorf("watching sandboxes: %w", err)
 		}
-		if _, err := informer.AddEventHandler(toolscache.ResourceEventHandlerFuncs{
-			AddFunc: c.changed, UpdateFunc: c.updated, DeleteFunc: c.deleted,
+		if _, err := informer.AddEventHandler(kube.Events[client.Object]{
+			Added:   func(obj client.Object, _ bool) { c.changed(obj) },
+			Changed: func(_, obj client.Object) { c.changed(obj) },
+			Gone:    c.deleted,
 		}); err != nil {
 			return nil, fmt.Errorf("watching sandboxes: %w", err)
 		}
@@ -86,8 +87,8 @@ func New(ctx context.Context, mgr manager.Manager, nodes *nodeapi.Dialer) (*Clie
 	return c, err
 }
 
-func (c *Client) changed(obj any) {
-	key := client.ObjectKeyFromObject(obj.(client.Object))
+func (c *Client) changed(obj client.Object) {
+	key := client.ObjectKeyFromObject(obj)
 	if pod, ok := obj.(*corev1.Pod); ok {
 		if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
 			key.Name = owner.Name
@@ -96,19 +97,8 @@ func (c *Client) changed(obj any) {
 	c.changes.announce(key)
 }
 
-func (c *Client) updated(old, obj any) {
-	// After a break in the watch, a namesake looks like an update.
-	if uid := old.(client.Object).GetUID(); uid != obj.(client.Object).GetUID() {
-		c.links.drop(uid)
-	}
-	c.changed(obj)
-}
-
-func (c *Client) deleted(obj any) {
-	if missed, ok := obj.(toolscache.DeletedFinalStateUnknown); ok {
-		obj = missed.Obj
-	}
-	c.links.drop(obj.(client.Object).GetUID())
+func (c *Client) deleted(obj client.Object) {
+	c.links.drop(obj.GetUID())
 	c.changed(obj)
 }
 

@@ -11,7 +11,6 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	corev1 "k8s.io/api/core/v1"
-	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -19,6 +18,7 @@ import (
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	extv1 "paddock.dev/paddock/api/extensions/v1beta1"
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
+	"paddock.dev/paddock/internal/kube"
 )
 
 // Setup has mgr measure while it leads, so that a sum over replicas counts everything once.
@@ -53,25 +53,14 @@ func follow[T client.Object](ctx context.Context, c cache.Cache, kind T, changed
 		return err
 	}
 	var none T
-	_, err = informer.AddEventHandler(toolscache.ResourceEventHandlerDetailedFuncs{
-		AddFunc: func(object any, existed bool) {
-			if !existed {
-				changed(none, object.(T))
+	_, err = informer.AddEventHandler(kube.Events[T]{
+		Added: func(object T, late bool) {
+			if !late {
+				changed(none, object)
 			}
 		},
-		UpdateFunc: func(before, after any) {
-			if before.(T).GetUID() != after.(T).GetUID() { // The watch missed a deletion.
-				gone(before.(T))
-				return
-			}
-			changed(before.(T), after.(T))
-		},
-		DeleteFunc: func(object any) {
-			if missed, ok := object.(toolscache.DeletedFinalStateUnknown); ok {
-				object = missed.Obj
-			}
-			gone(object.(T))
-		},
+		Changed: changed,
+		Gone:    gone,
 	})
 	return err
 }
