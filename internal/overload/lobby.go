@@ -23,7 +23,8 @@ type visitorKey struct{}
 type visitor struct {
 	conn               net.Conn
 	requests, admitted int
-	gone               bool
+	released           bool // The server has closed it, or handed it to a request.
+	evicted            bool
 	place              *list.Element // Nil unless it is waiting.
 }
 
@@ -36,13 +37,14 @@ func (l *lobby) enter(conn net.Conn) *visitor {
 	return v
 }
 
+// leave lets a connection go once its requests have ended. So a stranger who switches protocols still waits.
 func (l *lobby) leave(conn net.Conn) {
 	l.mu.Lock()
-	defer l.mu.Unlock()
-	if v := l.conns[conn]; v != nil {
-		delete(l.conns, conn)
-		l.remove(v)
-		v.gone = true
+	v := l.conns[conn]
+	delete(l.conns, conn)
+	l.mu.Unlock()
+	if v != nil {
+		l.update(v, func() { v.released = true })
 	}
 }
 
@@ -52,14 +54,14 @@ func (l *lobby) update(v *visitor, change func()) {
 	l.mu.Lock()
 	l.remove(v)
 	change()
-	if v.admitted == 0 && !v.gone {
+	if v.admitted == 0 && !v.evicted && (!v.released || v.requests > 0) {
 		v.place = l.waiting.PushBack(v)
 		l.weight += 1 + v.requests
 	}
 	for l.weight > l.capacity {
 		oldest := l.waiting.Front().Value.(*visitor)
 		l.remove(oldest)
-		oldest.gone, evicted = true, append(evicted, oldest.conn)
+		oldest.evicted, evicted = true, append(evicted, oldest.conn)
 	}
 	l.mu.Unlock()
 	for _, conn := range evicted {

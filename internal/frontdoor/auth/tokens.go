@@ -46,10 +46,11 @@ func (r *Reviewer) Authenticate(ctx context.Context, token string) (User, error)
 }
 
 // Charge admits a request that the API server will check itself, as whoever its token last stood for.
+// One with no valid token goes on as a stranger's, whose connection may be closed to make room.
 func (r *Reviewer) Charge(req *http.Request) error {
 	user, err := r.userOf(req.Context(), BearerToken(req), recognize)
 	if apierrors.IsUnauthorized(err) {
-		return overload.Admit(req.Context(), "the anonymous user")
+		return nil
 	} else if err != nil {
 		return err
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"net/http/httptest"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -13,6 +14,8 @@ import (
 	authenticationv1 "k8s.io/api/authentication/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"paddock.dev/paddock/internal/overload"
 )
 
 // slowReviews takes a second over each TokenReview.
@@ -69,4 +72,24 @@ func TestAReviewWithNoAnswerInvitesAnotherTry(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestOnlyAValidTokenIsAdmitted(t *testing.T) {
+	limits := overload.Defaults()
+	limits.Calls, limits.Streams = 0, 0 // So whoever asks for a place is refused.
+	for _, tc := range []struct {
+		token, upgrade string
+		valid          bool
+	}{{"", "", false}, {"", "websocket", false}, {"wrong", "websocket", false}, {"right", "", true}} {
+		synctest.Test(t, func(t *testing.T) {
+			server := overload.New(limits).Server(t.Context(), http.HandlerFunc(func(_ http.ResponseWriter, req *http.Request) {
+				if err := New(&slowReviews{revoked: !tc.valid}).Charge(req); (err != nil) != tc.valid {
+					t.Errorf("%+v: got %v", tc, err)
+				}
+			}))
+			req := httptest.NewRequestWithContext(server.ConnContext(t.Context(), nil), http.MethodGet, "/", nil)
+			req.Header = http.Header{"Authorization": {"Bearer " + tc.token}, "Upgrade": {tc.upgrade}}
+			server.Handler.ServeHTTP(httptest.NewRecorder(), req)
+		})
+	}
 }
