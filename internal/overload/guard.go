@@ -13,10 +13,12 @@ import (
 	"time"
 )
 
-// Limits are the sizes of a Guard. Of the first three, one holder can take half.
+// Limits are the sizes of a Guard. Of the first four, one holder can take half.
 type Limits struct {
 	// Calls are requests that end soon. Streams last as long as their callers like.
 	Calls, Streams int
+	// Buffered are the bytes of streams' bodies that are kept whole in memory.
+	Buffered int
 	// Unvetted are requests whose unknown credentials wait to be looked up, Vetting at a time.
 	Unvetted, Vetting int
 	// Lobby counts the connections that have no admitted request, and the requests on them.
@@ -27,15 +29,15 @@ type Limits struct {
 
 // Defaults returns the limits that docs/limits.md states.
 func Defaults() Limits {
-	return Limits{Calls: 2048, Streams: 16384, Unvetted: 2048, Vetting: 16, Lobby: 4096, Read: time.Minute}
+	return Limits{Calls: 2048, Streams: 16384, Buffered: 256 << 20, Unvetted: 2048, Vetting: 16, Lobby: 4096, Read: time.Minute}
 }
 
 // Guard keeps the counts of one process, across all of its listeners.
 type Guard struct {
-	limits                   Limits
-	calls, streams, unvetted shares
-	vetting                  chan struct{}
-	lobby                    lobby
+	limits                             Limits
+	calls, streams, buffered, unvetted shares
+	vetting                            chan struct{}
+	lobby                              lobby
 }
 
 // New returns a Guard with nothing under way.
@@ -44,6 +46,7 @@ func New(limits Limits) *Guard {
 		limits:   limits,
 		calls:    shares{what: "calls under way", free: limits.Calls, held: map[string]int{}},
 		streams:  shares{what: "open streams", free: limits.Streams, held: map[string]int{}},
+		buffered: shares{what: "bytes of requests in memory", free: limits.Buffered, held: map[string]int{}},
 		unvetted: shares{what: "unknown credentials to check", free: limits.Unvetted, held: map[string]int{}},
 		vetting:  make(chan struct{}, limits.Vetting),
 		lobby:    lobby{capacity: limits.Lobby, conns: map[net.Conn]*visitor{}},

@@ -21,14 +21,14 @@ func TestAFloodLeavesRoomForOthers(t *testing.T) {
 		s, random := &New(Defaults()).calls, rand.New(rand.NewPCG(1, uint64(floods)))
 		for range 100_000 {
 			holder := fmt.Sprint(random.IntN(floods))
-			if err := s.take(holder); err != nil && !apierrors.IsTooManyRequests(err) {
+			if err := s.take(holder, 1); err != nil && !apierrors.IsTooManyRequests(err) {
 				t.Fatal(err)
 			} else if random.IntN(4) == 0 && err == nil {
-				s.give(holder)
+				s.give(holder, 1)
 			}
 		}
 		got := 0
-		for s.take("newcomer") == nil {
+		for s.take("newcomer", 1) == nil {
 			got++
 		}
 		if fair := Defaults().Calls / (floods + 1); got < fair/3 || floods == 1 && s.held["0"] != 1024 {
@@ -54,6 +54,13 @@ func newSite(t *testing.T, change func(*Limits)) *site {
 	}
 	mux := http.NewServeMux()
 	mux.HandleFunc("/health", func(http.ResponseWriter, *http.Request) {})
+	mux.HandleFunc("/switch", func(w http.ResponseWriter, _ *http.Request) {
+		if conn, _, err := http.NewResponseController(w).Hijack(); err == nil {
+			defer conn.Close()
+			fmt.Fprint(conn, "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: other\r\n\r\n")
+			_, _ = io.Copy(io.Discard, conn)
+		}
+	})
 	mux.HandleFunc("/{kind}/{holder...}", func(w http.ResponseWriter, r *http.Request) {
 		var err error
 		switch ctx, holder := r.Context(), r.PathValue("holder"); r.PathValue("kind") {
@@ -189,6 +196,21 @@ func TestSilentConnectionsGiveWay(t *testing.T) {
 	}
 	if s.guard.streams.holders() != 1 {
 		t.Error("the tenant's stream, though the oldest, should stay open")
+	}
+}
+
+func TestAStrangerWhoSwitchesProtocolsGivesWay(t *testing.T) {
+	s := newSite(t, func(l *Limits) { l.Lobby = 3 })
+	s.Start()
+	resp, err := s.Client().Get(s.URL + "/switch")
+	if err != nil || resp.StatusCode != http.StatusSwitchingProtocols {
+		t.Fatalf("got %v and %v", resp, err)
+	}
+	defer resp.Body.Close()
+	s.expect("/health", 200)()
+	defer time.AfterFunc(20*time.Second, func() { resp.Body.Close() }).Stop()
+	if _, err := resp.Body.Read(make([]byte, 1)); !errors.Is(err, io.EOF) {
+		t.Errorf("the server should have closed it, but a read gives %v", err)
 	}
 }
 

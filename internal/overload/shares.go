@@ -7,8 +7,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 )
 
-// shares hands out a fixed number of places. A holder gets one only while it has fewer than are
-// free: alone it can take half, and however many flood, some are left for a newcomer.
+// shares hands out a fixed number of places. A holder gets more only if it will then have no more
+// than are free now: alone it can take half, and however many flood, some are left for a newcomer.
 type shares struct {
 	what string
 
@@ -17,15 +17,16 @@ type shares struct {
 	held map[string]int
 }
 
-func (s *shares) take(holder string) error {
+func (s *shares) take(holder string, n int) error {
 	s.mu.Lock()
 	held, free := s.held[holder], s.free
-	if held < free {
-		s.held[holder], s.free = held+1, free-1
+	fits := held+n <= free
+	if fits {
+		s.held[holder], s.free = held+n, free-n
 	}
 	s.mu.Unlock()
 	switch {
-	case held < free:
+	case fits:
 		return nil
 	case held == 0:
 		return s.exhausted()
@@ -37,11 +38,11 @@ func (s *shares) exhausted() error {
 	return apierrors.NewServiceUnavailable("Paddock has too many " + s.what + ": try again shortly")
 }
 
-func (s *shares) give(holder string) {
+func (s *shares) give(holder string, n int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.free++
-	if s.held[holder]--; s.held[holder] == 0 {
+	s.free += n
+	if s.held[holder] -= n; s.held[holder] == 0 {
 		delete(s.held, holder)
 	}
 }

@@ -16,11 +16,12 @@ type ticket struct {
 	visitor *visitor
 	address string
 
-	mu     sync.Mutex
-	w      http.ResponseWriter // Nil once the request has ended, which its context can outlast.
-	stream bool
-	from   *shares // Nil until it is admitted.
-	holder string
+	mu       sync.Mutex
+	w        http.ResponseWriter // Nil once the request has ended, which its context can outlast.
+	stream   bool
+	from     *shares // Nil until it is admitted.
+	holder   string
+	buffered int
 }
 
 func ticketOf(ctx context.Context) *ticket {
@@ -48,7 +49,10 @@ func (t *ticket) end() {
 		}
 	})
 	if t.from != nil {
-		t.from.give(t.holder)
+		t.from.give(t.holder, 1)
+	}
+	if t.buffered > 0 {
+		t.guard.buffered.give(t.holder, t.buffered)
 	}
 }
 
@@ -71,7 +75,7 @@ func Admit(ctx context.Context, holder string) error {
 	if t.stream {
 		from = &t.guard.streams
 	}
-	if err := from.take(holder); err != nil {
+	if err := from.take(holder, 1); err != nil {
 		return err
 	}
 	t.from, t.holder = from, holder
@@ -98,6 +102,25 @@ func AdmitStream(ctx context.Context, holder string) error {
 	return Admit(ctx, holder)
 }
 
+// Buffer counts bytes that the request of ctx keeps in memory towards its holder's share until it
+// ends, or returns a 429 or 503. It must come after Admit.
+func Buffer(ctx context.Context, size int) error {
+	t := ticketOf(ctx)
+	if t == nil {
+		return nil
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.w == nil || size == 0 {
+		return nil
+	}
+	if err := t.guard.buffered.take(t.holder, size); err != nil {
+		return err
+	}
+	t.buffered += size
+	return nil
+}
+
 // Vet runs a costly check of credentials that may be anyone's, in its turn, or returns a 429 or 503.
 func Vet[T any](ctx context.Context, check func() (T, error)) (none T, err error) {
 	t := ticketOf(ctx)
@@ -106,10 +129,10 @@ func Vet[T any](ctx context.Context, check func() (T, error)) (none T, err error
 	}
 	host, _, _ := net.SplitHostPort(t.address)
 	holder := "address " + host
-	if err := t.guard.unvetted.take(holder); err != nil {
+	if err := t.guard.unvetted.take(holder, 1); err != nil {
 		return none, err
 	}
-	defer t.guard.unvetted.give(holder)
+	defer t.guard.unvetted.give(holder, 1)
 	select {
 	case t.guard.vetting <- struct{}{}:
 		defer func() { <-t.guard.vetting }()

@@ -43,6 +43,9 @@ func (s *Server) Before(next http.Handler, namespaceOf api.Authenticator) http.H
 		if apierrors.IsUnauthorized(err) {
 			w.Header().Set("WWW-Authenticate", "Bearer")
 		}
+		if err == nil {
+			err = overload.Buffer(r.Context(), bodySize(r))
+		}
 		if err != nil {
 			api.WriteError(w, err)
 			return
@@ -57,6 +60,14 @@ func (s *Server) Before(next http.Handler, namespaceOf api.Authenticator) http.H
 		r.Body = io.NopCloser(body)
 		streamable.ServeHTTP(w, r)
 	})
+}
+
+// bodySize is the most that the SDK will read of a request, all of which it keeps until the call ends.
+func bodySize(r *http.Request) int {
+	if r.ContentLength < 0 {
+		return maxRequestBytes
+	}
+	return int(min(r.ContentLength, maxRequestBytes))
 }
 
 // opensArray skips white space, and reports whether a JSON array follows.

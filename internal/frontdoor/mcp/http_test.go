@@ -2,10 +2,13 @@ package mcp
 
 import (
 	"context"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"strings"
 	"testing"
+
+	"paddock.dev/paddock/internal/overload"
 )
 
 func TestARequestHoldsOneCall(t *testing.T) {
@@ -29,4 +32,30 @@ func TestARequestHoldsOneCall(t *testing.T) {
 			t.Errorf("%s: got %d and %.100s, want %d", name, w.Code, w.Body, c.want)
 		}
 	}
+}
+
+func TestBodiesInMemoryHaveAShare(t *testing.T) {
+	limits := overload.Defaults()
+	limits.Buffered = 2 * maxRequestBytes
+	server := overload.New(limits).Server(t.Context(), New(nil, nil).Before(nil, func(ctx context.Context, key string) (string, error) {
+		return key, overload.Admit(ctx, key)
+	}))
+	const call = `{"jsonrpc":"2.0","id":1,"method":"tools/list"}`
+	expect := func(key string, body io.Reader, want int) {
+		req, w := httptest.NewRequestWithContext(server.ConnContext(t.Context(), nil), http.MethodPost, Path, body), httptest.NewRecorder()
+		req.Header = http.Header{"Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"}, "X-Api-Key": {key}}
+		server.Handler.ServeHTTP(w, req)
+		if w.Code != want || (w.Header().Get("Retry-After") != "") != (want == http.StatusTooManyRequests) {
+			t.Errorf("%s: got %d, %v and %.100s, want %d", key, w.Code, w.Header(), w.Body, want)
+		}
+	}
+	slow, sender := io.Pipe() // Its length is not known, so it counts as the largest.
+	go func() {
+		defer sender.Close()
+		_, _ = io.WriteString(sender, call)
+		expect("ada", strings.NewReader(call), http.StatusTooManyRequests)
+		expect("bob", strings.NewReader(call), http.StatusOK)
+	}()
+	expect("ada", slow, http.StatusOK)
+	expect("ada", strings.NewReader(call), http.StatusOK)
 }
