@@ -76,6 +76,9 @@ func alive(sb *agentsv1.Sandbox) bool {
 	return sb.DeletionTimestamp == nil && !Spare(sb)
 }
 
+// NotSpare is a label selector for the Sandboxes that are not Spare.
+const NotSpare = "!" + agentsv1.SandboxWarmPoolLabel + ",!" + clerkLabel + ",!" + build.NameLabel
+
 // Spare reports whether sb is one that Paddock keeps for itself.
 func Spare(sb *agentsv1.Sandbox) bool {
 	return sb.Labels[agentsv1.SandboxWarmPoolLabel] != "" || sb.Labels[clerkLabel] != "" || sb.Labels[build.NameLabel] != ""

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
@@ -38,18 +39,16 @@ type snapshotView struct {
 }
 
 func (t tools) list(ctx context.Context, namespace string, in listInput) (page[sandboxView], error) {
-	return readPage(ctx, t.kube, namespace, in, func(list *agentsv1.SandboxList) (views []sandboxView) {
+	return readPage(ctx, t.kube, namespace, e2b.NotSpare, in, func(list *agentsv1.SandboxList) (views []sandboxView) {
 		for _, sb := range list.Items {
-			if !e2b.Spare(&sb) {
-				views = append(views, viewOf(&sb))
-			}
+			views = append(views, viewOf(&sb))
 		}
 		return views
 	})
 }
 
 func (t tools) listSnapshots(ctx context.Context, namespace string, in listInput) (page[snapshotView], error) {
-	return readPage(ctx, t.kube, namespace, in, func(list *paddockv1.SandboxSnapshotList) (views []snapshotView) {
+	return readPage(ctx, t.kube, namespace, "", in, func(list *paddockv1.SandboxSnapshotList) (views []snapshotView) {
 		for _, snap := range list.Items {
 			if offered(&snap) {
 				s, reason := state.OfSnapshot(&snap)
@@ -64,15 +63,20 @@ func (t tools) listSnapshots(ctx context.Context, namespace string, in listInput
 func readPage[T, L any, P interface {
 	*L
 	client.ObjectList
-}](ctx context.Context, c client.Reader, namespace string, in listInput, show func(P) []T) (page[T], error) {
+}](ctx context.Context, c client.Reader, namespace, selector string, in listInput, show func(P) []T) (page[T], error) {
 	out := page[T]{Items: []T{}, NextCursor: in.Cursor}
 	limit, err := within("limit", in.Limit, defaultPage, maxPage)
 	if err != nil {
 		return out, err
 	}
+	matching, err := labels.Parse(selector)
+	if err != nil {
+		return out, err
+	}
 	for {
 		list := P(new(L))
-		err := c.List(ctx, list, client.InNamespace(namespace), client.Limit(limit), client.Continue(out.NextCursor))
+		err := c.List(ctx, list, client.InNamespace(namespace), client.MatchingLabelsSelector{Selector: matching},
+			client.Limit(limit), client.Continue(out.NextCursor))
 		if in.Cursor != "" && (apierrors.IsBadRequest(err) || apierrors.IsResourceExpired(err)) {
 			return out, errors.New("the cursor is not valid, or has expired: start again without one")
 		} else if err != nil {
