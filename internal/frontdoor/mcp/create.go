@@ -36,12 +36,12 @@ func (t tools) create(ctx context.Context, namespace string, in createInput) (sa
 	}
 	sb, err := start(ctx, client.ObjectKey{Namespace: namespace, Name: in.Name}, verbs.CreateOptions{
 		Image: in.Image, Snapshot: in.Snapshot,
-		TTL: padded(lease), Annotations: map[string]string{paddockv1.LeaseAnnotation: lease.String()},
+		TTL: startingTTL(lease), Annotations: map[string]string{paddockv1.LeaseAnnotation: lease.String()},
 	})
 	if err != nil {
 		return sandboxView{}, err
 	}
-	return viewOf(sb), nil
+	return t.beginLease(ctx, sb)
 }
 
 func (t tools) fromSnapshot(ctx context.Context, key client.ObjectKey, opts verbs.CreateOptions) (*agentsv1.Sandbox, error) {

@@ -126,3 +126,31 @@ func TestRenewal(t *testing.T) {
 		}
 	}
 }
+
+func TestALeaseBeginsWhenItsSandboxHasStarted(t *testing.T) {
+	asked := time.Unix(1_800_000_000, 0)
+	for _, tc := range []struct {
+		lease, start time.Duration
+		writes       bool
+	}{
+		{time.Hour, 0, false},
+		{time.Hour, 5 * time.Minute, false},
+		{time.Hour, 20 * time.Minute, true},
+		{10 * time.Second, 0, true},
+		{10 * time.Second, 20 * time.Minute, true},
+	} {
+		sb := &agentsv1.Sandbox{Annotations: map[string]string{paddockv1.LeaseAnnotation: tc.lease.String()}}
+		sb.Spec.Lifecycle = agentsv1.DeleteAt(asked.Add(startingTTL(tc.lease)))
+		started := asked.Add(tc.start)
+		if !sb.Spec.ShutdownTime.After(started) {
+			t.Errorf("%+v: it expires as it starts", tc)
+		}
+		end := firstEnd(sb, started)
+		if end != nil {
+			sb.Spec.ShutdownTime = end
+		}
+		if left := sb.Spec.ShutdownTime.Sub(started); left < tc.lease || left > padded(tc.lease) || (end != nil) != tc.writes {
+			t.Errorf("%+v: %s is left, and the write is %v", tc, left, end)
+		}
+	}
+}

@@ -2,6 +2,7 @@ package mcp
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -24,6 +25,17 @@ func leaseOf(ttlSeconds int) (time.Duration, error) {
 
 // padded is a lease and a tenth more, so that most uses find enough of it left and write nothing.
 func padded(lease time.Duration) time.Duration { return lease + lease/10 }
+
+// startingTTL is what a new sandbox has until it runs. No start outlasts it, however short the lease.
+func startingTTL(lease time.Duration) time.Duration { return max(padded(lease), callTimeout) }
+
+// firstEnd returns the shutdownTime of a sandbox whose lease begins now, or nil if the present one will do.
+func firstEnd(sb *agentsv1.Sandbox, now time.Time) *metav1.Time {
+	if latest := agentsv1.DeleteAt(now.Add(padded(paddockv1.Lease(sb)))).ShutdownTime; latest.Before(sb.Spec.ShutdownTime) {
+		return latest
+	}
+	return renewal(sb, now)
+}
 
 // renewal returns the shutdownTime that leaves sb its whole lease after a use that ends by then. It
 // is nil if the present one does, or if sb has a fixed end or none.
@@ -60,4 +72,19 @@ func (t tools) grant(ctx context.Context, sb *agentsv1.Sandbox, lease time.Durat
 	patch := client.MergeFrom(sb.DeepCopy())
 	metav1.SetMetaDataAnnotation(&sb.ObjectMeta, paddockv1.LeaseAnnotation, lease.String())
 	return t.kube.Patch(ctx, sb, patch)
+}
+
+// beginLease counts the lease of a sandbox that has just started from now, and describes the sandbox.
+func (t tools) beginLease(ctx context.Context, sb *agentsv1.Sandbox) (sandboxView, error) {
+	end := firstEnd(sb, time.Now())
+	if end == nil {
+		return viewOf(sb), nil
+	}
+	patch := client.MergeFrom(sb.DeepCopy())
+	sb.Spec.ShutdownTime = end
+	view := viewOf(sb) // Just after the write, it would seem to be starting.
+	if err := t.kube.Patch(ctx, sb, patch); err != nil {
+		return sandboxView{}, fmt.Errorf("sandbox %q was made, and list shows when it expires, but its lease could not be set: %w", sb.Name, err)
+	}
+	return view, nil
 }

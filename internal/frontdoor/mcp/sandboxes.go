@@ -99,20 +99,20 @@ func (t tools) fork(ctx context.Context, namespace string, in forkInput) (out fo
 	if err != nil {
 		return out, err
 	}
-	forked, err := t.verbs.Fork(ctx, client.ObjectKeyFromObject(sb), agentsv1.SandboxForkOptions{Count: int32(count), TTLSeconds: int32(padded(lease).Seconds())})
+	forked, err := t.verbs.Fork(ctx, client.ObjectKeyFromObject(sb), agentsv1.SandboxForkOptions{Count: int32(count), TTLSeconds: int32(startingTTL(lease).Seconds())})
 	if err != nil {
 		return out, err
 	}
 	out.Sandboxes = make([]sandboxView, len(forked.Children))
 	var grants errgroup.Group
 	for i, child := range forked.Children {
-		grants.Go(func() error {
+		grants.Go(func() (err error) {
 			sb := &agentsv1.Sandbox{Namespace: namespace, Name: child.SandboxID}
 			if err := t.grant(ctx, sb, lease); err != nil {
 				return fmt.Errorf("the copies were made, and list shows them, but using %q will not renew its lease: %w", child.SandboxID, err)
 			}
-			out.Sandboxes[i] = viewOf(sb)
-			return nil
+			out.Sandboxes[i], err = t.beginLease(ctx, sb)
+			return err
 		})
 	}
 	err = grants.Wait()
