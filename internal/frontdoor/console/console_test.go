@@ -2,6 +2,7 @@ package console
 
 import (
 	"bufio"
+	"context"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -14,6 +15,8 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"paddock.dev/paddock/internal/frontdoor/auth"
 	"paddock.dev/paddock/internal/frontdoor/e2b/access"
@@ -96,15 +99,32 @@ func TestSessionOpensOnlyTheConsolesRoutes(t *testing.T) {
 	}
 }
 
-func TestTicketOpensOnceHoweverItIsSpelled(t *testing.T) {
-	s, now := newConsole(t, testenv.New(t)).seal, time.Now()
-	text := s.close(ticket, "secret", now.Add(time.Minute))
-	if token, _, ok := s.open(ticket, text, now); !ok || token != "secret" {
-		t.Fatalf("got %q and %v", token, ok)
-	}
-	for _, again := range []string{text, text + "\n", text[:8], ""} {
-		if _, _, ok := s.open(ticket, again, now); ok {
-			t.Errorf("%q opened", again)
+// busy refuses every review.
+type busy struct{ client.Writer }
+
+func (busy) Create(context.Context, client.Object, ...client.CreateOption) error {
+	return apierrors.NewTooManyRequests("busy", 1)
+}
+
+func TestTicketSignsInOnceHoweverItIsSpelled(t *testing.T) {
+	env := testenv.New(t)
+	c := newConsole(t, env)
+	text := c.seal.close(ticket, env.User(t, "ann").BearerToken, time.Now().Add(TicketLife))
+	for i, step := range []struct {
+		reviews client.Writer
+		text    string
+		want    int
+	}{
+		{busy{}, text, 429},
+		{env.Client, text, 200},
+		{env.Client, text, 401},
+		{env.Client, text[:8] + "\n" + text[8:], 401},
+		{env.Client, text[:8], 401},
+		{env.Client, "", 401},
+	} {
+		c.cfg.Reviewer = auth.New(step.reviews)
+		if got := call(c, "POST "+apiPath+"/sessions", bearer(step.text)).Code; got != step.want {
+			t.Errorf("step %d: got %d, want %d", i, got, step.want)
 		}
 	}
 }

@@ -46,28 +46,35 @@ func (s *seal) close(k kind, token string, expiry time.Time) string {
 	return base64.RawURLEncoding.EncodeToString(s.aead.Seal(nil, nil, plain, []byte(k)))
 }
 
-// open undoes close, for text that is of that kind and has not expired. A ticket opens only once.
-func (s *seal) open(k kind, text string, now time.Time) (token string, expiry time.Time, ok bool) {
+// opened is what sealed text held. Its id is the same however the text is spelled.
+type opened struct {
+	id, token string
+	expiry    time.Time
+}
+
+// open undoes close, for text that is of that kind and has not expired.
+func (s *seal) open(k kind, text string, now time.Time) (opened, bool) {
 	sealed, err := base64.RawURLEncoding.DecodeString(text)
 	if err != nil {
-		return "", expiry, false
+		return opened{}, false
 	}
 	plain, err := s.aead.Open(nil, nil, sealed, []byte(k))
 	if err != nil {
-		return "", expiry, false
+		return opened{}, false
 	}
-	expiry = time.Unix(int64(binary.BigEndian.Uint64(plain)), 0)
-	if !now.Before(expiry) || k == ticket && !s.spend(string(sealed[:s.aead.Overhead()]), expiry.Sub(now)) {
-		return "", expiry, false
+	expiry := time.Unix(int64(binary.BigEndian.Uint64(plain)), 0)
+	if !now.Before(expiry) {
+		return opened{}, false
 	}
-	return string(plain[8:]), expiry, true
+	return opened{id: string(sealed[:s.aead.Overhead()]), token: string(plain[8:]), expiry: expiry}, true
 }
 
-// spend reports whether this is the first use of an ID, which it remembers for a time.
-func (s *seal) spend(id string, remember time.Duration) bool {
+// spend reports whether this is the first use of a ticket, and it has not expired since it was opened.
+func (s *seal) spend(link opened) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	_, spent := s.spent.Get(id)
-	s.spent.Set(id, nil, remember)
-	return !spent
+	_, spent := s.spent.Get(link.id)
+	left := time.Until(link.expiry)
+	s.spent.Set(link.id, nil, left)
+	return !spent && left > 0
 }

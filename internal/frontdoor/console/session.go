@@ -46,12 +46,19 @@ func (c *Console) issueTicket(req *http.Request) (any, error) {
 }
 
 func (c *Console) redeemTicket(req *http.Request) (any, error) {
-	token, _, ok := c.seal.open(ticket, auth.BearerToken(req), time.Now())
+	const dead = `this link has expired or has been used: run "paddock console" for another`
+	link, ok := c.seal.open(ticket, auth.BearerToken(req), time.Now())
 	if !ok {
-		return nil, apierrors.NewUnauthorized(`this link has expired or has been used: run "paddock console" for another`)
+		return nil, apierrors.NewUnauthorized(dead)
 	}
-	user, err := c.cfg.Reviewer.Authenticate(req.Context(), token)
-	return map[string]string{"token": c.seal.close(session, token, time.Now().Add(sessionLife)), "user": user.Username}, err
+	user, err := c.cfg.Reviewer.Authenticate(req.Context(), link.token)
+	if err != nil {
+		return nil, err // The link is not spent, so it can be tried again.
+	}
+	if !c.seal.spend(link) {
+		return nil, apierrors.NewUnauthorized(dead)
+	}
+	return map[string]string{"token": c.seal.close(session, link.token, time.Now().Add(sessionLife)), "user": user.Username}, nil
 }
 
 // asUser gives next the request with the user's token in place of the session, and ends it with the session.
@@ -64,19 +71,19 @@ func (c *Console) asUser(next http.Handler) http.Handler {
 		if strings.HasSuffix(req.URL.Path, filesPath) {
 			overload.ExpectStream(req.Context())
 		}
-		token, expiry, _ := c.seal.open(session, sealed, time.Now())
-		if _, err := c.cfg.Reviewer.Authenticate(req.Context(), token); err != nil {
+		signedIn, _ := c.seal.open(session, sealed, time.Now())
+		if _, err := c.cfg.Reviewer.Authenticate(req.Context(), signedIn.token); err != nil {
 			if apierrors.IsUnauthorized(err) {
 				w.Header().Set("WWW-Authenticate", "Bearer")
 			}
 			frontdoor.WriteError(w, err)
 			return
 		}
-		ctx, cancel := context.WithDeadline(req.Context(), expiry)
+		ctx, cancel := context.WithDeadline(req.Context(), signedIn.expiry)
 		defer cancel()
 		req = req.Clone(ctx)
 		reach.RemoveHeaders(req.Header, "Cookie", "Impersonate-")
-		req.Header.Set("Authorization", "Bearer "+token)
+		req.Header.Set("Authorization", "Bearer "+signedIn.token)
 		if socket {
 			req.Header.Set(protocolHeader, protocols)
 		}
