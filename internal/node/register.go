@@ -26,6 +26,7 @@ import (
 
 	paddock "paddock.dev/paddock/api/paddock/v1alpha1"
 	"paddock.dev/paddock/internal/kube"
+	"paddock.dev/paddock/internal/statfs"
 	"paddock.dev/paddock/internal/version"
 )
 
@@ -40,9 +41,9 @@ func describe(cfg Config, api netip.AddrPort) (*corev1.Node, error) {
 	var (
 		system unix.Sysinfo_t
 		kernel unix.Utsname
-		disk   unix.Statfs_t
 	)
-	if err := errors.Join(unix.Sysinfo(&system), unix.Uname(&kernel), unix.Statfs(cfg.DataDir, &disk)); err != nil {
+	disk, err := statfs.Of(cfg.DataDir)
+	if err := errors.Join(err, unix.Sysinfo(&system), unix.Uname(&kernel)); err != nil {
 		return nil, fmt.Errorf("measuring this machine: %w", err)
 	}
 	if api.Addr().IsUnspecified() {
@@ -53,7 +54,7 @@ func describe(cfg Config, api netip.AddrPort) (*corev1.Node, error) {
 	capacity := corev1.ResourceList{
 		corev1.ResourceCPU:              *resource.NewQuantity(int64(runtime.NumCPU()), resource.DecimalSI),
 		corev1.ResourceMemory:           *resource.NewQuantity(int64(system.Totalram)*int64(system.Unit), resource.BinarySI),
-		corev1.ResourceEphemeralStorage: *resource.NewQuantity(int64(disk.Blocks)*disk.Bsize, resource.BinarySI),
+		corev1.ResourceEphemeralStorage: *resource.NewQuantity(disk.Size(), resource.BinarySI),
 		corev1.ResourcePods:             *resource.NewQuantity(min(addresses/2, maxPods), resource.DecimalSI),
 	}
 	node := &corev1.Node{

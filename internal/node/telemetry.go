@@ -12,6 +12,7 @@ import (
 	controllermetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	"paddock.dev/paddock/internal/nodeapi"
+	"paddock.dev/paddock/internal/statfs"
 	"paddock.dev/paddock/internal/telemetry"
 )
 
@@ -66,12 +67,11 @@ func (d *daemon) measure(g *telemetry.Gauges) error {
 			memory += usage.MemoryBytes
 		}
 	}
-	var disk unix.Statfs_t
-	err := unix.Statfs(d.cfg.DataDir, &disk)
+	disk, err := statfs.Of(d.cfg.DataDir)
 	set("paddock_node_sandboxes", "Sandboxes that run on the node.", float64(len(sandboxes)))
 	set("paddock_node_sandbox_memory_bytes", "Memory that they use.", float64(memory))
 	set("paddock_node_allocatable_memory_bytes", "Memory that the node offers them.", d.self.Status.Allocatable.Memory().AsApproximateFloat64())
-	set("paddock_node_disk_bytes", "Size of the data directory's filesystem.", float64(disk.Blocks)*float64(disk.Bsize))
-	set("paddock_node_disk_available_bytes", "Room on the data directory's filesystem.", float64(disk.Bavail)*float64(disk.Bsize))
+	set("paddock_node_disk_bytes", "Size of the data directory's filesystem.", float64(disk.Size()))
+	set("paddock_node_disk_available_bytes", "Room on the data directory's filesystem.", float64(disk.Available()))
 	return err
 }

@@ -9,16 +9,16 @@ import (
 	"strings"
 
 	"connectrpc.com/connect"
-	"golang.org/x/sys/unix"
 
 	"paddock.dev/paddock/internal/agent/gen/agentv1"
+	"paddock.dev/paddock/internal/statfs"
 )
 
 // Measure reports the container's size as its processes see it.
 func (*Service) Measure(context.Context, *connect.Request[agentv1.MeasureRequest]) (*connect.Response[agentv1.MeasureResponse], error) {
-	var disk unix.Statfs_t
+	disk, diskErr := statfs.Of("/")
 	meminfo, err := os.ReadFile("/proc/meminfo")
-	if err := errors.Join(err, unix.Statfs("/", &disk)); err != nil {
+	if err := errors.Join(err, diskErr); err != nil {
 		return nil, err
 	}
 	memory := map[string]int64{}
@@ -31,6 +31,6 @@ func (*Service) Measure(context.Context, *connect.Request[agentv1.MeasureRequest
 	}
 	return connect.NewResponse(&agentv1.MeasureResponse{
 		Cpus: uint32(runtime.NumCPU()), MemoryBytes: memory["MemTotal:"], CacheBytes: memory["Cached:"],
-		DiskBytes: int64(disk.Blocks) * disk.Bsize, DiskUsedBytes: int64(disk.Blocks-disk.Bfree) * disk.Bsize,
+		DiskBytes: disk.Size(), DiskUsedBytes: disk.Used(),
 	}), nil
 }

@@ -11,6 +11,8 @@ import (
 
 	"github.com/opencontainers/cgroups"
 	"golang.org/x/sys/unix"
+
+	"paddock.dev/paddock/internal/statfs"
 )
 
 const cgroupRoot = "/sys/fs/cgroup"
@@ -110,11 +112,10 @@ func measure(path string, needMiB uint64) Disk {
 	for !exists(nearest) && nearest != filepath.Dir(nearest) {
 		nearest = filepath.Dir(nearest)
 	}
-	var stat unix.Statfs_t
-	err := unix.Statfs(nearest, &stat)
+	stat, err := statfs.Of(nearest)
 	return Disk{
 		Path: path, Err: err, Type: stat.Type, ReadOnly: stat.Flags&unix.ST_RDONLY != 0, NoExec: stat.Flags&unix.ST_NOEXEC != 0,
-		FreeMiB: stat.Bavail * uint64(stat.Bsize) >> 20, NeedMiB: needMiB,
+		FreeMiB: uint64(stat.Available()) >> 20, NeedMiB: needMiB,
 	}
 }
 

@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 
 	"golang.org/x/sys/unix"
+
+	"paddock.dev/paddock/internal/statfs"
 )
 
 // CheckpointFiles are the files of a checkpoint, in the order that the sandbox takes them.
@@ -47,11 +49,11 @@ func (s *Sandbox) Checkpoint(ctx context.Context, dir string) (err error) {
 }
 
 func checkRoom(dir string) error {
-	var disk unix.Statfs_t
-	if err := unix.Statfs(dir, &disk); err != nil {
-		return &os.PathError{Op: "statfs", Path: dir, Err: err}
+	disk, err := statfs.Of(dir)
+	if err != nil {
+		return err
 	}
-	if int64(disk.Bavail)*disk.Bsize < diskReserve {
+	if disk.Available() < diskReserve {
 		return fmt.Errorf("%w: a snapshot must leave %d MiB of the node's disk free", unix.ENOSPC, diskReserve>>20)
 	}
 	return nil

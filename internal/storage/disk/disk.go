@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"paddock.dev/paddock/internal/durable"
+	"paddock.dev/paddock/internal/statfs"
 )
 
 const (
@@ -63,11 +64,11 @@ func Allocated(dir string) int64 {
 
 // Used is what the files of the disk at target take, whether or not they have reached the host's yet.
 func Used(target string) int64 {
-	var disk unix.Statfs_t
-	if unix.Statfs(target, &disk) != nil {
+	disk, err := statfs.Of(target)
+	if err != nil {
 		return 0
 	}
-	return int64(disk.Blocks-disk.Bfree) * disk.Bsize
+	return disk.Used()
 }
 
 // Mount mounts the disk in dir at target. Mounts of one disk share one file system, and its loop

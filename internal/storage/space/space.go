@@ -7,9 +7,10 @@ package space
 import (
 	"fmt"
 	"io"
-	"os"
 
 	"golang.org/x/sys/unix"
+
+	"paddock.dev/paddock/internal/statfs"
 )
 
 const (
@@ -23,14 +24,14 @@ const (
 
 // Free returns what can still be written in dir. A disk that is out of inodes has nothing free.
 func Free(dir string) (int64, error) {
-	var disk unix.Statfs_t
-	if err := unix.Statfs(dir, &disk); err != nil {
-		return 0, &os.PathError{Op: "statfs", Path: dir, Err: err}
+	disk, err := statfs.Of(dir)
+	if err != nil {
+		return 0, err
 	}
 	if disk.Files > 0 && disk.Ffree < reservedInodes { // Some filesystems do not count them.
 		return 0, nil
 	}
-	return int64(disk.Bavail) * disk.Bsize, nil
+	return disk.Available(), nil
 }
 
 // Check fails with ENOSPC unless need bytes can be written in dir and leave the Reserve.
