@@ -28,6 +28,9 @@ const (
 	// about three host tasks for each process, and dies if it is refused one.
 	hostTasks = 8 * MaxProcesses
 
+	// ociVersion is not the library's, since runsc compares it: an upgrade would strand every snapshot.
+	ociVersion = "1.3.0"
+
 	maxOpenFiles = 1 << 16
 	cpuPeriod    = 100_000 // microseconds
 )
@@ -113,7 +116,7 @@ func (s *Spec) containerID(i int) string {
 func (s *Spec) oci(i int, rootfs, buildDir string) *specs.Spec {
 	c := &s.Containers[i]
 	spec := &specs.Spec{
-		Version:  specs.Version,
+		Version:  ociVersion,
 		Hostname: s.Hostname,
 		Root:     &specs.Root{Path: rootfs, Readonly: c.ReadOnlyRoot},
 		Process:  c.process(i),
