@@ -48,6 +48,9 @@ func Attach(id string) (*Sandbox, error) {
 // Exited is closed when the sandbox's kernel has ended, for whatever reason.
 func (s *Sandbox) Exited() <-chan struct{} { return s.exited }
 
+// StateDir is a directory under /run that lasts as long as the sandbox.
+func (s *Sandbox) StateDir() string { return stateDir(s.id) }
+
 // Close releases the handle and leaves the sandbox running.
 func (s *Sandbox) Close() error { return s.sentry.Close() }
 

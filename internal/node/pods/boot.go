@@ -65,6 +65,11 @@ func (w *worker) boot(ctx, wanted context.Context) (_ *run, err error) {
 	var contents snapshot.Contents
 	var checkpoint string
 	if origin != nil {
+		defer func() {
+			if err != nil { // Otherwise it is the run's to close.
+				origin.Close()
+			}
+		}()
 		contents, checkpoint = origin.Contents, origin.Dir
 		err = w.pullSaved(wanted, pod, contents)
 	} else {
@@ -105,7 +110,9 @@ func (w *worker) boot(ctx, wanted context.Context) (_ *run, err error) {
 	if err := record.write(w.dir); err != nil {
 		return nil, errors.Join(err, sandbox.Close())
 	}
-	return w.newRun(ctx, sandbox, record, images, attachment.IP), nil
+	r := w.newRun(ctx, sandbox, record, images, attachment.IP)
+	r.origin = origin
+	return r, nil
 }
 
 // clear removes an earlier sandbox, or what there is of one.
@@ -128,10 +135,16 @@ func (w *worker) origin(ctx context.Context, pod *corev1.Pod) (*snapshot.Snapsho
 	if err != nil {
 		return nil, err
 	}
-	if !w.node.Host.Has(origin.Build) {
-		return nil, fmt.Errorf("this node lacks the gVisor build %s that took it", origin.Build)
+	if w.node.Host.Has(origin.Build) {
+		err = matches(pod, origin.Containers)
+	} else {
+		err = fmt.Errorf("this node lacks the gVisor build %s that took it", origin.Build)
 	}
-	return origin, matches(pod, origin.Containers)
+	if err != nil {
+		origin.Close()
+		return nil, err
+	}
+	return origin, nil
 }
 
 // matches checks that a Pod has the containers of a snapshot. runsc compares their users and mounts.

@@ -109,10 +109,23 @@ func (r *run) letCallsFinish(ctx context.Context) {
 // freezePath names the snapshot that holds the sandbox frozen, for the next daemon.
 func freezePath(dir string) string { return filepath.Join(dir, "frozen") }
 
+// readFreeze also looks in the Pod's directory, where a daemon from before an upgrade left its marker.
+func (r *run) readFreeze() (types.UID, error) {
+	holder, err := os.ReadFile(freezePath(r.stateDir))
+	if err != nil {
+		holder, err = os.ReadFile(freezePath(r.w.dir))
+	}
+	return types.UID(holder), err
+}
+
+func (r *run) forgetFreeze() error {
+	return errors.Join(os.RemoveAll(freezePath(r.w.dir)), os.RemoveAll(freezePath(r.stateDir)))
+}
+
 // freezeFor needs r.capture. If another pause holds the sandbox, this one takes over from it. A Pod
 // that is being deleted is frozen only for the disk, which it could fill in its grace period.
 func (r *run) freezeFor(snapshot types.UID) error {
-	if err := os.WriteFile(freezePath(r.w.dir), []byte(snapshot), 0o600); err != nil {
+	if err := os.WriteFile(freezePath(r.stateDir), []byte(snapshot), 0o600); err != nil {
 		return err
 	}
 	r.w.mu.Lock()
@@ -150,7 +163,7 @@ func (r *run) thawFor(snapshot types.UID) {
 	}
 	err := r.sandbox.Thaw(r.alive)
 	if err == nil {
-		err = os.Remove(freezePath(r.w.dir))
+		err = r.forgetFreeze()
 	}
 	if err != nil && r.alive.Err() == nil {
 		log.FromContext(r.alive).Error(err, "Thawing a sandbox")
@@ -159,20 +172,21 @@ func (r *run) thawFor(snapshot types.UID) {
 }
 
 // recallFreeze finds out whether an earlier daemon left the sandbox frozen. It may have died between
-// noting a freeze and making it, and thawing what is not frozen would crash it; so the agent is asked.
+// noting a freeze and making it, and thawing what is not frozen would crash it. No call to gVisor
+// tells a frozen sandbox from a running one, so the agent is asked.
 func (r *run) recallFreeze() {
 	const patience = 5 * time.Second
-	holder, err := os.ReadFile(freezePath(r.w.dir))
+	holder, err := r.readFreeze()
 	if err != nil {
 		return
 	}
 	ctx, cancel := context.WithTimeout(r.alive, patience)
 	defer cancel()
 	if _, err := call(ctx, r.containers[0], r.containers[0].agent.Process.List, &processpb.ListRequest{}); err == nil {
-		_ = os.Remove(freezePath(r.w.dir))
+		_ = r.forgetFreeze()
 		return
 	}
-	r.frozenBy = types.UID(holder)
+	r.frozenBy = holder
 	r.stillness.Add(1)
 }
 

@@ -18,6 +18,7 @@ import (
 	paddock "paddock.dev/paddock/api/paddock/v1alpha1"
 	"paddock.dev/paddock/internal/node/gvisor"
 	"paddock.dev/paddock/internal/node/image"
+	"paddock.dev/paddock/internal/node/snapshot"
 )
 
 // run is one sandbox of a Pod. A Pod has another only if it loses this one.
@@ -28,6 +29,9 @@ type run struct {
 	ip         netip.Addr
 	containers []*container
 	work       sync.WaitGroup
+
+	// origin is open until the restore ends. It is nil after a cold start, and for an adopted sandbox.
+	origin *snapshot.Snapshot
 
 	// alive ends when the sandbox does, or the daemon.
 	alive context.Context
@@ -41,12 +45,14 @@ type run struct {
 	// frozenBy is the snapshot that holds the sandbox frozen, if one does. Changing it needs both
 	// capture and the worker's mu.
 	frozenBy types.UID
+	// stateDir holds the marker of a freeze, which must not need room on a disk that is full.
+	stateDir string
 }
 
 var errOutOfMemory = errors.New("the sandbox ran out of memory")
 
 func (w *worker) newRun(ctx context.Context, sandbox *gvisor.Sandbox, record record, images []*image.Image, ip netip.Addr) *run {
-	r := &run{w: w, sandbox: sandbox, record: record, ip: ip}
+	r := &run{w: w, sandbox: sandbox, record: record, ip: ip, stateDir: sandbox.StateDir()}
 	r.alive, r.end = context.WithCancelCause(ctx)
 	pod := w.current()
 	for i, spec := range startOrder(pod) {
@@ -131,10 +137,13 @@ func (w *worker) lose(end corev1.ContainerStateTerminated) {
 	w.updateForGood(func(s *state) { s.loseSandbox(pod, end) })
 }
 
-// outOfMemory returns an error if the host has killed part of the sandbox for exceeding its limit.
+// outOfMemory returns an error if the host has killed part of the sandbox for want of memory.
 func (w *worker) outOfMemory() error {
 	if gvisor.OOMKills(string(w.uid)) == 0 {
 		return nil
+	}
+	if !gvisor.ReachedMemoryLimit(string(w.uid)) {
+		return fmt.Errorf("%w: it was within its own limit, but its node had no more to give", errOutOfMemory)
 	}
 	limit := limitsOf(w.current(), w.node.Defaults).MemoryBytes - kernelBytes
 	return fmt.Errorf("%w: its limit is %d MiB", errOutOfMemory, limit>>20)
@@ -142,9 +151,11 @@ func (w *worker) outOfMemory() error {
 
 func (r *run) awaitRestore() {
 	err := r.sandbox.AwaitRestore(r.alive)
-	if err == nil {
-		pod := r.w.current()
-		err = r.w.node.Snapshots.Recheck(types.NamespacedName{Namespace: pod.Namespace, Name: pod.Annotations[paddock.SnapshotAnnotation]})
+	if r.origin != nil {
+		if err == nil {
+			err = r.origin.Recheck()
+		}
+		r.origin.Close()
 	}
 	if err == nil {
 		r.w.update(func(s *state) { s.restoredFrom = r.record.RestoredFrom })

@@ -24,8 +24,12 @@ func (k *Keeper) take(ctx context.Context, e *entry, object *paddock.SandboxSnap
 	if ctx.Err() != nil {
 		return nil
 	}
-	if err != nil {
+	discard := func() {
 		k.discard(ctx, object)
+		e.discarded.Store(true)
+	}
+	if err != nil {
+		discard()
 	}
 	reported := k.amend(ctx, object, func(object *paddock.SandboxSnapshot) {
 		if object.Outcome() == nil { // If someone else gave up on it, that stands.
@@ -33,7 +37,7 @@ func (k *Keeper) take(ctx context.Context, e *entry, object *paddock.SandboxSnap
 		}
 	})
 	if reported != nil && reported.Failed() {
-		k.discard(ctx, object)
+		discard()
 	}
 	if reported == nil || reported.Failed() || err != nil {
 		return nil

@@ -52,7 +52,11 @@ func stampOf(path string) (stamp, error) {
 	if err := unix.Stat(path, &s); err != nil {
 		return stamp{}, fmt.Errorf("its file %s is missing: %w", filepath.Base(path), err)
 	}
-	return stamp{s.Size, s.Mtim.Nano(), s.Ctim.Nano(), uint64(s.Nlink)}, nil //nolint:unconvert // Its type depends on the architecture.
+	return stampFrom(&s), nil
+}
+
+func stampFrom(s *unix.Stat_t) stamp {
+	return stamp{s.Size, s.Mtim.Nano(), s.Ctim.Nano(), uint64(s.Nlink)} //nolint:unconvert // Its type depends on the architecture.
 }
 
 // vouchesFor excuses the change time if links were added or removed, as the fork of a paused sandbox does.
@@ -70,6 +74,9 @@ type checksum struct {
 type files struct {
 	*manifest
 	dir string
+
+	identify sync.Once
+	id       string // see identity
 
 	mu sync.Mutex
 	// checksums is empty until they are known, and sealed says that they are on disk.

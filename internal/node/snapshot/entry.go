@@ -2,6 +2,7 @@ package snapshot
 
 import (
 	"context"
+	"sync/atomic"
 
 	paddock "paddock.dev/paddock/api/paddock/v1alpha1"
 )
@@ -26,6 +27,9 @@ type entry struct {
 	written chan struct{}
 	files   *files
 	err     error
+
+	// discarded is set if the capture failed after it was written, and its files were removed.
+	discarded atomic.Bool
 
 	// settled is closed when nothing more will be written.
 	settled chan struct{}

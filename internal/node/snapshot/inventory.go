@@ -1,9 +1,12 @@
 package snapshot
 
 import (
-	"cmp"
+	"fmt"
 	"maps"
+	"path/filepath"
 	"slices"
+
+	"golang.org/x/sys/unix"
 
 	"paddock.dev/paddock/internal/storage/space"
 )
@@ -29,12 +32,23 @@ func (k *Keeper) UnlessFetching(clean func() error) error {
 // Holdings lists what the snapshots take of the disk. A copy shares the files of its original.
 func (k *Keeper) Holdings() (all []space.Holding) {
 	for _, e := range k.entries() {
-		if f := e.ready(); f != nil {
-			id := cmp.Or(e.object.Spec.Source.SnapshotUID, e.object.UID)
-			all = append(all, space.Holding{ID: string(id), Namespace: e.object.Namespace, Bytes: f.sizeBytes()})
+		if f := e.ready(); f != nil && !e.discarded.Load() {
+			all = append(all, space.Holding{ID: f.identity(), Namespace: e.object.Namespace, Bytes: f.sizeBytes()})
 		}
 	}
 	return all
+}
+
+// identity is the same for all snapshots that share their files, whichever of them still exist.
+func (f *files) identity() string {
+	f.identify.Do(func() {
+		f.id = f.dir
+		var first unix.Stat_t
+		if names := slices.Sorted(maps.Keys(f.Files)); len(names) > 0 && unix.Stat(filepath.Join(f.dir, names[0]), &first) == nil {
+			f.id = fmt.Sprintf("inode %d:%d", first.Dev, first.Ino)
+		}
+	})
+	return f.id
 }
 
 func (k *Keeper) entries() []*entry {

@@ -14,16 +14,8 @@ import (
 // arrivalGrace is how long a snapshot's event may trail its Pod's before the API server is asked.
 const arrivalGrace = 250 * time.Millisecond
 
-// Snapshot is a snapshot that can be restored.
-type Snapshot struct {
-	Contents
-	// Dir holds the checkpoint.
-	Dir     string
-	Purpose paddock.SnapshotPurpose
-}
-
 // Open returns a snapshot for a Pod of this node. It waits for one that is being captured or
-// fetched, or that the server has yet to assign to the node.
+// fetched, or that the server has yet to assign to the node. The caller closes it.
 func (k *Keeper) Open(ctx context.Context, name types.NamespacedName) (*Snapshot, error) {
 	e, err := k.lookUp(ctx, name, func(*entry) bool { return true })
 	if err != nil {
@@ -33,22 +25,7 @@ func (k *Keeper) Open(ctx context.Context, name types.NamespacedName) (*Snapshot
 	if err != nil {
 		return nil, err
 	}
-	return &Snapshot{Contents: f.Contents, Dir: f.dir, Purpose: e.object.Spec.Purpose}, nil
-}
-
-// Recheck fails if a snapshot has been altered since Open. A sandbox loads its pages after it has
-// started, so it is known to have the right ones only if this passes afterwards.
-func (k *Keeper) Recheck(name types.NamespacedName) error {
-	k.mu.Lock()
-	e := k.byName[name]
-	k.mu.Unlock()
-	if e == nil || e.ready() == nil {
-		return nil
-	}
-	if err := e.ready().verify(); errors.Is(err, errAltered) { // A file that is removed while open does no harm.
-		return err
-	}
-	return nil
+	return f.open(e.object.Spec.Purpose)
 }
 
 func (k *Keeper) lookUp(ctx context.Context, name types.NamespacedName, wanted func(*entry) bool) (*entry, error) {
