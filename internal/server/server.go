@@ -120,7 +120,7 @@ func Run(ctx context.Context, cfg Config) error {
 		return err
 	}
 	// At the front door, /metrics is the API server's.
-	door, plain := scrapes.Before(door), scrapes.Before(health, "/metrics")
+	door, plain := scrapes.Before(door), scrapes.Before(withHome(health), "/metrics")
 	withMCP := newMCP(mgr.GetCache(), synced, direct, sandboxes)
 	door, plain = withMCP(door), withMCP(plain)
 	if cfg.Gateway {

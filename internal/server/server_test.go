@@ -119,6 +119,9 @@ func TestServer(t *testing.T) {
 	if code, reply := send(t, &rest.Config{Host: "http://" + cfg.Listen, Timeout: time.Minute}, http.MethodGet, "/v2/sandboxes", ""); code != http.StatusUnauthorized {
 		t.Errorf("a call to the E2B API without a key gets %d %s", code, reply)
 	}
+	if code, reply := send(t, &rest.Config{Host: "http://" + cfg.Listen}, http.MethodGet, "/", ""); !strings.Contains(reply, "console") {
+		t.Errorf("the plain listener's root does not lead to the console: %d %s", code, reply)
+	}
 	testenv.Must(t, env.Client.Delete(t.Context(), lease))
 
 	caller := func(token, as string) *rest.Config {

@@ -62,7 +62,8 @@ func TestEveryListenerIsAccountedForAndRefusesStrangers(t *testing.T) {
 
 	for _, origin := range []string{plainDoor(), paddock.Config.Host, api.Host} {
 		for _, request := range guarded {
-			if reply, ok := nobody.send(origin, request, "{}"); ok {
+			home := origin == plainDoor() && request == "GET /" // It leads to the console's page, which is public.
+			if reply, ok := nobody.send(origin, request, "{}"); ok && !home {
 				t.Errorf("%s answers %s for anyone: %.200s", origin, request, reply)
 			}
 		}
