@@ -113,6 +113,7 @@ func staticMapper() meta.RESTMapper {
 		mapper.AddSpecific(gv.WithKind(kind), gv.WithResource(resource), gv.WithResource(resource), meta.RESTScopeNamespace)
 	}
 	add(corev1.SchemeGroupVersion, "Pod", "pods")
+	add(corev1.SchemeGroupVersion, "ServiceAccount", "serviceaccounts")
 	add(networkingv1.SchemeGroupVersion, "NetworkPolicy", "networkpolicies")
 	add(agentsv1.GroupVersion, "Sandbox", "sandboxes")
 	add(extv1.GroupVersion, "SandboxClaim", "sandboxclaims")
