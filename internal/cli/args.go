@@ -1,14 +1,24 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 )
 
 // usageError is a mistake in the command line. It shows the right form.
 func usageError(cmd *cobra.Command, problem string) error {
 	return fmt.Errorf("%s; usage: %s", problem, cmd.UseLine())
+}
+
+// explainFlag adds the usage to an unknown flag, which often belongs after --.
+func explainFlag(cmd *cobra.Command, err error) error {
+	if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok {
+		return usageError(cmd, unknown.Error())
+	}
+	return err
 }
 
 // oneName accepts a single argument.

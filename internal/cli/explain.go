@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -27,17 +28,21 @@ func explain(err error, host, namespace string) string {
 		return err.Error()
 	}
 	details := status.ErrStatus.Details
-	for _, k := range kinds {
+	for _, k := range []*kind{sandboxKind, snapshotKind, templateKind, poolKind, keyKind} {
 		if details.Kind != k.resource {
 			continue
+		}
+		list, remove := k.singular+" ls", k.singular+" rm "+details.Name
+		if slices.Contains(kinds, k) {
+			list, remove = "ls "+k.plural, "rm "+ref{k, details.Name}.String()
 		}
 		switch {
 		case apierrors.IsNotFound(err) && apierrors.IsUnexpectedServerError(err):
 			return fmt.Sprintf("the cluster at %s does not serve %s: install Paddock there, or check KUBECONFIG", host, k.plural)
 		case apierrors.IsNotFound(err) && len(details.Causes) == 0:
-			return fmt.Sprintf(`no %s %q in namespace %q: "paddock ls %s" lists them`, k.singular, details.Name, namespace, k.plural)
+			return fmt.Sprintf(`no %s %q in namespace %q: "paddock %s" lists them`, k.singular, details.Name, namespace, list)
 		case apierrors.IsAlreadyExists(err):
-			return fmt.Sprintf(`%s %q already exists: choose another name, or run "paddock rm %s"`, k.singular, details.Name, ref{k, details.Name})
+			return fmt.Sprintf(`%s %q already exists: choose another name, or run "paddock %s"`, k.singular, details.Name, remove)
 		}
 	}
 	return err.Error()

@@ -28,6 +28,8 @@ func TestExplain(t *testing.T) {
 		`no sandbox "dev" in namespace "team"`:    fmt.Errorf("wrapped: %w", apierrors.NewNotFound(sandboxes, "dev")),
 		`"paddock ls snapshots" lists them`:       apierrors.NewNotFound(snapshots, "s"),
 		`or run "paddock rm snapshot/s"`:          apierrors.NewAlreadyExists(snapshots, "s"),
+		`"paddock pool ls" lists them`:            apierrors.NewNotFound(schema.GroupResource{Resource: "sandboxwarmpools"}, "p"),
+		`or run "paddock template rm t"`:          apierrors.NewAlreadyExists(schema.GroupResource{Resource: "sandboxtemplates"}, "t"),
 		"does not serve sandboxes":                apierrors.NewGenericServerResponse(http.StatusNotFound, "get", sandboxes, "dev", "", 0, true),
 		"its snapshot is missing":                 lacksSomething,
 		`namespaces "team" not found`:             apierrors.NewNotFound(schema.GroupResource{Resource: "namespaces"}, "team"),

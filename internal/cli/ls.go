@@ -12,9 +12,10 @@ import (
 
 func newLsCommand(p *program) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "ls [sandboxes | snapshots] [NAME...]",
-		Aliases: []string{"list"},
-		Short:   "List sandboxes or snapshots",
+		Use:        "ls [sandboxes | snapshots] [NAME...]",
+		Aliases:    []string{"list"},
+		SuggestFor: []string{"get", "ps"},
+		Short:      "List sandboxes or snapshots",
 		Long: `List sandboxes or snapshots.
 
 LEASE is the time until a sandbox is deleted, and PARENT the sandbox that it is a fork of. -o wide

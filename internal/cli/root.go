@@ -100,6 +100,7 @@ func newRootCommand(p *program) *cobra.Command {
 	root.SetIn(p.In)
 	root.SetOut(p.Out)
 	root.SetErr(p.ErrOut)
+	root.SetFlagErrorFunc(explainFlag)
 
 	flags := root.PersistentFlags()
 	flags.StringVarP(&p.namespace, "namespace", "n", "", "namespace to work in (default: the context's)")

@@ -31,6 +31,7 @@ func TestBadCommandLinesAreRefusedBeforeConnecting(t *testing.T) {
 		"create a -o wide":                   "use one of json, yaml, name",
 		"exec a":                             "give a command after --",
 		"exec a --":                          "give a command after --",
+		"exec a ls -l":                       "usage: paddock exec NAME [flags] -- CMD...",
 		"exec a ls":                          "usage: paddock exec NAME [flags] -- CMD...",
 		"pause a b":                          `unexpected argument "b"`,
 		"resume snapshot/a":                  "a sandbox is needed",

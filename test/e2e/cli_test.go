@@ -435,13 +435,34 @@ spec: {warmPoolRef: {name: pool}}
 	}
 }
 
+// A manifest that says nothing of its ServiceAccount's token gets it mounted, and a template does not.
+func TestCLIMakesATemplateOfAHandWrittenSandbox(t *testing.T) {
+	u := newCLIUser(t)
+	paddock.Must(t, `
+apiVersion: agents.x-k8s.io/v1beta1
+kind: Sandbox
+metadata: {name: source}
+spec:
+  podTemplate:
+    spec:
+      runtimeClassName: paddock
+      containers: [{name: main, image: paddock.local/base, command: [sleep, infinity]}]
+`, "kubectl", u.args("apply", "-f", "-")...)
+	paddock.Kubectl(t, u.args("wait", "--for=condition=Ready", "--timeout=2m", "sandbox/source")...)
+	u.must("exec", "source", "--", "sh", "-c", "echo kept >/note")
+	u.must("snapshot", "source", "--name", "prepared")
+	u.must("template", "create", "prepared", "--from-snapshot", "prepared")
+	u.must("create", "copy", "--template", "prepared")
+	u.prints("kept", "exec", "copy", "--", "cat", "/note")
+}
+
 func TestCLINamesTheCause(t *testing.T) {
 	u := newCLIUser(t)
 	for _, line := range []string{"exec gone -- true", "pause gone", "resume gone", "fork gone", "snapshot gone", "logs gone", "ls gone", "rm gone"} {
 		u.refuses(`no sandbox "gone" in namespace "`+u.namespace, strings.Fields(line)...)
 	}
 	u.refuses(`no snapshot "gone"`, "create", "a", "--from-snapshot", "gone")
-	u.refuses(`"gone" not found`, "create", "a", "--template", "gone")
+	u.refuses(`no template "gone"`, "create", "a", "--template", "gone")
 	u.refuses("paddock.local/gone", "create", "b", "--image", "paddock.local/gone")
 	u.refuses("no-such-program", "create", "c", "--", "no-such-program")
 	u.prints("", "ls", "-o", "name")
