@@ -37,6 +37,7 @@ type waitingError struct {
 // boot starts a sandbox for the Pod, from its snapshot if it has one. The sandbox's agents are
 // listening when it returns, and no command has been started.
 func (w *worker) boot(ctx, wanted context.Context) (_ *run, err error) {
+	gvisor.ExpectStart()
 	pod, began := w.current(), time.Now()
 	if err := w.clear(); err != nil {
 		return nil, err
