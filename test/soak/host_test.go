@@ -8,6 +8,8 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/prometheus/procfs"
+
 	"paddock.dev/paddock/test/harness"
 	"paddock.dev/paddock/test/soak/model"
 )
@@ -38,8 +40,13 @@ func newHost(p *harness.Paddock, nodes []*harness.Node) *host {
 // kernels lists those that exist, frozen or not, by sandbox.
 func (h *host) kernels() map[string][]kernel {
 	found := map[string][]kernel{}
-	for pid, command := range h.paddock.Processes() {
+	processes := h.paddock.Processes()
+	for pid, command := range processes {
 		if !strings.HasPrefix(command, "runsc-sandbox ") {
+			continue
+		}
+		// A kernel forks its helpers, which have its command line until they replace their memory.
+		if parent, err := parentOf(pid); err != nil || processes[parent] == command {
 			continue
 		}
 		for _, node := range h.nodes {
@@ -51,6 +58,16 @@ func (h *host) kernels() map[string][]kernel {
 		}
 	}
 	return found
+}
+
+// parentOf fails if the process has ended.
+func parentOf(pid int) (int, error) {
+	process, err := procfs.NewProc(pid)
+	if err != nil {
+		return 0, err
+	}
+	stat, err := process.Stat()
+	return stat.PPID, err
 }
 
 func (h *host) podName(node *harness.Node, uid string) string {
