@@ -132,6 +132,9 @@ func Run(ctx context.Context, cfg Config) (err error) {
 	}
 	defer stopProbes()
 
+	if err := kube.AwaitAPIServer(ctx, cfg.Kube); err != nil {
+		return err
+	}
 	mgr, err := kube.NewManager(cfg.Kube, manager.Options{Cache: cache.Options{ByObject: map[client.Object]cache.ByObject{
 		&corev1.Pod{}:              {Field: fields.OneTermEqualSelector("spec.nodeName", cfg.Name)},
 		&paddock.SandboxSnapshot{}: {Field: fields.OneTermEqualSelector(paddock.SnapshotNodeField, cfg.Name)},

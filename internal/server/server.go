@@ -73,6 +73,9 @@ func Run(ctx context.Context, cfg Config) error {
 	if err != nil {
 		return fmt.Errorf("loading the TLS certificate: %w", err)
 	}
+	if err := kube.AwaitAPIServer(ctx, cfg.Kube); err != nil {
+		return err
+	}
 	mgr, synced, err := newManager(cfg)
 	if err != nil {
 		return fmt.Errorf("connecting to Kubernetes: %w", err)
