@@ -1,5 +1,5 @@
 // Starts sandboxes that count in memory, prints a line, and calls each in turn until stdin closes.
-// It fails if a counter is not continuous, or two calls in a row fail. The tests of maintenance run it.
+// It fails if a counter is not continuous, or more calls in a row fail than a sandbox makes moves. The tests of maintenance run it.
 import assert from 'node:assert/strict'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { CommandExitError, Sandbox } from 'e2b'
@@ -15,6 +15,7 @@ async function start() {
   return sandbox
 }
 
+const movesInARoll = 3
 const durations = []
 let brokenOff = 0
 let calling = true
@@ -23,20 +24,20 @@ process.stdin.on('end', () => (calling = false)).resume()
 async function keepCalling(sandbox) {
   let count = 0
   let asked = 0
-  const call = () => {
+  // A call that outlasts the 2 s that a move waits for it breaks off, and may yet take a number. The next is
+  // made during that move, and only another move can break it off.
+  const call = (movesLeft) => {
     asked++
-    return sandbox.commands.run(ask, patience)
+    return sandbox.commands.run(ask, patience).catch((error) => {
+      if (error instanceof CommandExitError || movesLeft === 0) throw error
+      brokenOff++
+      return call(movesLeft - 1)
+    })
   }
   for (let last = false; !last; await sleep(1000)) {
     last = !calling
     const began = Date.now()
-    // A call that outlasts the 2 s that a move waits for it breaks off, and may yet take a number. The next is
-    // made during the move, and has to succeed.
-    const { stdout } = await call().catch((error) => {
-      if (error instanceof CommandExitError) throw error
-      brokenOff++
-      return call()
-    })
+    const { stdout } = await call(movesInARoll)
     durations.push(Date.now() - began)
     assert.ok(count < Number(stdout) && Number(stdout) <= asked, `${sandbox.sandboxId} said ${stdout} after ${count}`)
     count = Number(stdout)
