@@ -2,6 +2,7 @@ package network
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -12,6 +13,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
+
+// ErrPoliciesUnknown means that the API server has not said which policies a new Pod is under.
+var ErrPoliciesUnknown = errors.New("cannot list the NetworkPolicies")
 
 const (
 	listTimeout = 30 * time.Second
@@ -43,7 +47,7 @@ func (n *Network) awaitPolicies(ctx context.Context, namespace string) error {
 	for patience := catchUpTimeout; ; patience = min(2*patience, listTimeout) {
 		l, err := n.lister.list(ctx, namespace)
 		if err != nil {
-			return fmt.Errorf("listing the NetworkPolicies of namespace %s: %w", namespace, err)
+			return fmt.Errorf("%w of namespace %s: %w", ErrPoliciesUnknown, namespace, err)
 		}
 		if n.catchUp(ctx, namespace, l, patience) {
 			return nil

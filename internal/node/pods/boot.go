@@ -34,6 +34,8 @@ type waitingError struct {
 	error
 }
 
+func (e *waitingError) Unwrap() error { return e.error }
+
 // boot starts a sandbox for the Pod, from its snapshot if it has one. The sandbox's agents are
 // listening when it returns, and no command has been started.
 func (w *worker) boot(ctx, wanted context.Context) (_ *run, err error) {

@@ -124,7 +124,7 @@ func (c *container) configure(wanted context.Context) (argv []string, latest *ag
 		}
 		if wanted.Err() == nil {
 			w.warn("Failed", err.Error())
-			w.update(func(s *state) { s.waitFor(c.spec.Name, reasonConfigFailed, err.Error()) })
+			w.update(func(s *state) { s.waitFor(c.spec.Name, waitingReason(reasonConfigFailed, err), err.Error()) })
 		}
 		if !delay.Sleep(wanted, delay.Backoff(failures, maxConfigBackoff)) {
 			return nil, nil, wanted.Err()

@@ -119,7 +119,7 @@ func (w *worker) bootFailed(err error) {
 	waiting := &waitingError{reason: reasonCreateFailed}
 	errors.As(err, &waiting)
 	w.warn(waiting.reason, err.Error())
-	w.update(func(s *state) { s.waitFor(waiting.container, waiting.reason, err.Error()) })
+	w.update(func(s *state) { s.waitFor(waiting.container, waitingReason(waiting.reason, err), err.Error()) })
 }
 
 func (w *worker) fail(reason, message string) {
