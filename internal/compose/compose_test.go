@@ -239,8 +239,10 @@ func TestControllers(t *testing.T) {
 	c.compose(part("first", ""))
 	claim := c.claim("last", "")
 	c.awaitStatus(claim, ready)
-	time.Sleep(500 * time.Millisecond)
-	c.writes.Store(0)
+	// The passes that follow a start may still be under way.
+	for waits := 0; c.writes.Swap(0) > 0 && waits < 30; waits++ {
+		time.Sleep(time.Second)
+	}
 	c.apply("{apiVersion: apiextensions.crossplane.io/v1beta1, kind: EnvironmentConfig, metadata: {name: wake}}")
 	time.Sleep(500 * time.Millisecond)
 	if writes := c.writes.Load(); writes > 0 {
