@@ -45,13 +45,14 @@ func TestArchive(t *testing.T) {
 	}
 }
 
-// The clone is given the helpers that take minutes and a network to build. It builds the rest.
+// The clone is given the helpers and packages that take minutes or a network to get. It builds the rest.
 func TestInstallFromAClone(t *testing.T) {
 	dir := t.TempDir()
 	p := harness.NewForTest(t)
 	sh(t, p, dir, `git clone --quiet "file://$0" clone
 		mkdir clone/bin
 		cp -R "$0"/bin/{libexec,kubectl} clone/bin
+		cp -R "$0"/console/node_modules clone/console
 		rm clone/bin/libexec/runtime/paddock-agent
 		make -C clone install PREFIX="$PWD/prefix"
 		mv clone/examples .
