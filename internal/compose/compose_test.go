@@ -223,7 +223,8 @@ func TestControllers(t *testing.T) {
 	c.run("a composite that composes itself comes to an end", func(c cluster) {
 		c.compose("{name: again, base: {apiVersion: t.dev/v1, kind: XApp, spec: {compositionRef: {name: $NS}}}}")
 		claim := c.claim("app", "")
-		composite := c.compositeOf(claim)
+		outermost := c.compositeOf(claim)
+		composite := outermost
 		for range maxDepth {
 			c.await(composite, "spec.resourceRefs[0].kind", "XApp")
 			composite = c.object("t.dev/v1", "XApp", xrd.Guess(composite).ResourceRefs()[0].Name)
@@ -231,6 +232,7 @@ func TestControllers(t *testing.T) {
 		c.awaitStatus(composite, "composites nest at most 8 deep")
 		c.remove(claim)
 		c.awaitGone(composite)
+		c.awaitGone(outermost)
 	})
 
 	// After a restart, what is settled stays quiet even when it is woken.
