@@ -3,6 +3,8 @@ package compose
 import (
 	"context"
 	"errors"
+	"fmt"
+	"slices"
 	"sync"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -112,6 +114,17 @@ func (in *instances) lookup(kind schema.GroupKind) *served {
 	in.mu.RLock()
 	defer in.mu.RUnlock()
 	return in.served[kind]
+}
+
+// defines reports whether a kind is a composite or a claim. Unlike lookup, it is right just after a start too.
+func (in *instances) defines(ctx context.Context, kind schema.GroupKind) (bool, error) {
+	var definitions xpv1.CompositeResourceDefinitionList
+	if err := in.cache.List(ctx, &definitions, client.UnsafeDisableDeepCopy); err != nil {
+		return false, fmt.Errorf("listing definitions: %w", err)
+	}
+	return slices.ContainsFunc(definitions.Items, func(d xpv1.CompositeResourceDefinition) bool {
+		return kind == d.GetCompositeGroupVersionKind().GroupKind() || d.OffersClaim() && kind == d.GetClaimGroupVersionKind().GroupKind()
+	}), nil
 }
 
 // serve starts to reconcile a kind, or goes on under a changed definition.

@@ -135,7 +135,7 @@ func (s *parts) write(ctx context.Context, out *engine.Output) (w written) {
 			continue
 		}
 		kind := s.kind(r.Type)
-		if errs[i] = errors.Join(kind.err, s.nest(r.Object)); errs[i] == nil {
+		if errs[i] = errors.Join(kind.err, s.nest(ctx, r.Object)); errs[i] == nil {
 			group.Go(func() error {
 				applied[i], errs[i] = kind.Apply(ctx, r.Object, s.owns)
 				return nil
@@ -167,9 +167,9 @@ func (s *parts) delete(ctx context.Context, obj *unstructured.Unstructured) erro
 }
 
 // nest records the depth of an object that is itself a composite or a claim.
-func (s *parts) nest(obj *unstructured.Unstructured) error {
-	if s.pass.lookup(obj.GroupVersionKind().GroupKind()) == nil {
-		return nil
+func (s *parts) nest(ctx context.Context, obj *unstructured.Unstructured) error {
+	if nested, err := s.pass.defines(ctx, obj.GroupVersionKind().GroupKind()); !nested {
+		return err
 	}
 	depth, _ := strconv.ParseUint(s.pass.stored.GetAnnotations()[annotationDepth], 10, 8) // The outermost has none.
 	if depth >= maxDepth {
