@@ -13,6 +13,7 @@ VERSION := $(shell hack/version)
 
 KUBE := bin/libexec/kube
 GVISOR := bin/libexec/runtime/runsc
+STOCK_GVISOR := bin/tools/stock-gvisor/runsc
 AGENT := bin/libexec/runtime/paddock-agent
 BUCKET := bin/libexec/paddock-bucket
 BASE_IMAGE := bin/libexec/base-image.tar
@@ -93,7 +94,7 @@ generated: $(GENERATORS)
 style: $(CONDA) $(CONSOLE_PACKAGES) bin/tools/golangci-lint
 	hack/lint
 
-bench: build sdk cluster browser bin/tools/agent-sandbox-controller ## Measure Paddock beside its peer and bare runsc (as root)
+bench: build sdk cluster browser $(STOCK_GVISOR) bin/tools/agent-sandbox-controller ## Measure Paddock beside its peer and bare runsc (as root)
 	@hack/go-build bin/tools/bench ./bench
 	hack/isolated bin/tools/bench $(if $(ONLY),-only '$(ONLY)',-chart docs/performance.svg)
 
@@ -110,8 +111,11 @@ $(BASE_IMAGE): hack/base-image $(wildcard runtime/base-image/*) | packages
 $(IMAGE_ROOT): hack/image-root | packages
 	hack/image-root $@
 
-$(GVISOR): hack/build-gvisor $(wildcard runtime/gvisor/go.* runtime/gvisor/*/*.go) | packages
+$(GVISOR): hack/build-gvisor hack/gvisor-source $(shell find runtime/gvisor ! -name '*.md' ! -name '*_test.go') | packages
 	hack/build-gvisor $(@D)
+
+$(STOCK_GVISOR): hack/build-gvisor hack/gvisor-source $(wildcard runtime/gvisor/go.* runtime/gvisor/seccomp/*) | packages
+	hack/build-gvisor $(@D) --stock
 
 $(KUBE): hack/build-kube $(wildcard runtime/kube/go.* runtime/kube/cmd/*/*.go)
 	hack/build-kube $(@D)

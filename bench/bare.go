@@ -38,7 +38,7 @@ func newBare(ctx context.Context, b *bench) (*bare, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &bare{runsc: filepath.Join(b.Bin, "libexec", "runtime", "runsc"), dir: dir, rootfs: images[0].Rootfs}, nil
+	return &bare{runsc: filepath.Join(b.Bin, "tools", "stock-gvisor", "runsc"), dir: dir, rootfs: images[0].Rootfs}, nil
 }
 
 // close unmounts the namespace that runsc keeps for its gofers.

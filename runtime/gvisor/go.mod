@@ -2,6 +2,9 @@ module paddock.dev/paddock/runtime/gvisor
 
 go 1.27.3
 
+// Its files compile only as part of gVisor's packages.
+ignore ./overlay
+
 tool (
 	gvisor.dev/gvisor/runsc
 	gvisor.dev/gvisor/runsc/cmd/sentry
