@@ -13,7 +13,6 @@ import (
 	"flag"
 	"fmt"
 	"os"
-	"time"
 
 	"paddock.dev/paddock/internal/agent"
 	"paddock.dev/paddock/internal/agent/copyin"
@@ -22,7 +21,6 @@ import (
 
 const usage = `usage:
   serve --port N [--max-processes M]   run as a container's first process
-  idle                                 do nothing until a signal ends it
   pack PATH                            write PATH to standard output as a tar archive
   unpack DEST                          extract a tar archive from standard input
   copy SOURCE DEST OWNER MODE          carry out a build's COPY, with its archive on standard input`
@@ -38,10 +36,6 @@ func run(args []string) error {
 	switch {
 	case len(args) > 0 && args[0] == "serve":
 		return serve(args[1:])
-	case len(args) == 1 && args[0] == "idle":
-		for {
-			time.Sleep(24 * time.Hour)
-		}
 	case len(args) == 2 && args[0] == "pack":
 		return archive.Pack(os.Stdout, args[1])
 	case len(args) == 2 && args[0] == "unpack":

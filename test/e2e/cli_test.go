@@ -150,7 +150,7 @@ func TestCLILifeOfASandbox(t *testing.T) {
 func TestASandboxIdlesWithoutSleep(t *testing.T) {
 	u := newCLIUser(t)
 	u.must("create", "dev", "-e", "PATH=/nowhere")
-	u.prints(`(?s).*exe idle.*`, "exec", "dev", "--", "/bin/ps", "ax")
+	u.prints(`agent\nps`, "exec", "dev", "--", "/bin/ps", "axo", "comm=")
 }
 
 func TestCLICreatePassesItsFlagsOn(t *testing.T) {

@@ -104,7 +104,7 @@ func (m model) runsCommands(box string) {
 	}
 
 	harness.Eventually(m, func() error { // On a busy machine, the time can be up before the first word.
-		got := m.call("run", toolArgs{"sandbox": box, "command": "echo begun; sleep 4321 | cat", "timeout_seconds": 1})
+		got := m.call("run", toolArgs{"sandbox": box, "command": "echo begun; timeout 900 sleep 4321 | cat", "timeout_seconds": 1})
 		if !got.TimedOut || got.ExitCode != nil || got.Stdout != "begun\n" {
 			return fmt.Errorf("after a timeout: %+v", got)
 		}
@@ -124,7 +124,7 @@ func (m model) stopsOnCancel(box string) {
 	ctx, cancel := context.WithCancel(m.Context())
 	ended := make(chan error, 1)
 	go func() {
-		ended <- m.session.Call(ctx, "run", toolArgs{"sandbox": box, "command": "sleep 4321 | cat", "timeout_seconds": 1800}, &toolResult{})
+		ended <- m.session.Call(ctx, "run", toolArgs{"sandbox": box, "command": "timeout 900 sleep 4321 | cat", "timeout_seconds": 1800}, &toolResult{})
 	}()
 	m.awaitSleepers(box, 1)
 	cancel()

@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict'
 import { after, before, test } from 'node:test'
 import { NotFoundError, Sandbox, TimeoutError } from '@e2b/code-interpreter'
+import { eventually } from './helpers.mjs'
 
 let box
 before(async () => {
@@ -90,6 +91,18 @@ test('a caller that gives up interrupts its cell, and loses no variable', async 
   }
   assert.equal(await value('x'), '20')
   assert.equal(await stdout('echo $n', bash), '3\n')
+})
+
+test('an interrupt reaches what its cell has started in other groups, and spares the work of earlier cells', async () => {
+  await run('import subprocess; server = subprocess.Popen(["timeout", "900", "sleep", "1000"])')
+  for (const [code, options] of [
+    ['subprocess.run("timeout 900 sleep 2000; true", shell=True)'],
+    ['timeout 900 sleep 2000', bash],
+  ]) {
+    await assert.rejects(box.runCode(code, { ...options, timeoutMs: 1000 }), TimeoutError)
+    await eventually(() => assert.rejects(box.commands.run('pgrep -fx "sleep 2000"'), { exitCode: 1 }))
+  }
+  assert.equal(await value('server.poll() is None'), 'True')
 })
 
 test('cells that come together take turns', async () => {

@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"strings"
 	"sync"
-	"syscall"
 	"time"
 
 	"connectrpc.com/connect"
@@ -63,7 +62,7 @@ func (s *Service) execute(w http.ResponseWriter, r *http.Request, p session.Prof
 	case <-child.Done():
 		res.ExitCode = child.ExitCode()
 	case <-time.After(time.Duration(req.Timeout * float64(time.Second))):
-		if err := child.SignalGroup(syscall.SIGKILL); err != nil {
+		if err := child.Kill(); err != nil {
 			return fmt.Errorf("killing the command at its timeout: %w", err)
 		}
 		res.ExitCode, res.TimedOut = timedOutCode, true

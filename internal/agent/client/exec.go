@@ -36,7 +36,7 @@ type Command struct {
 
 // Exec runs a command and returns its exit code, which is 128 plus the signal's number if one
 // killed it. An error means that it did not start or that its end was not seen. If ctx ends first,
-// or its input or output fails, its process group is killed.
+// or its input or output fails, it is killed with all that it has started.
 func (c *Client) Exec(ctx context.Context, cmd Command) (exitCode int, err error) {
 	if len(cmd.Args) == 0 {
 		return 0, errors.New("no command was given")

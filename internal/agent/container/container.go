@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"slices"
 	"sync"
 	"syscall"
 
@@ -30,8 +29,15 @@ type Service struct {
 // attempt is one run of the command. It has a child or a start error, and never changes.
 type attempt struct {
 	number   uint32
-	child    *spawn.Child
+	child    command
 	startErr error
+}
+
+// command is a *spawn.Child or an *idle.
+type command interface {
+	Done() <-chan struct{}
+	ExitCode() int
+	Signal(syscall.Signal) error
 }
 
 // New returns a Service whose command writes to log.
@@ -59,11 +65,11 @@ func (s *Service) SetSession(_ context.Context, req *connect.Request[agentv1.Set
 
 // EndSession kills every process but those of the command.
 func (s *Service) EndSession(context.Context, *connect.Request[agentv1.EndSessionRequest]) (*connect.Response[agentv1.EndSessionResponse], error) {
-	var command *spawn.Child
+	var spared *spawn.Child
 	if a := s.current(); a != nil {
-		command = a.child
+		spared, _ = a.child.(*spawn.Child)
 	}
-	return connect.NewResponse(&agentv1.EndSessionResponse{}), s.spawner.KillAllBut(command)
+	return connect.NewResponse(&agentv1.EndSessionResponse{}), s.spawner.KillAllBut(spared)
 }
 
 // Run starts an attempt, unless it or a later one has been made.
@@ -76,6 +82,9 @@ func (s *Service) Run(_ context.Context, req *connect.Request[agentv1.RunRequest
 	defer s.mu.Unlock()
 	if s.latest == nil || number > s.latest.number {
 		if s.latest != nil {
+			if previous, ok := s.latest.child.(*idle); ok {
+				_ = previous.Signal(syscall.SIGKILL) // It cannot fail.
+			}
 			s.spawner.KillAll()
 		}
 		child, err := s.start(req.Msg.GetArgv())
@@ -87,16 +96,15 @@ func (s *Service) Run(_ context.Context, req *connect.Request[agentv1.RunRequest
 	return connect.NewResponse(&agentv1.RunResponse{Attempt: s.latest.report()}), nil
 }
 
-// start starts the command. An image that has no sleep can idle all the same, in a second copy of
-// the agent. That takes more memory than sleep, so it is not the first choice.
-func (s *Service) start(argv []string) (*spawn.Child, error) {
-	spec := spawn.Spec{Profile: s.settings.Command(), Argv: argv, Stdio: [3]*os.File{nil, s.log, s.log}}
-	child, err := s.spawner.Start(spec)
-	if err != nil && slices.Equal(argv, []string{"sleep", "infinity"}) {
-		spec.Argv = []string{"/proc/self/exe", "idle"}
-		return s.spawner.Start(spec)
+func (s *Service) start(argv []string) (command, error) {
+	if isIdle(argv) {
+		return newIdle(), nil
 	}
-	return child, err
+	child, err := s.spawner.Start(spawn.Spec{Profile: s.settings.Command(), Argv: argv, Stdio: [3]*os.File{nil, s.log, s.log}})
+	if err != nil {
+		return nil, err
+	}
+	return child, nil
 }
 
 // endWith kills the rest of the container when its command ends, as a kernel does for a first process.

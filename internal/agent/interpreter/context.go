@@ -54,7 +54,7 @@ func (c *codeContext) current() (_ *kernel, isNew bool, err error) {
 	switch {
 	case c.removed:
 		return nil, false, errNoContext(c.ID)
-	case c.kernel != nil && !c.kernel.ended():
+	case c.kernel != nil && !c.kernel.process.Ended():
 		return c.kernel, false, nil
 	}
 	c.kernel, err = c.start()

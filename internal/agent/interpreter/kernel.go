@@ -10,7 +10,6 @@ import (
 	"io"
 	"strings"
 	"sync"
-	"syscall"
 	"time"
 
 	"connectrpc.com/connect"
@@ -108,6 +107,7 @@ func (k *kernel) awaitReady() error {
 // run passes each of a cell's events to emit, as a line of JSON. If ctx ends first, it interrupts
 // the cell, and still waits for its end. An error means that the kernel has ended.
 func (k *kernel) run(ctx context.Context, c cell, emit func([]byte)) error {
+	earlier, _ := spawn.PIDs() // What earlier cells left running is not this one's to interrupt.
 	k.send(c)
 	finished := make(chan struct{})
 	var interrupting sync.WaitGroup
@@ -120,7 +120,7 @@ func (k *kernel) run(ctx context.Context, c cell, emit func([]byte)) error {
 				return
 			case <-due:
 			}
-			_ = k.process.SignalGroup(syscall.SIGINT)
+			_ = k.process.Interrupt(earlier)
 			next := make(chan struct{})
 			time.AfterFunc(interruptAgain, func() { close(next) })
 			due = next
@@ -144,17 +144,8 @@ func (k *kernel) read(emit func([]byte)) error {
 	}
 }
 
-func (k *kernel) ended() bool {
-	select {
-	case <-k.process.Done():
-		return true
-	default:
-		return false
-	}
-}
-
 // kill also ends what the kernel's cells have left running.
 func (k *kernel) kill() {
-	_ = k.process.SignalGroup(syscall.SIGKILL)
+	_ = k.process.Kill()
 	<-k.process.Done()
 }

@@ -3,7 +3,6 @@ package process
 import (
 	"context"
 	"fmt"
-	"syscall"
 
 	"connectrpc.com/connect"
 
@@ -76,8 +75,8 @@ func (s *Service) CloseStdin(_ context.Context, req *connect.Request[processpb.C
 	return connect.NewResponse(&processpb.CloseStdinResponse{}), nil
 }
 
-// SendSignal signals a process's whole group, since the process is mostly a shell around the
-// command that the caller means.
+// SendSignal signals a process and all that it has started, since the process is mostly a shell
+// around the command that the caller means.
 func (s *Service) SendSignal(_ context.Context, req *connect.Request[processpb.SendSignalRequest]) (*connect.Response[processpb.SendSignalResponse], error) {
 	sig := req.Msg.GetSignal()
 	if sig != processpb.Signal_SIGNAL_SIGKILL && sig != processpb.Signal_SIGNAL_SIGTERM {
@@ -87,7 +86,11 @@ func (s *Service) SendSignal(_ context.Context, req *connect.Request[processpb.S
 	if err != nil {
 		return nil, err
 	}
-	if err := p.SignalGroup(syscall.Signal(sig)); err != nil {
+	send := p.Terminate
+	if sig == processpb.Signal_SIGNAL_SIGKILL {
+		send = p.Kill
+	}
+	if err := send(); err != nil {
 		return nil, fmt.Errorf("signalling process %d: %w", p.PID, err)
 	}
 	return connect.NewResponse(&processpb.SendSignalResponse{}), nil

@@ -7,11 +7,11 @@ import (
 	"net/http"
 	"slices"
 	"sync"
-	"syscall"
 	"time"
 
 	"connectrpc.com/connect"
 
+	"paddock.dev/paddock/internal/agent/files"
 	"paddock.dev/paddock/internal/agent/gen/processpb"
 	"paddock.dev/paddock/internal/agent/session"
 	"paddock.dev/paddock/internal/agent/spawn"
@@ -93,6 +93,9 @@ func (s *Service) spec(h http.Header, req *processpb.StartRequest) (spec spawn.S
 	maps.Copy(spec.Env, config.GetEnvs())
 	if config.GetCwd() != "" {
 		spec.Dir = spec.User.Abs(config.GetCwd())
+	} else {
+		// Once a command had removed it, no other could run to make it again. Start reports a failure.
+		_ = files.MkdirAll(files.Whole, spec.User, spec.Dir)
 	}
 	return spec, nil
 }
@@ -100,7 +103,7 @@ func (s *Service) spec(h http.Header, req *processpb.StartRequest) (spec spawn.S
 // supervise sees a process to its end, which comes at the deadline unless that is zero.
 func (s *Service) supervise(p *process, deadline time.Time) {
 	if !deadline.IsZero() {
-		defer time.AfterFunc(time.Until(deadline), func() { _ = p.SignalGroup(syscall.SIGKILL) }).Stop()
+		defer time.AfterFunc(time.Until(deadline), func() { _ = p.Kill() }).Stop()
 	}
 	p.relay()
 	s.mu.Lock()

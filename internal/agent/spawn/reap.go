@@ -21,6 +21,16 @@ type Child struct {
 // Done is closed once the process has ended.
 func (c *Child) Done() <-chan struct{} { return c.done }
 
+// Ended reports whether the process has ended.
+func (c *Child) Ended() bool {
+	select {
+	case <-c.done:
+		return true
+	default:
+		return false
+	}
+}
+
 // Wait returns how the process ended.
 func (c *Child) Wait() syscall.WaitStatus {
 	<-c.done
@@ -33,24 +43,6 @@ func (c *Child) ExitCode() int {
 		return 128 + int(status.Signal())
 	}
 	return c.status.ExitStatus()
-}
-
-// Signal signals the process, unless it has ended.
-func (c *Child) Signal(sig syscall.Signal) error { return c.kill(c.PID, sig) }
-
-// SignalGroup signals the process and the rest of its group, unless the process has ended.
-func (c *Child) SignalGroup(sig syscall.Signal) error { return c.kill(-c.PID, sig) }
-
-func (c *Child) kill(target int, sig syscall.Signal) error {
-	c.spawner.mu.Lock()
-	defer c.spawner.mu.Unlock()
-	if c.spawner.children[c.PID] != c {
-		return nil
-	}
-	if err := syscall.Kill(target, sig); !errors.Is(err, syscall.ESRCH) {
-		return err
-	}
-	return nil
 }
 
 // KillAll kills every other process of the container, and waits until they have gone and their

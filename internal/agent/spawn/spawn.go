@@ -26,6 +26,9 @@ type Spec struct {
 	Terminal bool
 }
 
+// devNull stays open, so that commands still start after one has removed the file.
+var devNull = sync.OnceValues(func() (int, error) { return syscall.Open(os.DevNull, os.O_RDWR|syscall.O_CLOEXEC, 0) })
+
 // Spawner starts children and reaps them. As a container's first process it reaps orphans too.
 type Spawner struct {
 	maxProcesses int
@@ -50,6 +53,7 @@ func New(maxProcesses int) *Spawner {
 		exits:        make(chan os.Signal, 1),
 		children:     map[int]*Child{},
 	}
+	_, _ = devNull() // Start reports a failure.
 	signal.Notify(s.exits, syscall.SIGCHLD)
 	var reaper sync.WaitGroup
 	reaper.Go(func() {
@@ -87,11 +91,10 @@ func (s *Spawner) Start(spec Spec) (*Child, error) {
 			attr.Files = append(attr.Files, f.Fd())
 			continue
 		}
-		null, err := syscall.Open(os.DevNull, os.O_RDWR|syscall.O_CLOEXEC, 0)
+		null, err := devNull()
 		if err != nil {
 			return nil, fmt.Errorf("opening %s: %w", os.DevNull, err)
 		}
-		defer syscall.Close(null)
 		attr.Files = append(attr.Files, uintptr(null))
 	}
 

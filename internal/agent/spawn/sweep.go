@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"strconv"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -18,14 +17,13 @@ func (s *Spawner) KillAllBut(spared *Child) error {
 	}
 	// No event tells of the end of a grandchild, and one may fork between the listing and the signal.
 	for deadline := time.Now().Add(killPatience); ; time.Sleep(time.Millisecond) {
-		entries, err := os.ReadDir("/proc")
+		pids, err := PIDs()
 		if err != nil {
 			return err
 		}
 		left := 0
-		for _, entry := range entries {
-			pid, err := strconv.Atoi(entry.Name())
-			if err != nil || pid == os.Getpid() {
+		for _, pid := range pids {
+			if pid == os.Getpid() {
 				continue
 			}
 			if session, err := unix.Getsid(pid); err == nil && (spared == nil || session != spared.PID) {
