@@ -13,9 +13,11 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"strconv"
 
 	"paddock.dev/paddock/internal/agent"
 	"paddock.dev/paddock/internal/agent/copyin"
+	"paddock.dev/paddock/internal/agent/files"
 	"paddock.dev/paddock/internal/archive"
 )
 
@@ -23,6 +25,8 @@ const usage = `usage:
   serve --port N [--max-processes M]   run as a container's first process
   pack PATH                            write PATH to standard output as a tar archive
   unpack DEST                          extract a tar archive from standard input
+  write PATH SIZE                      replace PATH with SIZE bytes of standard input, or leave it as it is
+  append PATH SIZE                     add SIZE bytes of standard input to PATH, or leave it as it is
   copy SOURCE DEST OWNER MODE          carry out a build's COPY, with its archive on standard input`
 
 func main() {
@@ -40,6 +44,12 @@ func run(args []string) error {
 		return archive.Pack(os.Stdout, args[1])
 	case len(args) == 2 && args[0] == "unpack":
 		return archive.Unpack(os.Stdin, args[1])
+	case len(args) == 3 && (args[0] == "write" || args[0] == "append"):
+		size, err := strconv.ParseInt(args[2], 10, 64)
+		if err != nil || size < 0 {
+			return fmt.Errorf("%q is not a size in bytes", args[2])
+		}
+		return files.Write(args[1], os.Stdin, size, args[0] == "append")
 	case len(args) == 5 && args[0] == "copy":
 		return copyin.Run(os.Stdin, copyin.Step{Source: args[1], Dest: args[2], Owner: args[3], Mode: args[4]})
 	}

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -84,12 +85,15 @@ func TestRefusalsLoseNothing(t *testing.T) {
 	dir := t.TempDir()
 	check(t, os.WriteFile(dir+"/big", make([]byte, 10_000), 0o644))
 	check(t, os.WriteFile(dir+"/old", []byte("precious"), 0o644))
+	pipe := t.TempDir() + "/pipe"
+	check(t, syscall.Mkfifo(pipe, 0o644))
 	for name, err := range map[string]error{
 		"a missing source":          archive.Pack(new(bytes.Buffer), dir+"/missing"),
 		"a device":                  archive.Pack(new(bytes.Buffer), os.DevNull),
 		"an empty archive":          archive.Unpack(new(bytes.Buffer), dir),
 		"a broken stream":           archive.Unpack(bytes.NewReader(pack(t, dir+"/big").Bytes()[:5000]), dir+"/old"),
 		"a tree over a file":        archive.Unpack(pack(t, t.TempDir()), dir+"/old"),
+		"a file over a pipe":        archive.Unpack(pack(t, dir+"/big"), pipe),
 		"a missing parent":          archive.Unpack(pack(t, dir+"/big"), dir+"/missing/new"),
 		"a file into a missing dir": archive.Unpack(pack(t, dir+"/big"), dir+"/missing/"),
 	} {

@@ -8,6 +8,8 @@ import (
 	"io"
 	"io/fs"
 	"os"
+
+	"paddock.dev/paddock/internal/draft"
 )
 
 // cursor keeps one directory under root open, so that its entries need no walk from the top.
@@ -55,34 +57,39 @@ func (x extractor) extract(dir *os.Root, name string, header *tar.Header) error 
 		return err
 	}
 	// Renaming replaces a link instead of writing through it, and spares the old file if the stream breaks.
-	var err error
 	switch header.Typeflag {
 	case tar.TypeReg:
-		err = x.writeFile(dir, header)
+		return x.writeFile(dir, name, header)
 	case tar.TypeSymlink:
-		err = dir.Symlink(header.Linkname, x.temp)
-	default:
-		return fmt.Errorf("entries of tar type %q are not supported", header.Typeflag)
+		return x.writeLink(dir, name, header)
 	}
-	if err == nil {
-		err = dir.Rename(x.temp, name)
-	}
-	if err != nil {
-		_ = dir.Remove(x.temp) // It may never have been made.
-	}
-	return err
+	return fmt.Errorf("entries of tar type %q are not supported", header.Typeflag)
 }
 
-func (x extractor) writeFile(dir *os.Root, header *tar.Header) error {
-	f, err := dir.OpenFile(x.temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL|unpolled, 0o600)
+func (x extractor) writeLink(dir *os.Root, name string, header *tar.Header) error {
+	if err := dir.Symlink(header.Linkname, x.temp); err != nil {
+		return err
+	}
+	if err := dir.Rename(x.temp, name); err != nil {
+		return errors.Join(err, dir.Remove(x.temp))
+	}
+	return nil
+}
+
+func (x extractor) writeFile(dir *os.Root, name string, header *tar.Header) (err error) {
+	d, err := draft.Create(dir, x.temp, name)
 	if err != nil {
 		return err
 	}
-	_, err = io.CopyBuffer(struct{ io.Writer }{f}, x.archive, x.buffer) // A file's ReadFrom would make a buffer of its own.
-	if err := errors.Join(err, f.Chmod(modeOf(header)), f.Close()); err != nil {
-		return err
+	defer func() { err = errors.Join(err, d.Close()) }()
+	_, err = io.CopyBuffer(struct{ io.Writer }{d}, x.archive, x.buffer) // A file's ReadFrom would make a buffer of its own.
+	if err == nil && d.Temp != "" {
+		err = errors.Join(d.Chmod(modeOf(header)), dir.Chtimes(d.Temp, header.ModTime, header.ModTime))
 	}
-	return dir.Chtimes(x.temp, header.ModTime, header.ModTime)
+	if err == nil {
+		_, err = d.Commit()
+	}
+	return err
 }
 
 func modeOf(header *tar.Header) fs.FileMode {

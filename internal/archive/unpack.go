@@ -60,6 +60,8 @@ func place(dest, top string, isDir bool) (dir, name string, err error) {
 	switch {
 	case err == nil && info.IsDir():
 		return dest, top, nil
+	case err == nil && !info.Mode().IsRegular(): // Such as /dev/null, which a rename would replace.
+		return "", "", fmt.Errorf("%s is neither a file nor a directory", dest)
 	case err != nil && !errors.Is(err, fs.ErrNotExist):
 		return "", "", err
 	case dest == "", strings.HasSuffix(dest, "/") && !isDir:

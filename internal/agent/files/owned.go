@@ -12,15 +12,16 @@ import (
 
 	"paddock.dev/paddock/internal/agent/session"
 	"paddock.dev/paddock/internal/agent/wire"
+	"paddock.dev/paddock/internal/draft"
 )
 
 // Tree is the part of *os.Root that making and opening files needs.
 type Tree interface {
-	OpenFile(name string, flag int, perm fs.FileMode) (*os.File, error)
+	draft.Dir
 	Mkdir(name string, perm fs.FileMode) error
 	Lchown(name string, uid, gid int) error
 	Stat(name string) (fs.FileInfo, error)
-	Remove(name string) error
+	Readlink(name string) (string, error)
 }
 
 // Whole is the container's whole filesystem as a Tree. Unlike a Root it follows absolute links.
@@ -32,6 +33,9 @@ func (whole) Mkdir(name string, perm fs.FileMode) error { return os.Mkdir(name, 
 func (whole) Lchown(name string, uid, gid int) error    { return os.Lchown(name, uid, gid) }
 func (whole) Stat(name string) (fs.FileInfo, error)     { return os.Stat(name) }
 func (whole) Remove(name string) error                  { return os.Remove(name) }
+func (whole) Lstat(name string) (fs.FileInfo, error)    { return os.Lstat(name) }
+func (whole) Readlink(name string) (string, error)      { return os.Readlink(name) }
+func (whole) Rename(from, to string) error              { return os.Rename(from, to) }
 func (whole) OpenFile(name string, flag int, perm fs.FileMode) (*os.File, error) {
 	return os.OpenFile(name, flag, perm)
 }
@@ -56,26 +60,6 @@ func MkdirAll(t Tree, u session.User, dir string) error {
 	return give(t, u, dir)
 }
 
-// create opens an emptied file for writing. A new file and its new parents belong to u. One that
-// exists keeps its owner, mode and links.
-func create(t Tree, u session.User, name string) (*os.File, error) {
-	if err := MkdirAll(t, u, filepath.Dir(name)); err != nil {
-		return nil, err
-	}
-	f, err := t.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
-	if errors.Is(err, fs.ErrExist) {
-		f, _, err = openRegular(t, name, os.O_WRONLY|os.O_CREATE|os.O_TRUNC)
-		return f, err
-	} else if err != nil {
-		return nil, err
-	}
-	if err := give(t, u, name); err != nil {
-		f.Close()
-		return nil, err
-	}
-	return f, nil
-}
-
 // give hands something just made to u, or else takes it back.
 func give(t Tree, u session.User, name string) error {
 	if u.Credential == nil {
@@ -90,10 +74,9 @@ func give(t Tree, u session.User, name string) error {
 
 // openRegular refuses pipes and devices, which can block for ever or never end.
 func openRegular(t Tree, name string, flag int) (*os.File, fs.FileInfo, error) {
-	errIrregular := wire.Errorf(connect.CodeInvalidArgument, "%s is not a regular file", name)
 	f, err := t.OpenFile(name, flag|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0o644)
 	if errors.Is(err, syscall.ENXIO) { // A socket, or a pipe that nothing reads.
-		return nil, nil, errIrregular
+		return nil, nil, errIrregular(name)
 	} else if err != nil {
 		return nil, nil, err
 	}
@@ -103,10 +86,14 @@ func openRegular(t Tree, name string, flag int) (*os.File, fs.FileInfo, error) {
 	case info.IsDir():
 		err = &fs.PathError{Op: "open", Path: name, Err: syscall.EISDIR}
 	case !info.Mode().IsRegular():
-		err = errIrregular
+		err = errIrregular(name)
 	default:
 		return f, info, nil
 	}
 	f.Close()
 	return nil, nil, err
+}
+
+func errIrregular(name string) error {
+	return wire.Errorf(connect.CodeInvalidArgument, "%s is not a regular file", name)
 }

@@ -7,12 +7,12 @@ import (
 	"errors"
 	"io"
 	"mime"
+	"mime/multipart"
 	"net/http"
 	"path/filepath"
 
 	"connectrpc.com/connect"
 
-	"paddock.dev/paddock/internal/agent/session"
 	"paddock.dev/paddock/internal/agent/wire"
 )
 
@@ -60,11 +60,8 @@ func (s *Service) upload(r *http.Request) (files []written, err error) {
 			return wire.Errorf(connect.CodeInvalidArgument, "an upload with a path takes one file, and only the first was written")
 		}
 		path = u.Abs(path)
-		if err := Receive(Whole, u, path, content); err != nil {
-			return err
-		}
 		files = append(files, written{Name: filepath.Base(path), Type: "file", Path: path, Metadata: metadata})
-		return replaceMetadata(path, metadata)
+		return receive(Whole, u, path, content, func(path string) error { return replaceMetadata(path, metadata) })
 	}
 	switch mediaType, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); mediaType {
 	case "application/octet-stream":
@@ -94,6 +91,7 @@ func decodeBody(r *http.Request) error {
 }
 
 // EachPart streams the parts named "file" of a multipart request to store, with their file names.
+// store reads each to its end, or fails.
 func EachPart(r *http.Request, store func(name string, content io.Reader) error) error {
 	// The multipart reader would ask the connection for 4 KiB at a time.
 	if r.ContentLength < 0 || r.ContentLength > copyBuffer {
@@ -103,34 +101,50 @@ func EachPart(r *http.Request, store func(name string, content io.Reader) error)
 	if err != nil {
 		return errBadBody(err)
 	}
-	for found := false; ; {
-		part, err := parts.NextRawPart()
-		switch {
-		case err == io.EOF && found: // A wrapped EOF is a body that is cut short.
-			return nil
-		case err == io.EOF:
-			return wire.Errorf(connect.CodeInvalidArgument, `the form has no part named "file"`)
-		case err != nil:
-			return errBadBody(err)
-		case part.FormName() != "file":
-			continue
-		}
-		found = true
+	form := &form{parts: parts, body: r.Body}
+	if err := form.advance(); err != nil {
+		return errBadBody(err)
+	} else if form.part == nil {
+		return wire.Errorf(connect.CodeInvalidArgument, `the form has no part named "file"`)
+	}
+	for form.part != nil {
 		// Part.FileName would drop the directories.
-		_, params, _ := mime.ParseMediaType(part.Header.Get("Content-Disposition"))
-		if err := store(params["filename"], part); err != nil {
+		_, params, _ := mime.ParseMediaType(form.part.Header.Get("Content-Disposition"))
+		if err := store(params["filename"], form); err != nil {
 			return err
 		}
 	}
+	return nil
 }
 
-// Receive writes an upload's content to a file, which belongs to u if it is new.
-func Receive(t Tree, u session.User, name string, content io.Reader) error {
-	f, err := create(t, u, name)
-	if err != nil {
-		return err
+// form reads each file of a multipart body in turn. A file ends only once what follows it has been
+// found sound, since a compressed body has its checksum after the last.
+type form struct {
+	parts *multipart.Reader
+	body  io.Reader
+	part  *multipart.Part // Nil after the last.
+}
+
+func (f *form) Read(b []byte) (int, error) {
+	n, err := f.part.Read(b)
+	if errors.Is(err, io.EOF) {
+		err = cmp.Or(f.advance(), io.EOF)
 	}
-	return errors.Join(fill(f, content), f.Close())
+	return n, err
+}
+
+func (f *form) advance() (err error) {
+	for f.part, err = f.parts.NextRawPart(); err == nil; f.part, err = f.parts.NextRawPart() {
+		if f.part.FormName() == "file" {
+			return nil
+		}
+	}
+	if err == io.EOF {
+		_, err = io.Copy(io.Discard, f.body)
+	} else if errors.Is(err, io.EOF) { // A wrapped EOF is a body that is cut short.
+		err = io.ErrUnexpectedEOF
+	}
+	return err
 }
 
 // fill copies in whole buffers, though a multipart reader yields only 4 KiB at a time.

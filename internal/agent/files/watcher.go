@@ -38,6 +38,8 @@ type watcher struct {
 	*fsnotify.Watcher
 	root      string
 	recursive bool
+	// replacingIn is the directory in which an upload's draft has just been renamed, or empty.
+	replacingIn string
 	// describe is nil unless events include entries.
 	describe func(path string) (*filesystempb.EntryInfo, error)
 }
@@ -79,6 +81,7 @@ func (w *watcher) add(dir string, found func(path string)) error {
 
 // changes translates an event, and keeps a recursive watch in step with the tree.
 func (w *watcher) changes(event fsnotify.Event) (changes []*filesystempb.FilesystemEvent, err error) {
+	event.Op = w.withoutDrafts(event)
 	for _, t := range eventTypes {
 		if event.Has(t.op) {
 			changes = append(changes, w.change(event.Name, t.kind))
@@ -103,6 +106,21 @@ func (w *watcher) changes(event fsnotify.Event) (changes []*filesystempb.Filesys
 		}
 	}
 	return changes, nil
+}
+
+// withoutDrafts makes an upload that replaces a file look like the one write that its caller meant.
+func (w *watcher) withoutDrafts(event fsnotify.Event) fsnotify.Op {
+	switch dir, name := filepath.Split(event.Name); {
+	case strings.HasPrefix(name, draftPrefix):
+		if event.Has(fsnotify.Rename) {
+			w.replacingIn = dir
+		}
+		return 0
+	case dir == w.replacingIn && event.Has(fsnotify.Create):
+		w.replacingIn = ""
+		return fsnotify.Write
+	}
+	return event.Op
 }
 
 func (w *watcher) change(path string, kind filesystempb.EventType) *filesystempb.FilesystemEvent {

@@ -88,7 +88,7 @@ func (s *Service) SendSignal(_ context.Context, req *connect.Request[processpb.S
 	}
 	send := p.Terminate
 	if sig == processpb.Signal_SIGNAL_SIGKILL {
-		send = p.Kill
+		send = p.kill
 	}
 	if err := send(); err != nil {
 		return nil, fmt.Errorf("signalling process %d: %w", p.PID, err)

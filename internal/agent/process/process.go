@@ -18,6 +18,9 @@ import (
 	"paddock.dev/paddock/internal/agent/wire"
 )
 
+// cleanupTimeout is how long the agent's own program has to end by itself.
+const cleanupTimeout = 5 * time.Second
+
 // process is a child that callers can follow, feed and signal.
 type process struct {
 	*spawn.Child
@@ -69,6 +72,19 @@ func (p *process) relay() {
 	forward(p.stdout, func(b []byte) *data { return &data{Output: &processpb.ProcessEvent_DataEvent_Stdout{Stdout: b}} })
 	stderr.Wait()
 	p.closeStdin()
+}
+
+// kill first lets the agent's own program see its input end, so that a copy that is cut off removes
+// its unfinished file.
+func (p *process) kill() error {
+	if p.request.GetProcess().GetCmd() == wire.AgentPath && p.stdin != nil {
+		p.closeStdin()
+		select {
+		case <-p.Done():
+		case <-time.After(cleanupTimeout):
+		}
+	}
+	return p.Kill()
 }
 
 func (p *process) closeStdin() {

@@ -12,6 +12,9 @@ import (
 // user and working directory, and death by a signal is exit code 128 plus its number.
 const ExecHeader = "Paddock-Exec"
 
+// AgentPath is where every container on a Paddock node has the agent's program.
+const AgentPath = "/.paddock/agent"
+
 // SessionHeader names the session that a call counts on. An agent that has been started afresh has
 // none, and would run the call as another user and without its variables.
 const SessionHeader = "Paddock-Session"

@@ -10,7 +10,6 @@ import os
 import shutil
 import stat
 import sys
-import tempfile
 import time
 
 STATUSES = {
@@ -82,7 +81,8 @@ def write():
         raise FileExistsError(errno.EEXIST, "it exists, and force is not set")
     make_parents(target)
     # An upload that is cut short leaves the old content.
-    handle, draft = tempfile.mkstemp(prefix=".upload-", dir=os.path.dirname(target))
+    draft = options["draft"]
+    handle = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
     try:
         with open(handle, "wb") as file:
             shutil.copyfileobj(sys.stdin.buffer, file, 1 << 20)

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"cmp"
 	"context"
+	"crypto/rand"
 	_ "embed" // For the clerk's program.
 	"encoding/json"
 	"fmt"
@@ -13,6 +14,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -39,6 +41,8 @@ type contentOptions struct {
 	Force bool   `json:"force"`
 	fileMetadata
 	Depth *uint32 `json:"depth,omitempty"`
+	// Draft is the path in the volume that an upload has until it is whole.
+	Draft string `json:"draft,omitempty"`
 }
 
 type fileMetadata struct {
@@ -107,6 +111,9 @@ func (s *Server) content(w http.ResponseWriter, r *http.Request, call string) er
 		return err
 	}
 
+	if r.Method == http.MethodPut {
+		options.Draft = "/.upload-" + rand.Text()
+	}
 	output, sink := io.Pipe()
 	encoded, _ := json.Marshal(options) // It holds nothing that can fail.
 	command := agentclient.Command{Args: []string{"python3", "-IS", "-c", clerkProgram, clerkMount, call, string(encoded)}, Stdout: sink}
@@ -120,13 +127,24 @@ func (s *Server) content(w http.ResponseWriter, r *http.Request, call string) er
 	defer cancel()
 	helpers.Go(func() { s.detainClerk(ctx, claim) })
 	helpers.Go(func() {
-		code, err := s.reach.Agent(reach.RefTo(clerk)).Exec(ctx, command)
+		agent := s.reach.Agent(reach.RefTo(clerk))
+		code, err := agent.Exec(ctx, command)
+		if err != nil && options.Draft != "" {
+			defer removeDraft(ctx, agent, options.Draft)
+		}
 		if err == nil && code != 0 {
 			err = fmt.Errorf("its program ended with code %d", code)
 		}
 		sink.CloseWithError(err)
 	})
 	return relayClerk(w, bufio.NewReader(output), call == "GET file")
+}
+
+// removeDraft clears up after an upload whose program was killed when its caller was cut off.
+func removeDraft(ctx context.Context, agent *agentclient.Client, draft string) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
+	defer cancel()
+	_, _ = agent.Exec(ctx, agentclient.Command{Args: []string{"rm", "-f", clerkMount + draft}}) // No caller is left to tell.
 }
 
 func relayClerk(w http.ResponseWriter, output *bufio.Reader, file bool) error {

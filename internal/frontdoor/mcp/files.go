@@ -32,8 +32,15 @@ if [ -e "$1" ] && [ ! -f "$1" ]; then echo "it is not a regular file: use run" >
 	// readScript prints the size on a line, and then up to $3 bytes from offset $2.
 	readScript = regularOnly + `[ -e "$1" ] || { echo "it does not exist: run ls or find to look for it" >&2; exit 1; }
 wc -c <"$1" && exec dd if="$1" iflag=skip_bytes,count_bytes skip="$2" count="$3" bs=65536 status=none`
-	// writeScript takes the file's directory as $2, and lacks the redirection.
-	writeScript = regularOnly + `[ -d "$2" ] || mkdir -p -- "$2" && exec cat `
+	// writeScript does "write" or "append", as $2 says, with $3 bytes. The agent's program leaves the
+	// file as it was if that fails. An ordinary kubelet has no agent, and the agent of an older snapshot
+	// answers with its usage. There it makes the directory $4, and cat writes in place.
+	writeScript = regularOnly + `if [ -x ` + agentclient.Path + ` ]; then
+  said=$(` + agentclient.Path + ` "$2" "$1" "$3" 2>&1) && exit
+  case $said in usage:*) ;; *) echo "$said" >&2; exit 1 ;; esac
+fi
+[ -d "$4" ] || mkdir -p -- "$4" || exit
+[ "$2" = append ] && exec cat >>"$1"; exec cat >"$1"`
 )
 
 type fileInput struct {
@@ -128,12 +135,12 @@ func (t tools) writeFile(ctx context.Context, namespace string, in writeInput) (
 	if len(data) > maxFileBytes {
 		return out, fmt.Errorf("content has %d bytes, and the limit is %d: write it in parts, with append", len(data), maxFileBytes)
 	}
-	redirect := `>"$1"`
+	how := "write"
 	if in.Append {
-		redirect = `>>"$1"`
+		how = "append"
 	}
-	return writeOutput{len(data)}, t.onFile(ctx, namespace, in.fileInput, "write", writeScript+redirect,
-		agentclient.Command{Args: []string{path.Dir(in.Path)}, Stdin: bytes.NewReader(data)})
+	return writeOutput{len(data)}, t.onFile(ctx, namespace, in.fileInput, "write", writeScript,
+		agentclient.Command{Args: []string{how, strconv.Itoa(len(data)), path.Dir(in.Path)}, Stdin: bytes.NewReader(data)})
 }
 
 // onFile runs a script that has to succeed, with a file's path before its other parameters.
