@@ -4229,6 +4229,29 @@ spec:
                   - type
                   type: object
                 type: array
+              confinement:
+                properties:
+                  egress:
+                    properties:
+                      internet:
+                        type: boolean
+                      policies:
+                        items:
+                          type: string
+                        type: array
+                        x-kubernetes-list-type: atomic
+                    type: object
+                  ingress:
+                    properties:
+                      internet:
+                        type: boolean
+                      policies:
+                        items:
+                          type: string
+                        type: array
+                        x-kubernetes-list-type: atomic
+                    type: object
+                type: object
               nodeName:
                 type: string
               podIPs:

@@ -85,6 +85,29 @@ spec:
                 type: string
               source:
                 properties:
+                  confinement:
+                    properties:
+                      egress:
+                        properties:
+                          internet:
+                            type: boolean
+                          policies:
+                            items:
+                              type: string
+                            type: array
+                            x-kubernetes-list-type: atomic
+                        type: object
+                      ingress:
+                        properties:
+                          internet:
+                            type: boolean
+                          policies:
+                            items:
+                              type: string
+                            type: array
+                            x-kubernetes-list-type: atomic
+                        type: object
+                    type: object
                   nodeName:
                     type: string
                   origin:

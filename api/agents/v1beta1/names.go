@@ -34,6 +34,9 @@ const (
 	SandboxLaunchTypeWarm = "warm"
 )
 
+// InheritedLabels go from a Sandbox itself to its Pod.
+var InheritedLabels = []string{CreatedByLabel, SandboxClaimUIDLabel, SandboxWarmPoolLabel, SandboxTemplateRefHashLabel}
+
 // Annotations on Sandboxes and their Pods.
 const (
 	// SandboxPodNameAnnotation names the Sandbox's Pod, where that differs from the Sandbox's name.

@@ -134,6 +134,10 @@ type SandboxStatus struct {
 	// recreations counts the Pods in a row that failedPodPolicy has replaced, which sets its backoff.
 	// +optional
 	Recreations int32 `json:"recreations,omitempty"`
+
+	// confinement records the directions in which NetworkPolicies limit the Sandbox.
+	// +optional
+	Confinement *Confinement `json:"confinement,omitempty"`
 }
 
 // SandboxList is a list of Sandboxes.

@@ -1,6 +1,7 @@
 package v1alpha1
 
 import (
+	"cmp"
 	"fmt"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -11,6 +12,11 @@ import (
 // PendingSnapshot returns the name of the snapshot that the Sandbox's next Pod starts from, or "".
 func PendingSnapshot(sb *agentsv1.Sandbox) string {
 	return sb.Annotations[PendingSnapshotAnnotation]
+}
+
+// StartingSnapshot is PendingSnapshot, or else the snapshot that the Sandbox's Pod template names.
+func StartingSnapshot(sb *agentsv1.Sandbox) string {
+	return cmp.Or(PendingSnapshot(sb), sb.Spec.PodTemplate.ObjectMeta.Annotations[SnapshotAnnotation])
 }
 
 // SetPendingSnapshot makes the Sandbox's next Pod start from the named snapshot, on any node.

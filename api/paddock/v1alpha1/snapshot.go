@@ -130,6 +130,10 @@ type SnapshotSource struct {
 	// +optional
 	SnapshotUID types.UID `json:"snapshotUID,omitempty"`
 
+	// confinement is the Sandbox's. Whatever starts from the snapshot is limited in the same directions.
+	// +optional
+	Confinement *agentsv1.Confinement `json:"confinement,omitempty"`
+
 	// origin is what a Sandbox needs to start from the snapshot. Pause snapshots have none.
 	// +optional
 	Origin *SnapshotOrigin `json:"origin,omitempty"`

@@ -139,7 +139,7 @@ func (w *worker) origin(ctx context.Context, pod *corev1.Pod) (*snapshot.Snapsho
 		return nil, err
 	}
 	if w.node.Host.Has(origin.Build) {
-		err = matches(pod, origin.Containers)
+		err = errors.Join(matches(pod, origin.Containers), w.node.Network.CheckConfined(pod.UID, origin.Confinement))
 	} else {
 		err = fmt.Errorf("this node lacks the gVisor build %s that took it", origin.Build)
 	}

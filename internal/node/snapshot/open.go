@@ -25,7 +25,11 @@ func (k *Keeper) Open(ctx context.Context, name types.NamespacedName) (*Snapshot
 	if err != nil {
 		return nil, err
 	}
-	return f.open(e.object.Spec.Purpose)
+	s, err := f.open(e.object.Spec.Purpose)
+	if err == nil {
+		s.Confinement = e.object.Confinement()
+	}
+	return s, err
 }
 
 func (k *Keeper) lookUp(ctx context.Context, name types.NamespacedName, wanted func(*entry) bool) (*entry, error) {

@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	paddock "paddock.dev/paddock/api/paddock/v1alpha1"
 )
 
@@ -17,6 +18,8 @@ type Snapshot struct {
 	// Dir holds the checkpoint.
 	Dir     string
 	Purpose paddock.SnapshotPurpose
+	// Confinement is that of the source, or nil if there is no record of it.
+	Confinement *agentsv1.Confinement
 
 	files *files
 	// held are the files that the sandbox reads, even once a good copy has taken their place in Dir.

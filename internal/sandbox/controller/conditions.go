@@ -65,6 +65,11 @@ func conditions(o observed, p plan, fault *cause) []metav1.Condition {
 	case p.pausing():
 		lower(agentsv1.SandboxConditionPauseFailed, agentsv1.SandboxReasonPauseStarted, "Another pause has begun")
 	}
+	if missing := o.verdict.Missing; missing != "" {
+		set(agentsv1.SandboxConditionNetworkPolicyMissing, yes, cause{reason: agentsv1.SandboxReasonNetworkPolicyMissing, message: "Traffic is refused: " + missing})
+	} else {
+		lower(agentsv1.SandboxConditionNetworkPolicyMissing, agentsv1.SandboxReasonNetworkPolicyFound, "A NetworkPolicy selects the Sandbox")
+	}
 	if p.loss != nil {
 		set(agentsv1.SandboxConditionStateLost, yes, *p.loss)
 	}

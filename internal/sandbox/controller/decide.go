@@ -10,6 +10,7 @@ import (
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
+	"paddock.dev/paddock/internal/sandbox/confinement"
 	"paddock.dev/paddock/internal/sandbox/placement"
 )
 
@@ -25,12 +26,14 @@ type observed struct {
 	onPaddockNode bool
 	service       *corev1.Service
 	claims        map[string]*corev1.PersistentVolumeClaim
-	// snapshot is the one that startingSnapshot names.
+	// snapshot is the one that paddockv1.StartingSnapshot names.
 	snapshot *paddockv1.SandboxSnapshot
 	// nodes are read only during a move.
 	nodes placement.Nodes
 	// likely is the node that a move which is beginning will most likely end on, or "".
 	likely string
+	// verdict is how the namespace's NetworkPolicies confine the Sandbox.
+	verdict confinement.Verdict
 }
 
 // plan is a Sandbox's next step.

@@ -49,6 +49,9 @@ func moveRefusal(o observed, pod *corev1.Pod) *cause {
 	if anchor := placement.Anchor(o.sandbox); anchor != "" {
 		return unavailable(anchor)
 	}
+	if refusal := o.unconfined(); refusal != nil {
+		return refusal
+	}
 	if refusal := o.nodes.Refusal(pod.Spec.NodeName, o.destination()); refusal != "" {
 		return &cause{reason: corev1.PodReasonUnschedulable, message: refusal}
 	}

@@ -36,6 +36,7 @@ func TestDecideMove(t *testing.T) {
 	}{
 		"begins":            {[]given{running, held, away}, outcome{Writes: "+SandboxSnapshot", Step: capture, Holder: "pod", Ready: notReady}},
 		"no such node":      {[]given{running, held, movingTo("x")}, outcome{Step: abort, Holder: "pod", Ready: ready, True: "MoveFailed=Unschedulable"}},
+		"no policy":         {[]given{policyMissing, running, held, away}, outcome{Step: abort, Holder: "pod", Ready: ready, True: "MoveFailed=NetworkPolicyMissing NetworkPolicyMissing=NetworkPolicyMissing"}},
 		"capture fails":     {[]given{running, held, away, snapshotOf("pod", no)}, outcome{Step: abort, Holder: "pod", Ready: ready, True: "MoveFailed=Why"}},
 		"saved":             {[]given{running, held, away, snapshotOf("pod", yes)}, outcome{Writes: "-Pod", Step: saved, Holder: "pod", Ready: notReady}},
 		"source is ending":  {[]given{running, held, dying, away, snapshotOf("pod", yes)}, outcome{Step: saving, Holder: "pod", Ready: notReady}},

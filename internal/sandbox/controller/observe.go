@@ -45,6 +45,10 @@ func (r *reconciler) observe(ctx context.Context, sb *agentsv1.Sandbox) (o obser
 	if o.snapshot, err = r.snapshot(ctx, o); o.snapshot == nil && err == nil {
 		o.likely, err = r.likelyDestination(ctx, o)
 	}
+	if err != nil {
+		return o, err
+	}
+	o.verdict, err = r.judgeConfinement(ctx, o)
 	return o, err
 }
 
@@ -98,7 +102,7 @@ func (r *reconciler) onPaddockNode(ctx context.Context, pod *corev1.Pod) (bool, 
 }
 
 func (r *reconciler) snapshot(ctx context.Context, o observed) (*paddockv1.SandboxSnapshot, error) {
-	name := startingSnapshot(o.sandbox)
+	name := paddockv1.StartingSnapshot(o.sandbox)
 	// A name that cannot be put in a request names nothing.
 	if len(validation.IsDNS1123Subdomain(name)) > 0 || o.pending() == "" && o.namesake != nil {
 		return nil, nil

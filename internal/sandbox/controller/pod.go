@@ -1,7 +1,6 @@
 package controller
 
 import (
-	"cmp"
 	"fmt"
 	"time"
 
@@ -27,7 +26,9 @@ func (p *plan) planPod(o observed) {
 	}
 	switch {
 	case p.step == capture:
-		p.create = append(p.create, pauseSnapshot(o.sandbox, pod, o.likely))
+		snap := pauseSnapshot(o.sandbox, pod, o.likely)
+		snap.Spec.Source.Confinement = o.verdict.Confinement.DeepCopy()
+		p.create = append(p.create, snap)
 	case p.step == saved:
 		p.remove = append(p.remove, pod)
 	case p.step != free:
@@ -43,12 +44,12 @@ func (p *plan) planPod(o observed) {
 	default:
 		synced := pod.DeepCopy()
 		propagate(synced, o.sandbox)
-		p.sync(pod, synced)
+		p.sync(pod, isolate(synced, o.verdict.Confinement))
 	}
 }
 
 func (p *plan) planNewPod(o observed) {
-	name := startingSnapshot(o.sandbox)
+	name := paddockv1.StartingSnapshot(o.sandbox)
 	if o.pending() != "" || name != "" && o.meantToRun() {
 		p.block(unusable(name, o.snapshot))
 	}
@@ -56,8 +57,10 @@ func (p *plan) planNewPod(o observed) {
 	case !o.meantToRun():
 	case o.namesake != nil:
 		p.blockOn("Pod", o.namesake, o.sandbox)
+	case o.unconfined() != nil:
+		p.block(o.unconfined())
 	case p.blocked == nil:
-		p.create = append(p.create, place(newPod(o.sandbox, o.snapshot), o))
+		p.create = append(p.create, place(isolate(newPod(o.sandbox, o.snapshot), o.verdict.Confinement), o))
 	}
 }
 
@@ -77,11 +80,6 @@ func (p *plan) planRecreation(pod *corev1.Pod, now time.Time) {
 
 func recreatesFailedPods(sb *agentsv1.Sandbox) bool {
 	return sb.Spec.FailedPodPolicy == agentsv1.FailedPodPolicyRecreate
-}
-
-// startingSnapshot names the snapshot that the Sandbox's next Pod starts from, or is "".
-func startingSnapshot(sb *agentsv1.Sandbox) string {
-	return cmp.Or(paddockv1.PendingSnapshot(sb), sb.Spec.PodTemplate.ObjectMeta.Annotations[paddockv1.SnapshotAnnotation])
 }
 
 // unusable says why no Pod can start from a snapshot, or is nil. The node waits for a capture that

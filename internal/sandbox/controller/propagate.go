@@ -11,14 +11,6 @@ import (
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
 )
 
-// inheritedLabels go from the Sandbox itself to its Pod.
-var inheritedLabels = []string{
-	agentsv1.CreatedByLabel,
-	agentsv1.SandboxClaimUIDLabel,
-	agentsv1.SandboxWarmPoolLabel,
-	agentsv1.SandboxTemplateRefHashLabel,
-}
-
 // propagate brings a Pod's metadata in line with its Sandbox, and leaves what others have put there.
 func propagate(pod *corev1.Pod, sb *agentsv1.Sandbox) {
 	own(pod, sb)
@@ -34,7 +26,7 @@ func propagate(pod *corev1.Pod, sb *agentsv1.Sandbox) {
 	} {
 		put(notes, record, replace(maps[0], maps[1], notes[record]))
 	}
-	for _, key := range inheritedLabels {
+	for _, key := range agentsv1.InheritedLabels {
 		put(pod.Labels, key, sb.Labels[key])
 	}
 	put(notes, agentsv1.SandboxClaimNameAnnotation, sb.Annotations[agentsv1.SandboxClaimNameAnnotation])
@@ -62,7 +54,7 @@ func replace(dst, src map[string]string, before string) string {
 
 // reserved keys are not the template's to change. The snapshot annotation records how a Pod began.
 func reserved(key string) bool {
-	return key == paddockv1.SnapshotAnnotation || agentsv1.IsReservedKey(key)
+	return key == paddockv1.SnapshotAnnotation || key == paddockv1.IsolatedAnnotation || agentsv1.IsReservedKey(key)
 }
 
 // put sets a key, or removes it if the value is empty.

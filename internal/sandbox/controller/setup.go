@@ -10,6 +10,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
@@ -17,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
@@ -34,7 +36,7 @@ const (
 	strayIndex = "sandbox.stray"
 	// nodeIndex finds Pods by their node.
 	nodeIndex = "sandbox.node"
-	// snapshotIndex finds Sandboxes by their startingSnapshot.
+	// snapshotIndex finds Sandboxes by the snapshot that they start from.
 	snapshotIndex = "sandbox.startingSnapshot"
 )
 
@@ -48,7 +50,7 @@ func Setup(mgr manager.Manager, clusterDomain string) error {
 			return ""
 		}),
 		kube.Index(mgr, &corev1.Pod{}, nodeIndex, func(pod *corev1.Pod) string { return pod.Spec.NodeName }),
-		kube.Index(mgr, &agentsv1.Sandbox{}, snapshotIndex, startingSnapshot),
+		kube.Index(mgr, &agentsv1.Sandbox{}, snapshotIndex, paddockv1.StartingSnapshot),
 	)
 	if err != nil {
 		return err
@@ -63,6 +65,7 @@ func Setup(mgr manager.Manager, clusterDomain string) error {
 		Watches(&paddockv1.SandboxSnapshot{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, snap client.Object) []reconcile.Request {
 			return kube.Requests(ctx, r.cache, &agentsv1.SandboxList{}, snap.GetNamespace(), snapshotIndex, snap.GetName())
 		})).
+		Watches(&networkingv1.NetworkPolicy{}, handler.EnqueueRequestsFromMapFunc(r.selectedBy), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		WithOptions(controller.Options{
 			MaxConcurrentReconciles: workers,
 			RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](5*time.Millisecond, maxRetryDelay),

@@ -24,7 +24,7 @@ const (
 // report returns the status of a Sandbox whose plan has been carried out, or has met with fault.
 func report(o observed, p plan, fault *cause, clusterDomain string) agentsv1.SandboxStatus {
 	sb, pod := o.sandbox, o.pod()
-	status := agentsv1.SandboxStatus{Conditions: conditions(o, p, fault), PodUID: p.holder}
+	status := agentsv1.SandboxStatus{Conditions: conditions(o, p, fault), PodUID: p.holder, Confinement: &o.verdict.Confinement}
 	if o.expired() {
 		return status
 	}

@@ -47,6 +47,10 @@ func TestDecide(t *testing.T) {
 			view{pool: impatient, members: members{member("a", time.Hour, condition("PodScheduled", "True", "PodScheduled", 10*time.Second))}},
 			outcome{Wake: 20 * time.Second, Reason: scaling},
 		},
+		"without its network policy": {
+			view{pool: one, members: members{member("a", 0, ready, condition(agentsv1.SandboxConditionNetworkPolicyMissing, "True", "NetworkPolicyMissing", 0))}},
+			outcome{Remove: []string{"a"}, Retry: true, Reason: scaling},
+		},
 		"unschedulable stays":         {view{pool: one, members: members{member("a", time.Hour, unschedulable)}}, outcome{Reason: scaling}},
 		"stalled has its grace":       {view{pool: one, members: members{member("a", 0, stalled)}}, outcome{Wake: 5 * time.Minute, Reason: failed}},
 		"ended":                       {view{pool: one, members: members{member("a", 0, finished)}}, outcome{Remove: []string{"a"}, Retry: true, Reason: scaling}},

@@ -88,9 +88,9 @@ func ended(sb *agentsv1.Sandbox) bool {
 	return meta.IsStatusConditionTrue(sb.Status.Conditions, string(agentsv1.SandboxConditionFinished))
 }
 
-// failure returns the condition that says why waiting will not make sb Ready, or nil.
+// failure returns the condition that says why waiting will not make sb fit to hand out, or nil.
 func failure(sb *agentsv1.Sandbox) *metav1.Condition {
-	for _, kind := range []agentsv1.ConditionType{agentsv1.SandboxConditionStalled, agentsv1.SandboxConditionFinished} {
+	for _, kind := range []agentsv1.ConditionType{agentsv1.SandboxConditionStalled, agentsv1.SandboxConditionFinished, agentsv1.SandboxConditionNetworkPolicyMissing} {
 		if c := meta.FindStatusCondition(sb.Status.Conditions, kind.String()); c != nil && c.Status == metav1.ConditionTrue {
 			return c
 		}

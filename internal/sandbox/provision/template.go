@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -17,6 +18,8 @@ import (
 	extv1 "paddock.dev/paddock/api/extensions/v1beta1"
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
 	"paddock.dev/paddock/internal/kube"
+	"paddock.dev/paddock/internal/sandbox/confinement"
+	"paddock.dev/paddock/internal/sandbox/template"
 	"paddock.dev/paddock/internal/sandbox/verbs"
 )
 
@@ -29,21 +32,28 @@ func TemplateFromImage(ctx context.Context, c client.Client, key client.ObjectKe
 }
 
 // TemplateFromSnapshot creates a template whose Sandboxes start from a Named snapshot, once that has
-// been captured. If the snapshot's source came from a template, the new one has the same network rules.
+// been captured. They are as confined as the snapshot's source is.
 func TemplateFromSnapshot(ctx context.Context, c client.WithWatch, key client.ObjectKey, snapshot string) (*extv1.SandboxTemplate, error) {
-	origin, err := originOf(ctx, c, client.ObjectKey{Namespace: key.Namespace, Name: snapshot})
+	snap, err := awaitCapture(ctx, c, client.ObjectKey{Namespace: key.Namespace, Name: snapshot})
 	if err != nil {
 		return nil, err
 	}
+	origin := snap.Spec.Source.Origin.DeepCopy()
 	t := &extv1.SandboxTemplate{ObjectMeta: named(key), Spec: extv1.SandboxTemplateSpec{SandboxBlueprint: origin.Blueprint}}
 	pod := &t.Spec.PodTemplate.ObjectMeta
+	var parent *extv1.SandboxTemplate
 	if origin.TemplateName != "" {
-		source := &extv1.SandboxTemplate{}
-		if err := c.Get(ctx, client.ObjectKey{Namespace: key.Namespace, Name: origin.TemplateName}, source); err == nil {
-			t.Spec.NetworkPolicy, t.Spec.NetworkPolicyManagement = source.Spec.NetworkPolicy, source.Spec.NetworkPolicyManagement
-			// What one claim had added would clash with the next claim's.
-			*pod = source.Spec.PodTemplate.ObjectMeta
-		} else if !apierrors.IsNotFound(err) {
+		if parent, err = kube.Find[extv1.SandboxTemplate](ctx, c, key.Namespace, origin.TemplateName); err != nil {
+			return nil, err
+		}
+	}
+	if parent != nil {
+		t.Spec.NetworkPolicy, t.Spec.NetworkPolicyManagement = parent.Spec.NetworkPolicy, parent.Spec.NetworkPolicyManagement
+		// What one claim had added would clash with the next claim's.
+		*pod = parent.Spec.PodTemplate.ObjectMeta
+	}
+	if !confinedOnlyBy(parent, snap.Confinement()) {
+		if err := confinement.Inherit(ctx, c, t, confinement.SourceOf(snap)); err != nil {
 			return nil, err
 		}
 	}
@@ -52,6 +62,17 @@ func TemplateFromSnapshot(ctx context.Context, c client.WithWatch, key client.Ob
 		return nil, err
 	}
 	return t, c.Create(ctx, t)
+}
+
+// confinedOnlyBy reports whether a record names no policy but that of t, which may be nil. The
+// caller then needs no right to list policies.
+func confinedOnlyBy(t *extv1.SandboxTemplate, record *agentsv1.Confinement) bool {
+	var own []string
+	if t != nil && template.Managed(t) {
+		own = []string{template.PolicyName(t)}
+	}
+	byOwn := func(i *agentsv1.Isolation) bool { return i == nil || own != nil && slices.Equal(i.Policies, own) }
+	return record != nil && byOwn(record.Ingress) && byOwn(record.Egress)
 }
 
 // pinTokenMount spells out what a Sandbox has left to its ServiceAccount. Left open in a template it
@@ -68,7 +89,8 @@ func pinTokenMount(ctx context.Context, c client.Reader, namespace string, pod *
 	return nil
 }
 
-func originOf(ctx context.Context, c client.WithWatch, key client.ObjectKey) (*paddockv1.SnapshotOrigin, error) {
+// awaitCapture returns a Named snapshot once it has been captured, and so has an origin.
+func awaitCapture(ctx context.Context, c client.WithWatch, key client.ObjectKey) (*paddockv1.SandboxSnapshot, error) {
 	snap := &paddockv1.SandboxSnapshot{}
 	if err := c.Get(ctx, key, snap); err != nil {
 		return nil, err
@@ -83,7 +105,7 @@ func originOf(ctx context.Context, c client.WithWatch, key client.ObjectKey) (*p
 	case !snap.Captured() || snap.Spec.Source == nil || snap.Spec.Source.Origin == nil:
 		return nil, apierrors.NewBadRequest(fmt.Sprintf("nothing can start from snapshot %q: %s", key.Name, snap.Outcome().Message))
 	}
-	return snap.Spec.Source.Origin, nil
+	return snap, nil
 }
 
 // DeleteTemplate deletes a template, unless a pool names it or a Sandbox would lose its NetworkPolicy.

@@ -16,6 +16,7 @@ import (
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
 	"paddock.dev/paddock/internal/kube"
+	"paddock.dev/paddock/internal/sandbox/confinement"
 	"paddock.dev/paddock/internal/sandbox/placement"
 )
 
@@ -82,6 +83,12 @@ func (r *reconciler) pin(ctx context.Context, snap *paddockv1.SandboxSnapshot) e
 	if source == nil {
 		return nil
 	}
+	// Not from the Sandbox's status alone, which may lack a policy that has just been written.
+	view, err := confinement.Observe(ctx, r.client, s.sandbox, s.pending)
+	if err != nil {
+		return err
+	}
+	source.Confinement = new(view.Judge(s.sandbox, s.pod, s.pending).Confinement)
 	patch := lockedPatch(snap)
 	snap.Spec.Source = source
 	if err := r.client.Patch(ctx, snap, patch); err != nil {

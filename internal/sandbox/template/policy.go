@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/retry"
@@ -41,13 +42,16 @@ func EnsurePolicy(ctx context.Context, c client.Client, t *extv1.SandboxTemplate
 		return err
 	})
 	if err != nil {
-		return fmt.Errorf("writing NetworkPolicy %q: %w", policyOf(t).Name, err)
+		return fmt.Errorf("writing NetworkPolicy %q: %w", PolicyName(t), err)
 	}
 	return nil
 }
 
+// PolicyName returns the name of t's managed NetworkPolicy.
+func PolicyName(t *extv1.SandboxTemplate) string { return t.Name + "-network-policy" }
+
 func policyOf(t *extv1.SandboxTemplate) *networkingv1.NetworkPolicy {
-	return &networkingv1.NetworkPolicy{Namespace: t.Namespace, Name: t.Name + "-network-policy"}
+	return &networkingv1.NetworkPolicy{Namespace: t.Namespace, Name: PolicyName(t)}
 }
 
 // belongsTo goes by name, so that a template made anew takes over from its deleted namesake.
@@ -82,6 +86,11 @@ func defaultProtocols(ports []networkingv1.NetworkPolicyPort) {
 			ports[i].Protocol = new(corev1.ProtocolTCP)
 		}
 	}
+}
+
+// IsDefault reports whether rules are those of a template that has no networkPolicy.
+func IsDefault(rules *extv1.NetworkPolicySpec) bool {
+	return equality.Semantic.DeepEqual(rules, defaultRules())
 }
 
 // defaultRules lets the sandbox router in, and traffic out to public addresses.

@@ -28,16 +28,18 @@ var codes = map[string]int32{
 	agentsv1.SandboxReasonForbidden:            http.StatusForbidden,
 	agentsv1.SandboxReasonSnapshotNotFound:     http.StatusNotFound,
 
-	corev1.PodReasonUnschedulable:             http.StatusConflict,
-	paddockv1.SnapshotReasonSourceUnavailable: http.StatusConflict,
-	agentsv1.SandboxReasonSnapshotFailed:      http.StatusConflict,
-	agentsv1.SandboxReasonExpired:             http.StatusConflict,
-	agentsv1.SandboxReasonSuspended:           http.StatusConflict,
-	agentsv1.SandboxReasonPodSucceeded:        http.StatusConflict,
-	agentsv1.SandboxReasonPodFailed:           http.StatusConflict,
-	agentsv1.SandboxReasonMultiplePods:        http.StatusConflict,
-	agentsv1.SandboxReasonNameTaken:           http.StatusConflict,
-	paddockv1.ForkReasonChildMissing:          http.StatusConflict,
+	corev1.PodReasonUnschedulable:              http.StatusConflict,
+	paddockv1.SnapshotReasonSourceUnavailable:  http.StatusConflict,
+	agentsv1.SandboxReasonSnapshotFailed:       http.StatusConflict,
+	agentsv1.SandboxReasonExpired:              http.StatusConflict,
+	agentsv1.SandboxReasonSuspended:            http.StatusConflict,
+	agentsv1.SandboxReasonPodSucceeded:         http.StatusConflict,
+	agentsv1.SandboxReasonPodFailed:            http.StatusConflict,
+	agentsv1.SandboxReasonMultiplePods:         http.StatusConflict,
+	agentsv1.SandboxReasonNameTaken:            http.StatusConflict,
+	agentsv1.SandboxReasonNetworkPolicyMissing: http.StatusConflict,
+	agentsv1.SandboxReasonLessConfined:         http.StatusConflict,
+	paddockv1.ForkReasonChildMissing:           http.StatusConflict,
 }
 
 var reasons = map[int32]metav1.StatusReason{

@@ -6,6 +6,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
+
+	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
+	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
 )
 
 // Pod is what policy needs to know of a Pod.
@@ -16,17 +19,30 @@ type Pod struct {
 	Addr      netip.Addr
 	// Local is true of a Pod whose traffic this node polices. Any other is only a peer.
 	Local bool
+	// Isolated lists the directions in which the Pod never gets the defaults.
+	Isolated []Direction
 }
 
 // Local describes a Pod that has addr on this node.
 func Local(pod *corev1.Pod, addr netip.Addr) Pod {
-	p := Pod{Namespace: pod.Namespace, Labels: pod.Labels, Addr: addr, Local: true}
+	p := Pod{Namespace: pod.Namespace, Labels: pod.Labels, Addr: addr, Local: true, Isolated: DirectionsOf(paddockv1.IsolationOf(pod))}
 	for _, containers := range [][]corev1.Container{pod.Spec.InitContainers, pod.Spec.Containers} {
 		for i := range containers {
 			p.Ports = append(p.Ports, containers[i].Ports...)
 		}
 	}
 	return p
+}
+
+// DirectionsOf returns the directions that a confinement limits. It may be nil.
+func DirectionsOf(c *agentsv1.Confinement) (limited []Direction) {
+	if c != nil && c.Egress != nil {
+		limited = append(limited, Egress)
+	}
+	if c != nil && c.Ingress != nil {
+		limited = append(limited, Ingress)
+	}
+	return limited
 }
 
 // Remote describes a Pod of another node, or reports false if it has no address of its own. The

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"maps"
 	"net/netip"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
@@ -74,7 +75,7 @@ func (s *State) DeletePolicy(namespace, name string) {
 // SetPod adds or replaces a Pod.
 func (s *State) SetPod(uid types.UID, pod Pod) {
 	old, m := s.pods[uid], &member{Pod: pod}
-	if old != nil && old.Addr == pod.Addr && old.Local == pod.Local && maps.Equal(old.Labels, pod.Labels) {
+	if old != nil && old.Addr == pod.Addr && old.Local == pod.Local && maps.Equal(old.Labels, pod.Labels) && slices.Equal(old.Isolated, pod.Isolated) {
 		return // The rest of a Pod cannot change.
 	}
 	s.pods[uid] = m
@@ -107,6 +108,20 @@ func (s *State) Check(pod Pod) error {
 		}
 	}
 	return errors.Join(errs...)
+}
+
+// Isolates reports whether a local Pod has only what policies allow in a direction, and not the defaults.
+func (s *State) Isolates(uid types.UID, d Direction) bool {
+	m := s.pods[uid]
+	if m == nil {
+		return false
+	}
+	for _, p := range s.policies[m.Namespace] {
+		if _, limits := p.grants[d]; limits && p.selects(m.Pod) {
+			return true
+		}
+	}
+	return slices.Contains(m.Isolated, d)
 }
 
 func (s *State) regrantSelected(old, now *Policy) {
@@ -142,6 +157,9 @@ func grantsOf(pod Pod, policies map[string]*Policy, podCIDR netip.Prefix, cluste
 	}
 	var grants []*grant
 	isolated := map[Direction]bool{}
+	for _, d := range pod.Isolated {
+		isolated[d] = true
+	}
 	for _, p := range policies {
 		if !p.selects(pod) {
 			continue

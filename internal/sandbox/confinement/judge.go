@@ -1,0 +1,155 @@
+package confinement
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
+	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
+	"paddock.dev/paddock/internal/sandbox/template"
+)
+
+// Verdict says how a Sandbox is confined.
+type Verdict struct {
+	// Confinement is what to record. It has every direction that was recorded before.
+	Confinement agentsv1.Confinement
+	// Missing describes the directions that are limited but have no policy, or is "".
+	Missing string
+	// Refusal says why no new Pod may start, or is nil.
+	Refusal *Refusal
+}
+
+// Refusal has the reason and the message of a condition.
+type Refusal struct{ Reason, Message string }
+
+// Judge decides how a Sandbox is confined. pod is its Pod with the labels that it should have, and
+// snap is the snapshot that it starts from. Either may be nil.
+func (v View) Judge(sb *agentsv1.Sandbox, pod *corev1.Pod, snap *paddockv1.SandboxSnapshot) Verdict {
+	podLabels, required := PodLabels(sb), v.required(sb, snap)
+	if pod != nil {
+		// The Pod has the record first, since status is not written while it starts.
+		podLabels, required = pod.Labels, append(required, paddockv1.IsolationOf(pod))
+	}
+	var verdict Verdict
+	var missing []string
+	var named bool
+	for _, d := range directions {
+		isolation := isolationBy(v.Selecting(podLabels, d), d)
+		if isolation == nil {
+			if isolation = lastKnown(required, d); isolation != nil {
+				missing, named = append(missing, describeMissing(isolation, d)), named || len(isolation.Policies) > 0
+			}
+		}
+		*field(&verdict.Confinement, d) = isolation
+	}
+	verdict.Missing = strings.Join(missing, "; ")
+	// Where it is not known which policy to restore, the Pod starts with that direction closed.
+	if named {
+		verdict.Refusal = &Refusal{agentsv1.SandboxReasonNetworkPolicyMissing, verdict.Missing + ": restore the policy, or write another that selects it"}
+	} else if why := v.widening(sb, podLabels, snap); why != "" {
+		verdict.Refusal = &Refusal{agentsv1.SandboxReasonLessConfined, why}
+	}
+	return verdict
+}
+
+// required returns every record that binds a Sandbox, the most recent first.
+func (v View) required(sb *agentsv1.Sandbox, snap *paddockv1.SandboxSnapshot) []*agentsv1.Confinement {
+	own, inherited, origin := sb.Status.Confinement, snap.Confinement(), originOf(snap)
+	if own == nil && (inherited == nil || origin != nil && origin.TemplateName != template.NameOf(sb)) {
+		own = v.impliedByLabels(sb)
+	}
+	if inherited == nil && origin != nil {
+		// The snapshot has no record, so today's policies for its source's labels stand in for one.
+		source := v.Judge(SourceOf(snap), nil, nil).Confinement
+		inherited = &agentsv1.Confinement{}
+		for _, d := range directions {
+			if *field(&source, d) != nil {
+				*field(inherited, d) = &agentsv1.Isolation{}
+			}
+		}
+	}
+	return []*agentsv1.Confinement{own, inherited}
+}
+
+// impliedByLabels covers the time before a Sandbox has a record, in which its policy may be deleted.
+func (v View) impliedByLabels(sb *agentsv1.Sandbox) *agentsv1.Confinement {
+	fromTemplate, t := sb.Labels[agentsv1.SandboxTemplateRefHashLabel] != "", v.Templates[template.NameOf(sb)]
+	var isolation agentsv1.Isolation
+	switch {
+	case fromTemplate && t != nil && template.Managed(t):
+		isolation.Policies = []string{template.PolicyName(t)}
+	case fromTemplate && t == nil, sb.Spec.PodTemplate.ObjectMeta.Labels[paddockv1.EgressRulesLabel] != "":
+	default:
+		return nil
+	}
+	return &agentsv1.Confinement{Ingress: &isolation, Egress: &isolation}
+}
+
+// widening describes traffic that a copy would have, that its source lacked and that nobody chose
+// to give it. To add a label, or to write rules in a template, is to choose.
+func (v View) widening(sb *agentsv1.Sandbox, podLabels labels.Set, snap *paddockv1.SandboxSnapshot) string {
+	inherited, origin := snap.Confinement(), originOf(snap)
+	if inherited == nil || origin == nil {
+		return ""
+	}
+	t := v.Templates[template.NameOf(sb)]
+	hasDefaultRules := t != nil && t.Name != origin.TemplateName && template.Managed(t) && t.Spec.NetworkPolicy == nil
+	if hasDefaultRules && inherited.Egress != nil && !inherited.Egress.Internet {
+		return fmt.Sprintf("the source of snapshot %q could not reach the whole internet, and SandboxTemplate %q allows that by default: give the template a networkPolicy", snap.Name, t.Name)
+	}
+	source := PodLabels(SourceOf(snap))
+	for _, d := range directions {
+		if *field(inherited, d) == nil {
+			continue
+		}
+		for _, p := range v.Selecting(podLabels, d) {
+			if allowsAny(p, d) && !Selects(p, source) && !Selects(p, labels.Merge(source, podLabels)) {
+				return fmt.Sprintf("NetworkPolicy %q selects this sandbox only because it lacks a label that the source of snapshot %q had", p.Name, snap.Name)
+			}
+		}
+	}
+	return ""
+}
+
+// isolationBy returns nil if there are no policies.
+func isolationBy(policies []*networkingv1.NetworkPolicy, d networkingv1.PolicyType) *agentsv1.Isolation {
+	if len(policies) == 0 {
+		return nil
+	}
+	isolation := &agentsv1.Isolation{}
+	for _, p := range policies {
+		isolation.Policies = append(isolation.Policies, p.Name)
+		isolation.Internet = isolation.Internet || d == Egress && slices.ContainsFunc(p.Spec.Egress, allowsInternet)
+	}
+	return isolation
+}
+
+// lastKnown returns the first record of a direction, preferring one that names policies, or nil.
+func lastKnown(records []*agentsv1.Confinement, d networkingv1.PolicyType) (known *agentsv1.Isolation) {
+	for _, record := range records {
+		if record != nil && *field(record, d) != nil && (known == nil || len(known.Policies) == 0) {
+			known = (*field(record, d)).DeepCopy()
+		}
+	}
+	return known
+}
+
+func describeMissing(isolation *agentsv1.Isolation, d networkingv1.PolicyType) string {
+	direction := strings.ToLower(string(d))
+	if len(isolation.Policies) == 0 {
+		return "its " + direction + " is limited, and no NetworkPolicy selects it"
+	}
+	return fmt.Sprintf("its %s was limited by NetworkPolicy %s, which is gone or no longer selects it", direction, strings.Join(isolation.Policies, ", "))
+}
+
+func field(c *agentsv1.Confinement, d networkingv1.PolicyType) **agentsv1.Isolation {
+	if d == Ingress {
+		return &c.Ingress
+	}
+	return &c.Egress
+}
