@@ -6,6 +6,10 @@ rules:
   - apiGroups: [paddock.dev]
     resources: [apikeys]
     verbs: [get, list, watch]
+  # A namespace's label says whether its sandboxes may have public ports.
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [list, watch]
   # A tenant gets the base template when it first asks for it.
   - apiGroups: [extensions.agents.x-k8s.io]
     resources: [sandboxtemplates]

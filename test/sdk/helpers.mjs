@@ -18,6 +18,10 @@ export function newTenant() {
   return { namespace, apiKey: paddock('key', 'create', 'test', '-n', namespace) }
 }
 
+/** Lets a tenant's sandboxes have public ports. */
+export const allowPublicPorts = ({ namespace }, ...flags) =>
+  kubectl('label', 'namespace', namespace, 'paddock.dev/public-ports=true', ...flags)
+
 /** Calls check until it stops throwing, and returns its result. */
 export async function eventually(check) {
   for (const deadline = Date.now() + 60_000; ; await sleep(50)) {

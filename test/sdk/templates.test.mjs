@@ -211,9 +211,7 @@ test('a build copies files under a quota, and what comes from its pool is shut t
   const { sandboxId } = await Sandbox.create('pooled', team)
   assert.match(sandboxId, /^warm-/)
   const address = kubectl('get', 'sandbox', sandboxId, ...n, '-o', 'jsonpath={.status.podIPs[0]}')
-  await eventually(() =>
-    assert.throws(() => paddock('exec', 'neighbour', ...n, '--', 'curl', `${address}:8000`), { status: 7 }),
-  )
+  assert.throws(() => paddock('exec', 'neighbour', ...n, '--', 'curl', `${address}:8000`), { status: 7 })
 })
 
 test('what is not supported is refused', async () => {

@@ -2,7 +2,7 @@ import assert from 'node:assert/strict'
 import { execFileSync } from 'node:child_process'
 import { test } from 'node:test'
 import { AuthenticationError, Sandbox, SandboxNotFoundError, Volume } from 'e2b'
-import { eventually, kubectl, newTenant, paddock } from './helpers.mjs'
+import { allowPublicPorts, eventually, kubectl, newTenant, paddock } from './helpers.mjs'
 import { create, request, sh, startCounter } from './wire.mjs'
 
 const [ada, bob] = [newTenant(), newTenant()]
@@ -31,6 +31,8 @@ test("a tenant cannot see, reach or restore another's sandboxes", async (t) => {
 })
 
 test('a namesake neither takes nor blocks traffic', async (t) => {
+  for (const tenant of [ada, bob]) allowPublicPorts(tenant)
+  t.after(() => kubectl('label', 'namespace', ada.namespace, bob.namespace, 'paddock.dev/public-ports-'))
   const real = await create(t, { ...ada, network: { allowPublicTraffic: true } })
   copyToBob('sandbox', real.sandboxId)
   kubectl('annotate', 'sandbox', real.sandboxId, '-n', bob.namespace, 'paddock.dev/e2b-started-')

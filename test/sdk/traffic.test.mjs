@@ -2,7 +2,7 @@ import assert from 'node:assert/strict'
 import { randomBytes } from 'node:crypto'
 import { after, test } from 'node:test'
 import { Sandbox } from 'e2b'
-import { eventually } from './helpers.mjs'
+import { allowPublicPorts, eventually, newTenant } from './helpers.mjs'
 import { create, request, sh, startCounter } from './wire.mjs'
 
 const sandbox = await Sandbox.create()
@@ -88,7 +88,10 @@ test('a port needs the traffic token, by header or by host name, and never sees 
 })
 
 test('a public sandbox opens its ports and nothing else, and so do its forks', async (t) => {
-  const open = await create(t, { network: { allowPublicTraffic: true, maskRequestHost: `localhost:\${PORT}` } })
+  const tenant = newTenant()
+  allowPublicPorts(tenant)
+  const network = { allowPublicTraffic: true, maskRequestHost: `localhost:\${PORT}` }
+  const open = await create(t, { ...tenant, network })
   await startCounter(open)
   const [fork] = await open.fork()
   t.after(() => fork.kill())

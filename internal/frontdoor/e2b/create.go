@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"connectrpc.com/connect"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -38,7 +39,7 @@ type order struct {
 // poolable reports whether a Sandbox that is already running will do. Rules must be in force before
 // the first packet, volumes are mounted at the start, and the other two need a name of their own.
 func (o *order) poolable() bool {
-	return o.template != nil && o.rules().Open() && len(o.VolumeMounts) == 0 && !o.Network.Public && o.once == ""
+	return o.template != nil && o.rules().Open() && len(o.VolumeMounts) == 0 && !o.Network.public() && o.once == ""
 }
 
 func (o *order) stamp(sb *agentsv1.Sandbox) {
@@ -95,6 +96,9 @@ func (s *Server) readOrder(w http.ResponseWriter, r *http.Request, tenant string
 	if o.timeout == 0 {
 		return nil, api.Errorf(http.StatusBadRequest, "a new sandbox needs a timeout of at least a second")
 	}
+	if o.Network.Public == nil { // As on E2B, where it is the project's default.
+		o.Network.Public = new(s.traffic.AllowsPublic(r.Context(), tenant))
+	}
 	if o.once != "" {
 		encoded, _ := json.Marshal(o.createRequest) // It came from JSON.
 		o.digest = s.key.Digest("request", string(encoded))
@@ -118,6 +122,15 @@ func (s *Server) obtain(ctx context.Context, o *order) (*agentsv1.Sandbox, error
 			egress.Copy(member, sb)
 			o.stamp(member)
 		})
+		if member != nil && sb.Labels[agentsv1.SandboxTemplateRefHashLabel] == "" {
+			// In its pool it had the namespace's defaults, which the caller's first command must not get.
+			relabelled := func(pod *corev1.Pod) (bool, error) {
+				return pod.Labels[agentsv1.SandboxTemplateRefHashLabel] == "", nil
+			}
+			if err := s.awaitNode(ctx, member, relabelled); err != nil {
+				return nil, s.discard(ctx, member, err)
+			}
+		}
 		if member != nil || err != nil {
 			return member, err
 		}
@@ -128,15 +141,19 @@ func (s *Server) obtain(ctx context.Context, o *order) (*agentsv1.Sandbox, error
 
 // fence stores the NetworkPolicy of a Sandbox that has not been stored yet.
 func (s *Server) fence(ctx context.Context, sb *agentsv1.Sandbox, o *order) error {
-	switch t := o.template; {
+	t := o.template // Without one, the snapshot brings its source's policy.
+	if t != nil {
+		if err := template.EnsurePolicy(ctx, s.cached, t); err != nil {
+			return err
+		}
+	}
+	switch {
 	case !o.rules().Open():
 		return egress.Apply(ctx, s.cached, sb, o.rules())
-	case t == nil: // A snapshot brings its source's policy.
-		return nil
-	case t.Labels[build.NameLabel] != "" && !template.Managed(t):
+	case t != nil && t.Labels[build.NameLabel] != "" && !template.Managed(t):
 		return egress.Isolate(ctx, s.cached, sb)
 	}
-	return template.EnsurePolicy(ctx, s.cached, o.template)
+	return nil
 }
 
 // replay returns the sandbox that an earlier request with the same Idempotency-Key made, or is making.

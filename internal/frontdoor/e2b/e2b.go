@@ -84,12 +84,16 @@ func New(ctx context.Context, cfg Config) (*Server, error) {
 	if s.traffic, err = traffic.New(mgr, cfg.Reach, key, cmp.Or(cfg.Domain, defaultDomain)); err != nil {
 		return nil, err
 	}
-	if s.builds, err = build.Setup(mgr, cfg.Live, cfg.Reach, s.routes); err != nil {
+	if s.builds, err = build.Setup(mgr, cfg.Live, cfg.Reach, key, s.routes); err != nil {
 		return nil, err
 	}
 	s.route()
-	_, err = mgr.GetCache().GetInformer(ctx, &paddockv1.APIKey{}) // Or the first call would wait for it.
-	return s, errors.Join(err, egress.Setup(mgr),
+	for _, kind := range []client.Object{&paddockv1.APIKey{}, &corev1.Namespace{}} {
+		if _, err := mgr.GetCache().GetInformer(ctx, kind); err != nil { // Or the first call would wait for it.
+			return nil, err
+		}
+	}
+	return s, errors.Join(egress.Setup(mgr),
 		kube.Index(mgr, &corev1.PersistentVolumeClaim{}, claimNameIndex, (*corev1.PersistentVolumeClaim).GetName))
 }
 

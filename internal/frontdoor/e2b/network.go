@@ -19,10 +19,12 @@ import (
 // network is a sandbox's network settings. Only the outbound ones can change.
 type network struct {
 	outbound
-	Public     bool   `json:"allowPublicTraffic"`
+	Public     *bool  `json:"allowPublicTraffic"`
 	Host       string `json:"maskRequestHost,omitempty"`
 	HTTPSPorts []int  `json:"httpsPorts,omitempty"`
 }
+
+func (n network) public() bool { return n.Public != nil && *n.Public }
 
 type outbound struct {
 	AllowOut    []string       `json:"allowOut,omitempty"`

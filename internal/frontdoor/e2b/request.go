@@ -86,7 +86,7 @@ func (req *createRequest) annotations() map[string]string {
 		notes[traffic.HostAnnotation] = req.Network.Host
 	}
 	for key, set := range map[string]bool{
-		traffic.PublicAnnotation:          req.Network.Public,
+		traffic.PublicAnnotation:          req.Network.public(),
 		paddockv1.PauseAtExpiryAnnotation: req.AutoPause,
 		paddockv1.WakeOnTrafficAnnotation: req.AutoResume.Enabled,
 		diskOnlyAnnotation:                isFalse(req.AutoPauseMemory),

@@ -132,7 +132,8 @@ func (s *Server) info(w http.ResponseWriter, r *http.Request, sb *agentsv1.Sandb
 		itemOf(sb), s.handleOf(r, sb).credentials, rules.Internet,
 		network{
 			AllowOut: rules.Allow, DenyOut: rules.Deny,
-			Public: sb.Annotations[traffic.PublicAnnotation] == "true", Host: sb.Annotations[traffic.HostAnnotation],
+			Public: new(sb.Annotations[traffic.PublicAnnotation] == "true" && s.traffic.AllowsPublic(r.Context(), sb.Namespace)),
+			Host:   sb.Annotations[traffic.HostAnnotation],
 		},
 		lifecycle{onTimeout, paddockv1.WakesOnTraffic(sb)},
 	})

@@ -13,12 +13,14 @@ import (
 	"github.com/google/go-containerregistry/pkg/name"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
 	"paddock.dev/paddock/internal/frontdoor/reach"
+	"paddock.dev/paddock/internal/sandbox/template"
 	"paddock.dev/paddock/internal/sandbox/verbs"
 )
 
@@ -107,7 +109,13 @@ func (j *job) fromTemplate(ctx context.Context, templateID string) error {
 	if err != nil {
 		return fmt.Errorf("reading the annotations of SandboxTemplate %q: %w", parent.Name, err)
 	}
-	j.sandbox.Spec.PodTemplate = parent.Spec.PodTemplate
+	// The steps run in a copy of the parent, and so under its policies.
+	if err := template.EnsurePolicy(ctx, j.kube, parent); err != nil {
+		return err
+	}
+	copied := template.NewSandbox(parent)
+	j.sandbox.Labels, j.sandbox.Annotations = labels.Merge(j.sandbox.Labels, copied.Labels), copied.Annotations
+	j.sandbox.Spec.PodTemplate = copied.Spec.PodTemplate
 	// A build's registry credentials stay for as long as any of their owners does.
 	for _, ref := range parent.Spec.PodTemplate.Spec.ImagePullSecrets {
 		if !strings.HasPrefix(ref.Name, objectPrefix) {

@@ -18,6 +18,7 @@ import (
 	extv1 "paddock.dev/paddock/api/extensions/v1beta1"
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
 	agentclient "paddock.dev/paddock/internal/agent/client"
+	"paddock.dev/paddock/internal/sandbox/confinement"
 	"paddock.dev/paddock/internal/sandbox/verbs"
 )
 
@@ -138,15 +139,17 @@ func (j *job) capture(ctx context.Context) error {
 	if _, err := verbs.New(j.kube).Snapshot(ctx, client.ObjectKeyFromObject(j.sandbox), agentsv1.SandboxSnapshotOptions{Name: built.Name}); err != nil {
 		return err
 	}
-	if err := j.adopt(ctx, &paddockv1.SandboxSnapshot{ObjectMeta: j.record.part()}, types.MergePatchType); err != nil {
+	snap := &paddockv1.SandboxSnapshot{ObjectMeta: j.record.part()}
+	if err := j.adopt(ctx, snap, types.MergePatchType); err != nil {
 		return err
 	}
-	built.Annotations = map[string]string{SessionAnnotation: encode(j.session), commandsAnnotation: encode(j.commands)}
+	session := Session{User: j.session.User, WorkingDir: j.session.WorkingDir}
+	built.Annotations = map[string]string{SessionAnnotation: encode(session), commandsAnnotation: encode(j.commands)}
 	// Each sandbox's network rules are given when it is created.
 	built.Spec.NetworkPolicyManagement = extv1.NetworkPolicyManagementUnmanaged
 	built.Spec.PodTemplate.Spec = j.sandbox.Spec.PodTemplate.Spec
 	built.Spec.PodTemplate.ObjectMeta.Annotations = map[string]string{paddockv1.SnapshotAnnotation: built.Name}
-	if err := j.publish(ctx, built, j.record.Tags); err != nil {
+	if err := j.publish(ctx, built, confinement.SourceOf(snap), j.record.Tags); err != nil {
 		return err
 	}
 	j.log.say("info", "Built %s, with tags %s", j.record.template(), strings.Join(j.record.Tags, ", "))

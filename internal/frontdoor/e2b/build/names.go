@@ -19,7 +19,8 @@ import (
 )
 
 const (
-	// SessionAnnotation holds the Session of a SandboxTemplate, as JSON.
+	// SessionAnnotation holds the Session of a SandboxTemplate, as JSON. It leaves out the variables,
+	// which may be secret: role view reads templates, and the snapshot has them.
 	SessionAnnotation = "paddock.dev/e2b-session"
 
 	// NameLabel holds the name of the template that an object belongs to. The name is also its ID.

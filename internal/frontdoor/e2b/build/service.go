@@ -18,6 +18,7 @@ import (
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
+	"paddock.dev/paddock/internal/frontdoor/e2b/access"
 	"paddock.dev/paddock/internal/frontdoor/e2b/api"
 	"paddock.dev/paddock/internal/frontdoor/reach"
 	"paddock.dev/paddock/internal/kube"
@@ -34,14 +35,15 @@ type Service struct {
 	// templates is the manager's client, whose later reads then see what was written here.
 	templates client.Client
 	reach     *reach.Client
+	key       access.Key
 	// jobs hands builds to Start, which owns their goroutines.
 	jobs chan func(context.Context)
 }
 
 // Setup adds a Service to mgr, and every route for templates but DELETE /templates/{id}, which is
 // left to call Delete. live must come from kube.NewClient: no cache may hold every ConfigMap.
-func Setup(mgr manager.Manager, live client.WithWatch, sandboxes *reach.Client, routes *api.Routes) (*Service, error) {
-	s := &Service{kube: live, templates: mgr.GetClient(), reach: sandboxes, jobs: make(chan func(context.Context))}
+func Setup(mgr manager.Manager, live client.WithWatch, sandboxes *reach.Client, key access.Key, routes *api.Routes) (*Service, error) {
+	s := &Service{kube: live, templates: mgr.GetClient(), reach: sandboxes, key: key, jobs: make(chan func(context.Context))}
 	s.route(routes)
 	return s, mgr.Add(s)
 }

@@ -20,7 +20,7 @@ var prepareScript string
 
 const (
 	defaultUser = "user"
-	// maxEnvBytes keeps a Session well within what annotations hold.
+	// maxEnvBytes bounds the variables that one build sets.
 	maxEnvBytes = 128 << 10
 )
 
@@ -112,6 +112,7 @@ func (j *job) prepare(ctx context.Context, args ...string) error {
 func (j *job) setSession(ctx context.Context) error {
 	_, err := j.agent.Container.SetSession(ctx, connect.NewRequest(&agentv1.SetSessionRequest{
 		User: j.session.User, WorkingDir: j.session.WorkingDir, Env: j.session.Env,
+		Merge: true, // The variables of a parent template are in its snapshot.
 	}))
 	return err
 }

@@ -6,16 +6,20 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	extv1 "paddock.dev/paddock/api/extensions/v1beta1"
 	"paddock.dev/paddock/internal/frontdoor/e2b/api"
 	"paddock.dev/paddock/internal/frontdoor/e2b/base"
 	"paddock.dev/paddock/internal/kube"
+	"paddock.dev/paddock/internal/sandbox/confinement"
 	"paddock.dev/paddock/internal/sandbox/provision"
+	"paddock.dev/paddock/internal/sandbox/template"
 )
 
 const (
@@ -41,8 +45,9 @@ func (s *Service) resolveBuilt(ctx context.Context, namespace, templateID string
 	return t, err
 }
 
-// publish makes each tag a copy of built. A tag that exists is changed in place, so its pools follow.
-func (s *Service) publish(ctx context.Context, built *extv1.SandboxTemplate, tags []string) error {
+// publish makes each tag a copy of built, as confined as source. A tag that exists is changed in
+// place, so its pools follow.
+func (s *Service) publish(ctx context.Context, built *extv1.SandboxTemplate, source *agentsv1.Sandbox, tags []string) error {
 	lostRace := func(err error) bool { return apierrors.IsAlreadyExists(err) || apierrors.IsConflict(err) }
 	for _, tag := range tags {
 		r := ref{built.Labels[NameLabel], tag}
@@ -56,6 +61,14 @@ func (s *Service) publish(ctx context.Context, built *extv1.SandboxTemplate, tag
 				t = old.DeepCopy()
 			}
 			t.Spec = *built.Spec.DeepCopy()
+			if t.Name != built.Name {
+				if err := confinement.Inherit(ctx, s.kube, t, source); err != nil {
+					return err
+				}
+			}
+			if err := keepConfinement(t, old); err != nil {
+				return err
+			}
 			t.Labels = labels.Merge(t.Labels, labels.Set{NameLabel: r.name, IDLabel: built.Labels[IDLabel], tagLabel: tag})
 			t.Annotations = labels.Merge(t.Annotations, labels.Set{
 				SessionAnnotation:  built.Annotations[SessionAnnotation],
@@ -71,6 +84,23 @@ func (s *Service) publish(ctx context.Context, built *extv1.SandboxTemplate, tag
 			return err
 		}
 	}
+	return nil
+}
+
+// keepConfinement carries over the rules and Pod labels of the tag that t replaces, if any, since a
+// key has no right to remove them.
+func keepConfinement(t, old *extv1.SandboxTemplate) error {
+	if old == nil {
+		return nil
+	}
+	if template.Managed(old) {
+		if template.Managed(t) && !equality.Semantic.DeepEqual(t.Spec.NetworkPolicy, old.Spec.NetworkPolicy) {
+			return api.Errorf(http.StatusConflict, "SandboxTemplate %q has other network rules than the template that this build comes from: choose another name or tag", t.Name)
+		}
+		t.Spec.NetworkPolicy, t.Spec.NetworkPolicyManagement = old.Spec.NetworkPolicy, old.Spec.NetworkPolicyManagement
+	}
+	pod := &t.Spec.PodTemplate.ObjectMeta
+	pod.Labels = labels.Merge(pod.Labels, old.Spec.PodTemplate.ObjectMeta.Labels)
 	return nil
 }
 
@@ -102,7 +132,7 @@ func (s *Service) assignTags(w http.ResponseWriter, r *http.Request, tenant stri
 	if err != nil {
 		return err
 	}
-	if err := s.publish(r.Context(), built, tags); err != nil {
+	if err := s.publish(r.Context(), built, template.NewSandbox(built), tags); err != nil {
 		return err
 	}
 	s.sweep(r.Context(), tenant)

@@ -3,9 +3,7 @@ package build
 import (
 	"context"
 	"crypto/hmac"
-	"crypto/rand"
 	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
@@ -33,8 +31,6 @@ import (
 const (
 	maxUploadBytes = 1 << 30
 	depotDir       = "/tmp/"
-	// signingKeyAnnotation holds the key that signs a depot's upload URLs.
-	signingKeyAnnotation = "paddock.dev/e2b-upload-key"
 )
 
 func depotName(template string) string {
@@ -42,10 +38,9 @@ func depotName(template string) string {
 	return fmt.Sprintf("e2b-uploads-%x", sum[:8])
 }
 
-func signature(depot *agentsv1.Sandbox, hash string) string {
-	mac := hmac.New(sha256.New, []byte(depot.Annotations[signingKeyAnnotation]))
-	mac.Write([]byte(hash))
-	return hex.EncodeToString(mac.Sum(nil))
+// signature opens the upload of one archive, for as long as the depot exists.
+func (s *Service) signature(depot *agentsv1.Sandbox, hash string) string {
+	return s.key.Digest("upload", string(depot.UID)+"/"+hash)
 }
 
 func (s *Service) uploadLink(w http.ResponseWriter, r *http.Request, tenant string) error {
@@ -63,7 +58,7 @@ func (s *Service) uploadLink(w http.ResponseWriter, r *http.Request, tenant stri
 		return fmt.Errorf("making room for uploads: %w", err)
 	}
 	link := url.URL{Scheme: "http", Host: r.Host, Path: r.URL.Path}
-	link.RawQuery = url.Values{"namespace": {tenant}, "signature": {signature(depot, hash)}}.Encode()
+	link.RawQuery = url.Values{"namespace": {tenant}, "signature": {s.signature(depot, hash)}}.Encode()
 	if r.TLS != nil || r.Header.Get("X-Forwarded-Proto") == "https" {
 		link.Scheme = "https"
 	}
@@ -74,8 +69,7 @@ func (s *Service) uploadLink(w http.ResponseWriter, r *http.Request, tenant stri
 func (s *Service) openDepot(ctx context.Context, namespace, name string) (*agentsv1.Sandbox, error) {
 	depot := &agentsv1.Sandbox{
 		Namespace: namespace, Name: depotName(name),
-		Labels:      map[string]string{NameLabel: name},
-		Annotations: map[string]string{signingKeyAnnotation: rand.Text()},
+		Labels: map[string]string{NameLabel: name},
 	}
 	depot.Spec.PodTemplate.Spec = base.Pod()
 	depot.Spec.Lifecycle = agentsv1.DeleteAt(time.Now().Add(startLimit + buildLimit))
@@ -99,7 +93,7 @@ func (s *Service) upload(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	if depot == nil || depot.Annotations[signingKeyAnnotation] == "" || !hmac.Equal([]byte(signature(depot, hash)), []byte(r.URL.Query().Get("signature"))) {
+	if depot == nil || !hmac.Equal([]byte(s.signature(depot, hash)), []byte(r.URL.Query().Get("signature"))) {
 		return refused
 	}
 	if err := overload.AdmitStream(r.Context(), overload.Namespace(namespace)); err != nil {

@@ -6,12 +6,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net/http"
-	"slices"
 	"time"
 
 	networkingv1 "k8s.io/api/networking/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -20,15 +17,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
-	extv1 "paddock.dev/paddock/api/extensions/v1beta1"
+	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
 	"paddock.dev/paddock/internal/frontdoor/e2b/api"
-	"paddock.dev/paddock/internal/kube"
-	"paddock.dev/paddock/internal/sandbox/template"
 )
 
 const (
 	// Label (on a policy and on the Pods that it selects) is the hash of its rules.
-	Label = "paddock.dev/e2b-egress"
+	Label = paddockv1.EgressRulesLabel
 	// rulesAnnotation, on a Pod template, holds its Rules as they were given.
 	rulesAnnotation = "paddock.dev/e2b-egress"
 	// wantedAnnotation, on a policy, is when it was last asked for.
@@ -53,13 +48,10 @@ func Apply(ctx context.Context, c client.Client, sb *agentsv1.Sandbox, r Rules) 
 	compiled, _ := json.Marshal(rules)
 	hash := fmt.Sprintf("%.16x", sha256.Sum256(compiled))
 
+	if err := checkUngoverned(ctx, c, sb, hash); err != nil {
+		return err
+	}
 	mark(sb, hash, string(given))
-	if err := checkTemplate(ctx, c, sb); err != nil {
-		return err
-	}
-	if err := checkAlone(ctx, c, sb); err != nil {
-		return err
-	}
 
 	lostRace := func(err error) bool {
 		return apierrors.IsAlreadyExists(err) || apierrors.IsConflict(err) || apierrors.IsNotFound(err)
@@ -105,38 +97,4 @@ func Isolate(ctx context.Context, c client.Client, sb *agentsv1.Sandbox) error {
 		return nil
 	}
 	return err
-}
-
-// checkTemplate refuses a Sandbox whose template has egress rules that someone chose. Rules start
-// from the whole internet, so in place of those they could open what was meant to be shut.
-func checkTemplate(ctx context.Context, c client.Reader, sb *agentsv1.Sandbox) error {
-	t, err := kube.Find[extv1.SandboxTemplate](ctx, c, sb.Namespace, template.NameOf(sb), client.UnsafeDisableDeepCopy)
-	if err != nil || t == nil || !template.Managed(t) || t.Spec.NetworkPolicy == nil {
-		return err
-	}
-	internet, err := Rules{}.Egress()
-	if err != nil || equality.Semantic.DeepEqual(t.Spec.NetworkPolicy.Egress, internet) {
-		return err
-	}
-	return api.Errorf(http.StatusConflict, "SandboxTemplate %q governs this sandbox's egress, so it cannot have rules of its own", t.Name)
-}
-
-// checkAlone refuses a Sandbox that someone else's egress policy selects. Policies add up, so
-// neither that one's limits nor the rules would hold.
-func checkAlone(ctx context.Context, c client.Reader, sb *agentsv1.Sandbox) error {
-	var policies networkingv1.NetworkPolicyList
-	if err := c.List(ctx, &policies, client.InNamespace(sb.Namespace), client.UnsafeDisableDeepCopy); err != nil {
-		return fmt.Errorf("listing NetworkPolicies: %w", err)
-	}
-	pod := labels.Merge(sb.Labels, sb.Spec.PodTemplate.ObjectMeta.Labels)
-	pod[agentsv1.SandboxNameHashLabel] = kube.NameHash(sb.Name)
-	for _, policy := range policies.Items {
-		if policy.Labels[Label] != "" || !slices.Contains(policy.Spec.PolicyTypes, networkingv1.PolicyTypeEgress) {
-			continue
-		}
-		if selector, err := metav1.LabelSelectorAsSelector(&policy.Spec.PodSelector); err == nil && selector.Matches(pod) {
-			return api.Errorf(http.StatusConflict, "NetworkPolicy %q governs this sandbox's egress, so it cannot have rules of its own", policy.Name)
-		}
-	}
-	return nil
 }

@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
+	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
 	"paddock.dev/paddock/internal/frontdoor/e2b/access"
 	"paddock.dev/paddock/internal/frontdoor/e2b/api"
 	"paddock.dev/paddock/internal/overload"
@@ -38,7 +39,8 @@ func (h *Handler) authorize(r *http.Request, t target) (*agentsv1.Sandbox, error
 	if err != nil {
 		return nil, err
 	}
-	return choose(h.key, namesakes, t, r.Header.Get(envdTokenHeader), r.Header.Get(trafficTokenHeader))
+	allowsPublic := func(namespace string) bool { return h.AllowsPublic(r.Context(), namespace) }
+	return choose(h.key, namesakes, t, r.Header.Get(envdTokenHeader), r.Header.Get(trafficTokenHeader), allowsPublic)
 }
 
 // named returns the Sandboxes of that name in every namespace, or all of them for "".
@@ -52,13 +54,18 @@ func (h *Handler) named(r *http.Request, id string) ([]agentsv1.Sandbox, error) 
 	return list.Items, err
 }
 
+func opens(key access.Key, sb *agentsv1.Sandbox, t target, envdToken, trafficToken string) bool {
+	return key.Opens(envdToken, access.Envd, sb) || t.port != envdPort && key.Opens(trafficToken, access.Traffic, sb)
+}
+
 // choose picks, among the Sandboxes of one name, the one that the caller's tokens open.
-func choose(key access.Key, namesakes []agentsv1.Sandbox, t target, envdToken, trafficToken string) (*agentsv1.Sandbox, error) {
-	opened := func(sb agentsv1.Sandbox) bool {
-		return key.Opens(envdToken, access.Envd, &sb) || t.port != envdPort && key.Opens(trafficToken, access.Traffic, &sb)
+func choose(key access.Key, namesakes []agentsv1.Sandbox, t target, envdToken, trafficToken string, allowsPublic func(namespace string) bool) (*agentsv1.Sandbox, error) {
+	opened := func(sb agentsv1.Sandbox) bool { return opens(key, &sb, t, envdToken, trafficToken) }
+	mayBePublic := func(sb agentsv1.Sandbox) bool {
+		return access.Tagged(sb.Name, sb.Namespace) && allowsPublic(sb.Namespace)
 	}
 	public := func(sb agentsv1.Sandbox) bool {
-		return t.userPort() && sb.Annotations[PublicAnnotation] == "true" && access.Tagged(sb.Name, sb.Namespace)
+		return t.userPort() && sb.Annotations[PublicAnnotation] == "true" && mayBePublic(sb)
 	}
 	for _, allowed := range []func(agentsv1.Sandbox) bool{opened, public} {
 		if i := slices.IndexFunc(namesakes, allowed); i >= 0 {
@@ -71,6 +78,10 @@ func choose(key access.Key, namesakes []agentsv1.Sandbox, t target, envdToken, t
 	switch {
 	case !slices.ContainsFunc(namesakes, meant):
 		return nil, gone(t.id)
+	case t.userPort() && !slices.ContainsFunc(namesakes, mayBePublic):
+		return nil, api.Errorf(http.StatusForbidden,
+			"port %d is not public: send the sandbox's trafficAccessToken in header %s. A sandbox has public ports only if it was created with allowPublicTraffic "+
+				"and an administrator has given its namespace the label %s=true", t.port, trafficTokenHeader, paddockv1.PublicPortsLabel)
 	case t.userPort():
 		return nil, api.Errorf(http.StatusForbidden,
 			"port %d is not public: send the sandbox's trafficAccessToken in header %s, or create it with allowPublicTraffic", t.port, trafficTokenHeader)

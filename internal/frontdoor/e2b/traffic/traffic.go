@@ -25,7 +25,7 @@ import (
 // Annotations on a Sandbox.
 const (
 	// PublicAnnotation, when "true", opens its ports to callers without a token. It counts only if
-	// the Sandbox's name has the tag of its namespace.
+	// the Sandbox's name has the tag of its namespace, and that has paddockv1.PublicPortsLabel.
 	PublicAnnotation = "paddock.dev/e2b-public"
 	// HostAnnotation replaces the Host header of requests to its ports. ${PORT} stands for the port.
 	HostAnnotation = "paddock.dev/e2b-host"
@@ -90,6 +90,11 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if err != nil {
 		api.WriteError(w, err)
 		return
+	}
+	if t.userPort() && !opens(h.key, sb, t, r.Header.Get(envdTokenHeader), r.Header.Get(trafficTokenHeader)) {
+		ctx, cancel := h.whilePublic(r.Context(), sb.Namespace)
+		defer cancel()
+		r = r.WithContext(ctx)
 	}
 	proxy := reach.Proxy{Fail: func(w http.ResponseWriter, _ *http.Request, err error) { api.WriteError(w, unreachable(sb.Name, err)) }}
 	switch ref, path := reach.RefTo(sb), r.URL.Path; {

@@ -3,11 +3,13 @@ package traffic
 import (
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"testing"
 
 	"k8s.io/apimachinery/pkg/types"
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
+	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
 	"paddock.dev/paddock/internal/frontdoor/e2b/access"
 	"paddock.dev/paddock/internal/frontdoor/e2b/api"
 )
@@ -66,9 +68,22 @@ func TestChoose(t *testing.T) {
 		if test.real != nil {
 			namesakes = append(namesakes, *test.real)
 		}
-		sb, err := choose(key, namesakes, target{id: name, port: test.port}, test.envd, test.traffic)
+		sb, err := choose(key, namesakes, target{id: name, port: test.port}, test.envd, test.traffic, func(string) bool { return true })
 		if err != nil && api.ErrorOf(err).Code != test.status || err == nil && (test.status != http.StatusOK || sb.Namespace != "ada") {
 			t.Errorf("%s: got %+v, %v, want status %d", what, sb, err, test.status)
 		}
+	}
+}
+
+func TestPortsArePublicOnlyWhereTheNamespaceAllows(t *testing.T) {
+	key, name := access.Key("key"), access.Name("ada", "seed")
+	sb := agentsv1.Sandbox{Namespace: "ada", Name: name, Annotations: map[string]string{PublicAnnotation: "true"}}
+	namesakes, port := []agentsv1.Sandbox{{Namespace: "bob", Name: name}, sb}, target{id: name, port: 80}
+	onlyBob := func(namespace string) bool { return namespace == "bob" }
+	if _, err := choose(key, namesakes, port, "", "", onlyBob); err == nil || api.ErrorOf(err).Code != http.StatusForbidden || !strings.Contains(err.Error(), paddockv1.PublicPortsLabel) {
+		t.Errorf("without a token: got %v, want a 403 that names the label", err)
+	}
+	if _, err := choose(key, namesakes, port, "", key.Token(access.Traffic, &sb), onlyBob); err != nil {
+		t.Errorf("with a token: %v", err)
 	}
 }
