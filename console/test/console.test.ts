@@ -207,6 +207,14 @@ test("an object's own words stay text", async () => {
   assert.equal(await page.locator('img').count(), 0)
 })
 
+test('a sandbox that has lost state says so, in the list and when it is open', async () => {
+  await paddock('create', 'unlucky')
+  await kubectl('delete', 'pod', 'unlucky')
+  await row(page, 'unlucky', 'Running', /Lost state \w+ ago/).click()
+  await page.getByRole('status').getByText('outside a PersistentVolumeClaim is gone').waitFor()
+  await paddock('rm', 'unlucky')
+})
+
 test('pools, apps, environments, and nodes with their maintenance', async () => {
   const example = (file: string) => join(import.meta.dirname, '../../examples/workspace', file)
   await kubectl('apply', '-f', example('definition.yaml'))

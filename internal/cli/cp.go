@@ -35,12 +35,13 @@ The image needs no tar, but the sandbox must be on a Paddock node. For any other
 			if err != nil {
 				return err
 			}
-			if to.sandbox != "" {
-				t.sandbox = to.sandbox
-				return c.upload(cmd.Context(), t, from.path, to.path)
-			}
-			t.sandbox = from.sandbox
-			return c.download(cmd.Context(), t, from.path, to.path)
+			t.sandbox = cmp.Or(to.sandbox, from.sandbox)
+			return p.warningOfLoss(cmd.Context(), c, t.sandbox, func() error {
+				if to.sandbox != "" {
+					return c.upload(cmd.Context(), t, from.path, to.path)
+				}
+				return c.download(cmd.Context(), t, from.path, to.path)
+			})
 		},
 	}
 	addContainerFlag(cmd, &t)

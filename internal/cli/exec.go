@@ -20,7 +20,10 @@ func newExecCommand(p *program) *cobra.Command {
 
 With -it your terminal is raw, so Ctrl-C goes to the sandbox, and its size is kept in step. -t is
 ignored, with a note, if -i is given and the input is not a terminal. If the connection ends before
-the command does, or its output cannot be written, the exit code is 1.`,
+the command does, or its output cannot be written, the exit code is 1.
+
+If the sandbox has lost files or processes unexpectedly, the next exec or cp warns of that on
+standard error, once for each user.`,
 		Example: `  paddock exec dev -- python3 --version
   paddock exec -it dev -- bash
   paddock exec -i dev -- python3 < script.py`,
@@ -56,7 +59,7 @@ the command does, or its output cannot be written, the exit code is 1.`,
 			} else {
 				streams.Tty = tty
 			}
-			return c.exec(ctx, t, args[1:], streams)
+			return p.warningOfLoss(ctx, c, t.sandbox, func() error { return c.exec(ctx, t, args[1:], streams) })
 		},
 	}
 	cmd.Flags().BoolVarP(&stdin, "stdin", "i", false, "pass standard input to the command")

@@ -29,13 +29,21 @@ type table struct {
 	wide, namespaces, noHeadings bool
 
 	rows [][]cell
+	// warnings has an entry for each row, and is a last column unless all are empty.
+	warnings []string
 }
 
 func (t *table) add(obj client.Object) {
 	var row, usual, wide []cell
+	var warning string
 	switch obj := obj.(type) {
 	case *agentsv1.Sandbox:
 		usual, wide = sandboxCells(obj, t.now)
+		if loss := state.LossOf(obj); loss != nil && t.wide {
+			warning = loss.String()
+		} else if loss != nil {
+			warning = fmt.Sprintf("%s %s ago", loss.Summary(), duration.HumanDuration(t.now.Sub(loss.At)))
+		}
 	case *paddockv1.SandboxSnapshot:
 		usual, wide = snapshotCells(obj)
 	}
@@ -48,13 +56,17 @@ func (t *table) add(obj client.Object) {
 	if t.wide {
 		row = append(row, wide...)
 	}
-	t.rows = append(t.rows, row)
+	t.rows, t.warnings = append(t.rows, row), append(t.warnings, warning)
 }
 
 func (t *table) print(w io.Writer) error {
 	var text strings.Builder
 	columns := tabwriter.NewWriter(&text, 0, 0, 3, ' ', 0)
+	warns := cmp.Or(t.warnings...) != ""
 	for i, row := range t.rows {
+		if warns {
+			row = append(row, cell{"WARNING", t.warnings[i]})
+		}
 		var headings, values []string
 		for _, c := range row {
 			headings, values = append(headings, c.heading), append(values, cmp.Or(oneLine(c.value), "-"))

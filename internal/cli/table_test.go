@@ -22,6 +22,8 @@ func TestTable(t *testing.T) {
 	child.Annotations = map[string]string{paddockv1.ForkedFromAnnotation: "base"}
 	child.Spec.Lifecycle = agentsv1.DeleteAt(now.Add(45 * time.Minute))
 	child.Spec.PodTemplate.Spec.Containers = []corev1.Container{{Image: "a"}, {Image: "b"}}
+	lost := sandboxWith(withCondition(agentsv1.SandboxConditionStateLost, "True", "SandboxLost", "Why"))
+	lost.CreationTimestamp, lost.Status.Conditions[0].LastTransitionTime = born, metav1.NewTime(now.Add(-time.Minute))
 	snapshot := func(name string, status paddockv1.SandboxSnapshotStatus) client.Object {
 		return &paddockv1.SandboxSnapshot{
 			Name: name, CreationTimestamp: born,
@@ -40,6 +42,11 @@ func TestTable(t *testing.T) {
 		{"usual", table{}, []client.Object{child}, `
 NAME   STATE    LEASE   PARENT   AGE
 dev    Failed   45m     base     90s
+`},
+		{"a loss", table{}, []client.Object{child, lost}, `
+NAME   STATE      LEASE   PARENT   AGE   WARNING
+dev    Failed     45m     base     90s   -
+dev    Starting   -       -        90s   lost files and processes 60s ago
 `},
 		{"wide", table{wide: true, namespaces: true, noHeadings: true}, []client.Object{child}, `
 team   dev   Failed   45m   base   90s   -   -   a,b   -   two lines ^[[2J

@@ -77,6 +77,7 @@ func Up(serving, patience context.Context, opts Options) error {
 		return err
 	}
 	defer m.followAPIServer()()
+	defer m.reportLosses(patience, began)()
 
 	// From here on sandboxes can run, and only a whole Paddock can pause them.
 	stopRelay, err := m.startNetwork(patience)

@@ -100,6 +100,7 @@ func TestAPowerCut(t *testing.T) {
 	for _, name := range []string{"running", "greedy"} {
 		u.awaitCondition(name, "StateLost", "True")
 		u.awaitCondition(name, "Ready", "True")
+		u.awaitOutputOfUp(name+" lost files and processes", 1)
 	}
 	if note := u.sh("greedy", "cat /a/note"); note != "synced" {
 		t.Errorf("the claim holds %q", note)

@@ -44,7 +44,11 @@ test('an upload that is cut off leaves the old file and nothing else, also in a 
   const { hostname, port } = new URL(process.env.E2B_API_URL)
   const toSandbox = new URL(await sandbox.uploadUrl('/data/f'))
   for (const [method, path, headers] of [
-    ['POST', toSandbox.pathname + toSandbox.search, { 'E2b-Sandbox-Id': sandbox.sandboxId, 'E2b-Sandbox-Port': '49983' }],
+    [
+      'POST',
+      toSandbox.pathname + toSandbox.search,
+      { 'E2b-Sandbox-Id': sandbox.sandboxId, 'E2b-Sandbox-Port': '49983' },
+    ],
     ['PUT', `/volumecontent/${volume.volumeId}/file?path=/f&force=true`, { Authorization: `Bearer ${volume.token}` }],
   ]) {
     const upload = http.request({ hostname, port, method, path, headers }).on('error', () => {})

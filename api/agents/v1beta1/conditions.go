@@ -100,7 +100,9 @@ const (
 	SandboxConditionStateLost ConditionType = "StateLost"
 	// SandboxReasonPodLost means that the Pod was deleted or replaced.
 	SandboxReasonPodLost = "PodLost"
-	// SandboxReasonProcessesRestarted means that the node started the Pod's processes afresh.
+	// SandboxReasonSandboxLost means that the Pod's kernel ended, and its files and processes with it.
+	SandboxReasonSandboxLost = "SandboxLost"
+	// SandboxReasonProcessesRestarted means that the node started a container's processes afresh.
 	SandboxReasonProcessesRestarted = "ProcessesRestarted"
 )
 

@@ -54,6 +54,14 @@ const (
 	PodStateLost corev1.PodConditionType = "paddock.dev/StateLost"
 )
 
+// Reasons of the condition PodStateLost.
+const (
+	// StateLostReasonRestarted means that a container was started again, with the files that it had.
+	StateLostReasonRestarted = "Restarted"
+	// StateLostReasonSandboxLost means that the whole sandbox ended, and its root filesystems went with it.
+	StateLostReasonSandboxLost = "SandboxLost"
+)
+
 // Reasons that a Paddock node gives in a Pod's status.reason, with phase Failed.
 const (
 	// PodReasonUnsupported means that the Pod asks for something that the node cannot honour.

@@ -5,6 +5,7 @@ export interface Condition {
   status: string
   reason?: string
   message?: string
+  lastTransitionTime?: string
 }
 
 export interface KubeObject<Spec = unknown, Status = unknown> {

@@ -11,7 +11,13 @@ function sandbox(operatingMode: string, conditions: string[], metadata = {}) {
     status: {
       conditions: conditions
         .map((text) => text.split(' '))
-        .map(([type = '', status = '', reason]) => ({ type, status, reason, message: 'why' })),
+        .map(([type = '', status = '', reason]) => ({
+          type,
+          status,
+          reason,
+          message: 'why',
+          lastTransitionTime: '1970-01-01T00:00:01Z',
+        })),
     },
   })
 }
@@ -38,7 +44,8 @@ test('states', () => {
 })
 
 test('a running sandbox tells that it has lost its memory', () => {
-  assert.equal(sandbox('Running', ['Ready True', 'StateLost True']).remark, 'StateLost: why')
+  assert.deepEqual(sandbox('Running', ['Ready True', 'StateLost True']).loss, { at: 1000, message: 'why' })
+  assert.equal(sandbox('Running', ['Ready True', 'StateLost False']).loss, undefined)
 })
 
 test('a filter takes every word, literally and in any case', () => {

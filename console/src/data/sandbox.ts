@@ -17,6 +17,8 @@ export interface Sandbox extends Row {
   state: string
   /** What the state leaves open, or what has gone wrong. */
   remark: string
+  /** State that it lost without anyone asking for that. The controller words the message. */
+  loss?: { at: number; message: string }
   leaseEnd?: number
   node: string
   address: string
@@ -52,17 +54,19 @@ function stateOf(sandbox: SandboxObject): [state: string, reason?: string] {
   return ['Starting', ready?.message]
 }
 
-const mishaps = ['StateLost', 'PauseFailed', 'MoveFailed']
+const mishaps = ['PauseFailed', 'MoveFailed']
 
 export function toSandbox(sandbox: SandboxObject): Sandbox {
   const { name, annotations = {}, labels = {} } = sandbox.metadata
   const { podTemplate, shutdownTime } = sandbox.spec
   const [state, reason] = stateOf(sandbox)
   const mishap = sandbox.status?.conditions?.find((c) => c.status === 'True' && mishaps.includes(c.type))
+  const lost = is(sandbox, 'StateLost') ? condition(sandbox, 'StateLost') : undefined
   const row = {
     ...identity(sandbox),
     state,
     remark: reason ?? (mishap ? `${mishap.type}: ${mishap.message}` : ''),
+    loss: lost && { at: Date.parse(lost.lastTransitionTime ?? ''), message: lost.message ?? '' },
     leaseEnd: shutdownTime ? Date.parse(shutdownTime) : undefined,
     node: sandbox.status?.nodeName ?? '',
     address: sandbox.status?.podIPs?.join(', ') ?? '',
@@ -75,7 +79,16 @@ export function toSandbox(sandbox: SandboxObject): Sandbox {
       annotations['paddock.dev/from-snapshot'] ?? podTemplate.metadata?.annotations?.['paddock.dev/snapshot'] ?? '',
     spare: Boolean(labels['agents.x-k8s.io/warm-pool-sandbox']),
   }
-  const text = [name, state, row.node, row.image, row.forkedFrom, row.fromSnapshot, ...row.labels].join(' ')
+  const text = [
+    name,
+    state,
+    lost ? 'lost' : '',
+    row.node,
+    row.image,
+    row.forkedFrom,
+    row.fromSnapshot,
+    ...row.labels,
+  ].join(' ')
   return { ...row, text: text.toLowerCase() }
 }
 

@@ -16,6 +16,8 @@ import { Verbs } from './verbs.tsx'
 
 const tabs = ['Overview', 'Terminal', 'Files'] as const
 
+const moment = (time: number) => new Date(time).toLocaleString([], { dateStyle: 'medium', timeStyle: 'short' })
+
 interface Props {
   namespace: string
   sandbox: Sandbox
@@ -33,6 +35,11 @@ export function Detail({ namespace, sandbox, all, usage }: Props) {
         <h2>{sandbox.name}</h2>
         <State state={sandbox.state} />
         <Verbs namespace={namespace} sandbox={sandbox} />
+        {sandbox.loss && (
+          <p class="notice bad" role="status">
+            <strong>Lost state on {moment(sandbox.loss.at)}.</strong> {sandbox.loss.message}
+          </p>
+        )}
       </header>
       <nav class="tabs" aria-label="Parts of the sandbox">
         {tabs.map((name) => (
@@ -56,7 +63,6 @@ export function Detail({ namespace, sandbox, all, usage }: Props) {
 }
 
 function factsOf(sandbox: Sandbox, { value, error }: Loaded<Usage>) {
-  const moment = (time: number) => new Date(time).toLocaleString([], { dateStyle: 'medium', timeStyle: 'short' })
   return {
     Status: sandbox.remark,
     Image: sandbox.image,

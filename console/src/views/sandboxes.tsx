@@ -1,11 +1,12 @@
 import { useEffect, useMemo, useRef, useState } from 'preact/hooks'
-import { bytes, cores, lease } from '../data/format.ts'
+import { bytes, cores, lease, span } from '../data/format.ts'
 import { paths } from '../data/kube.ts'
 import { useLive, useNow } from '../data/live.ts'
 import { go, type Route } from '../data/route.ts'
 import { matching, type Sandbox, toSandbox } from '../data/sandbox.ts'
 import { useUsage } from '../data/usage.ts'
 import { List, nameColumn, numberColumn, stateColumn, textColumn } from '../ui/list.tsx'
+import type { Column } from '../ui/table.tsx'
 import { Detail } from './detail.tsx'
 import { Create } from './verbs.tsx'
 
@@ -45,6 +46,7 @@ export function Sandboxes({ namespace, sandbox }: Route) {
         columns={[
           nameColumn,
           stateColumn,
+          ...(listed.some((row) => row.loss) ? [lossColumn(now)] : []),
           textColumn('From', (row) => row.forkedFrom || row.fromSnapshot),
           textColumn('Node', (row) => row.node),
           numberColumn('Lease', (row) => lease(row.leaseEnd, now)),
@@ -65,6 +67,12 @@ export function Sandboxes({ namespace, sandbox }: Route) {
     </>
   )
 }
+
+const lossColumn = (now: number): Column<Sandbox> => ({
+  title: 'Warning',
+  width: '12rem',
+  cell: ({ loss }) => loss && <span class="state bad">Lost state {span(now - loss.at)} ago</span>,
+})
 
 /** Filter is a search box that "/" goes to. */
 function Filter({ onChange }: { onChange(filter: string): void }) {

@@ -3,6 +3,7 @@ package e2b
 import (
 	"cmp"
 	"encoding/json"
+	"maps"
 	"net/http"
 	"time"
 
@@ -14,6 +15,7 @@ import (
 	"paddock.dev/paddock/internal/frontdoor/e2b/api"
 	"paddock.dev/paddock/internal/frontdoor/e2b/egress"
 	"paddock.dev/paddock/internal/frontdoor/e2b/traffic"
+	"paddock.dev/paddock/internal/sandbox/state"
 	"paddock.dev/paddock/internal/sandbox/template"
 )
 
@@ -23,6 +25,10 @@ const (
 
 	stateRunning = "running"
 	statePaused  = "paused"
+
+	// lossKey tells of a loss of state in a sandbox's metadata. E2B has no state for that, and its
+	// SDKs pass on no field that they do not know.
+	lossKey = "paddock.dev/state-lost"
 )
 
 // never is the end of a sandbox that has none, since the SDKs require a time.
@@ -108,8 +114,13 @@ func endOf(sb *agentsv1.Sandbox) time.Time {
 }
 
 func metadataOf(sb *agentsv1.Sandbox) map[string]string {
+	var stored map[string]string
+	_ = json.Unmarshal([]byte(sb.Annotations[metadataAnnotation]), &stored) // Without it there is none.
 	metadata := map[string]string{}
-	_ = json.Unmarshal([]byte(sb.Annotations[metadataAnnotation]), &metadata) // Without it there is none.
+	maps.Copy(metadata, stored)
+	if loss := state.LossOf(sb); loss != nil {
+		metadata[lossKey] = loss.String()
+	}
 	return metadata
 }
 

@@ -95,7 +95,7 @@ func TestPresent(t *testing.T) {
 			said = err.Error()
 		}
 		got.Notes = nil
-		if !cmp.Equal(got, c.want) || !strings.Contains(said, c.mention) || (said == "") != (c.mention == "") {
+		if !cmp.Equal(got, c.want, cmp.AllowUnexported(readOutput{})) || !strings.Contains(said, c.mention) || (said == "") != (c.mention == "") {
 			t.Errorf("%s: got %+v and %q, want %+v and %q", name, got, said, c.want, c.mention)
 		}
 	}

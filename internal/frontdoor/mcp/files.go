@@ -60,6 +60,7 @@ type readOutput struct {
 	Size       int64    `json:"size" jsonschema:"Of the whole file, in bytes"`
 	NextOffset int64    `json:"next_offset,omitempty" jsonschema:"Present if the file goes on: pass it as offset"`
 	Notes      []string `json:"notes,omitempty" jsonschema:"What is missing from this result, and how to get it"`
+	lossNotice
 }
 
 func (t tools) readFile(ctx context.Context, namespace string, in readInput) (readOutput, error) {
@@ -72,7 +73,7 @@ func (t tools) readFile(ctx context.Context, namespace string, in readInput) (re
 	}
 	const sizeLine = 32
 	reply := &clip{limit: sizeLine + limit}
-	err = t.onFile(ctx, namespace, in.fileInput, "read", readScript,
+	notice, err := t.onFile(ctx, namespace, in.fileInput, "read", readScript,
 		agentclient.Command{Args: []string{strconv.FormatInt(in.Offset, 10), strconv.Itoa(limit)}, Stdout: reply})
 	if err != nil {
 		return readOutput{}, err
@@ -83,7 +84,9 @@ func (t tools) readFile(ctx context.Context, namespace string, in readInput) (re
 	if err != nil || cut > 0 {
 		return readOutput{}, fmt.Errorf("cannot read %q: the sandbox's wc or dd does not work as usual, so use run", in.Path)
 	}
-	return present(in, size, data)
+	out, err := present(in, size, data)
+	out.lossNotice = notice
+	return out, notice.addTo(err)
 }
 
 // present makes a result of the data that was found at in.Offset of a file of that size.
@@ -123,6 +126,7 @@ type writeInput struct {
 
 type writeOutput struct {
 	BytesWritten int `json:"bytes_written"`
+	lossNotice
 }
 
 func (t tools) writeFile(ctx context.Context, namespace string, in writeInput) (out writeOutput, err error) {
@@ -139,24 +143,25 @@ func (t tools) writeFile(ctx context.Context, namespace string, in writeInput) (
 	if in.Append {
 		how = "append"
 	}
-	return writeOutput{len(data)}, t.onFile(ctx, namespace, in.fileInput, "write", writeScript,
+	notice, err := t.onFile(ctx, namespace, in.fileInput, "write", writeScript,
 		agentclient.Command{Args: []string{how, strconv.Itoa(len(data)), path.Dir(in.Path)}, Stdin: bytes.NewReader(data)})
+	return writeOutput{len(data), notice}, err
 }
 
 // onFile runs a script that has to succeed, with a file's path before its other parameters.
-func (t tools) onFile(ctx context.Context, namespace string, file fileInput, verb, script string, cmd agentclient.Command) error {
+func (t tools) onFile(ctx context.Context, namespace string, file fileInput, verb, script string, cmd agentclient.Command) (lossNotice, error) {
 	switch {
 	case file.Path == "" || len(file.Path) > maxPathBytes || strings.ContainsRune(file.Path, 0):
-		return fmt.Errorf("path must have from 1 to %d bytes, and no NUL", maxPathBytes)
+		return lossNotice{}, fmt.Errorf("path must have from 1 to %d bytes, and no NUL", maxPathBytes)
 	case strings.HasPrefix(file.Path, "~"):
-		return fmt.Errorf("path %q starts with ~, which is not expanded: give an absolute path", file.Path)
+		return lossNotice{}, fmt.Errorf("path %q starts with ~, which is not expanded: give an absolute path", file.Path)
 	}
 	stderr := &clip{limit: messageBytes}
 	cmd.Args, cmd.Stderr = append([]string{file.Path}, cmd.Args...), stderr
-	code, err := t.shell(ctx, namespace, file.Sandbox, fileTimeout, script, cmd)
+	code, notice, err := t.shell(ctx, namespace, file.Sandbox, fileTimeout, script, cmd)
 	if err != nil || code == 0 {
-		return err
+		return notice, err
 	}
 	complaint, _ := stderr.kept()
-	return fmt.Errorf("cannot %s %q: %s (exit code %d)", verb, file.Path, bytes.TrimSpace(complaint), code)
+	return notice, notice.addTo(fmt.Errorf("cannot %s %q: %s (exit code %d)", verb, file.Path, bytes.TrimSpace(complaint), code))
 }

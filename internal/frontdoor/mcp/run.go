@@ -47,6 +47,7 @@ type runOutput struct {
 	StdoutCutBytes int64    `json:"stdout_cut_bytes,omitempty" jsonschema:"How much of the middle of stdout is left out"`
 	StderrCutBytes int64    `json:"stderr_cut_bytes,omitempty" jsonschema:"How much of the middle of stderr is left out"`
 	Notes          []string `json:"notes,omitempty" jsonschema:"What is missing from this result, and how to get it"`
+	lossNotice
 }
 
 func (t tools) run(ctx context.Context, namespace string, in runInput) (out runOutput, err error) {
@@ -58,8 +59,9 @@ func (t tools) run(ctx context.Context, namespace string, in runInput) (out runO
 		return out, fmt.Errorf("command must have from 1 to %d bytes, and no NUL: put a longer script in a file with write_file, and run that", maxCommandBytes)
 	}
 	stdout, stderr := &clip{limit: outputBytes}, &clip{limit: outputBytes}
-	code, err := t.shell(ctx, namespace, in.Sandbox, time.Duration(seconds)*time.Second, runScript,
+	code, notice, err := t.shell(ctx, namespace, in.Sandbox, time.Duration(seconds)*time.Second, runScript,
 		agentclient.Command{Args: []string{in.Command}, Stdout: stdout, Stderr: stderr})
+	out.lossNotice = notice
 	switch {
 	case errors.Is(err, errTimedOut):
 		out.TimedOut = true
@@ -90,19 +92,20 @@ func (out *runOutput) show(name string, stream *clip) (string, int64) {
 }
 
 // shell runs a script in a sandbox, with cmd's Args as its parameters, so that they stay text.
-func (t tools) shell(ctx context.Context, namespace, name string, timeout time.Duration, script string, cmd agentclient.Command) (int, error) {
+func (t tools) shell(ctx context.Context, namespace, name string, timeout time.Duration, script string, cmd agentclient.Command) (int, lossNotice, error) {
 	sb, err := t.running(ctx, namespace, name, timeout)
 	if err != nil {
-		return 0, err
+		return 0, lossNotice{}, err
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, timeout, errTimedOut)
 	defer cancel()
 	cmd.Args = append([]string{"sh", "-c", script, "sh"}, cmd.Args...)
 	code, err := t.exec(ctx, sb, cmd)
+	notice := noticeOf(sb)
 	if err != nil {
-		return 0, fmt.Errorf("running sh in sandbox %q: %w", name, err)
+		return 0, notice, notice.addTo(fmt.Errorf("running sh in sandbox %q: %w", name, err))
 	}
-	return code, nil
+	return code, notice, nil
 }
 
 // running is use for a sandbox that has to run. It waits for one that is on its way, as any seems
@@ -128,6 +131,6 @@ func (t tools) running(ctx context.Context, namespace, name string, takes time.D
 		}
 		return t.use(ctx, namespace, name, takes)
 	default:
-		return nil, fmt.Errorf("sandbox %q is %s (%s): call create for another", name, s, cmp.Or(reason, "for good"))
+		return nil, noticeOf(sb).addTo(fmt.Errorf("sandbox %q is %s (%s): call create for another", name, s, cmp.Or(reason, "for good")))
 	}
 }

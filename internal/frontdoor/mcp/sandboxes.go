@@ -28,10 +28,11 @@ type sandboxView struct {
 	Reason     string      `json:"reason,omitempty" jsonschema:"Why it is in that state"`
 	ForkedFrom string      `json:"forked_from,omitempty"`
 	ExpiresAt  string      `json:"expires_at,omitempty" jsonschema:"When it expires unless it is used before then"`
+	lossNotice
 }
 
 func viewOf(sb *agentsv1.Sandbox) sandboxView {
-	view := sandboxView{Sandbox: sb.Name, ForkedFrom: sb.Annotations[paddockv1.ForkedFromAnnotation]}
+	view := sandboxView{Sandbox: sb.Name, ForkedFrom: sb.Annotations[paddockv1.ForkedFromAnnotation], lossNotice: noticeOf(sb)}
 	view.State, view.Reason = state.Of(sb)
 	if end := sb.Spec.ShutdownTime; end != nil {
 		view.ExpiresAt = end.UTC().Format(time.RFC3339)

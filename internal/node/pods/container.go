@@ -177,8 +177,8 @@ func (c *container) exited(end corev1.ContainerStateTerminated, again bool, wait
 		w.warn("BackOff", describeEnd(c.spec.Name, end))
 	}
 	w.updateForGood(func(s *state) {
-		if again && c.role == app && s.containers[c.spec.Name].State.Running != nil {
-			s.lost = describeEnd(c.spec.Name, end)
+		if again && c.role == app {
+			s.loseProcesses(c.spec.Name, end)
 		}
 		s.exit(c.spec.Name, end, again, wait)
 	})

@@ -48,8 +48,7 @@ type state struct {
 	reason, message string
 	// restoredFrom is the purpose of the Pod's snapshot, once every page of it is loaded.
 	restoredFrom paddock.SnapshotPurpose
-	// lost says how the Pod last lost its memory, if it has.
-	lost string
+	lost         loss
 	// stalled is true while the sandbox is frozen to keep it from filling the disk.
 	stalled bool
 }
@@ -75,7 +74,7 @@ func stateFromStatus(pod *corev1.Pod, now time.Time) state {
 		case c.Type == paddock.PodRestored:
 			s.restoredFrom = paddock.SnapshotPurpose(c.Reason)
 		case c.Type == paddock.PodStateLost:
-			s.lost = c.Message
+			s.lost = loss{c.Reason, c.Message, c.LastTransitionTime}
 		}
 	}
 	return s
@@ -177,7 +176,7 @@ func (s *state) loseSandbox(pod *corev1.Pod, end corev1.ContainerStateTerminated
 			s.exit(c.Name, end, again, 0)
 		}
 	}
-	s.lost = end.Message
+	s.lost = loss{paddock.StateLostReasonSandboxLost, end.Message, end.FinishedAt}
 	if isFinal(s.phase(pod)) {
 		return
 	}

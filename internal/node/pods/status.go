@@ -108,9 +108,7 @@ func (s *state) status(pod *corev1.Pod, hostIP string, now time.Time) corev1.Pod
 	if pod.Annotations[paddock.SnapshotAnnotation] != "" {
 		set(paddock.PodRestored, s.restoredFrom != "", string(s.restoredFrom), "")
 	}
-	if s.lost != "" {
-		set(paddock.PodStateLost, true, "Restarted", s.lost)
-	}
+	s.lost.report(&status, now)
 	return status
 }
 

@@ -72,6 +72,7 @@ func conditions(o observed, p plan, fault *cause) []metav1.Condition {
 	}
 	if p.loss != nil {
 		set(agentsv1.SandboxConditionStateLost, yes, *p.loss)
+		meta.FindStatusCondition(list, agentsv1.SandboxConditionStateLost.String()).LastTransitionTime = timeOfLoss(o, p.loss)
 	}
 	for i := range list {
 		list[i].ObservedGeneration = o.sandbox.Generation

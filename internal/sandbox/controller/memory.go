@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"cmp"
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
@@ -58,9 +59,7 @@ func decideMemory(o observed) memory {
 	if o.onPaddockNode && hasRun(pod) && !terminating(pod) {
 		m.holder = pod.UID
 	}
-	if lost := podCondition(pod, paddockv1.PodStateLost); lost.Status == corev1.ConditionTrue {
-		m.loss = &cause{reason: agentsv1.SandboxReasonProcessesRestarted, message: sentence("The Pod's processes were started again without their memory", lost.Message)}
-	}
+	m.loss = cmp.Or(lossInPod(pod), m.loss)
 	switch {
 	case o.pending() == "":
 	case startedFrom(pod, o.pending()):
@@ -149,8 +148,4 @@ func pauseSnapshot(sb *agentsv1.Sandbox, pod *corev1.Pod, destination string) *p
 
 func unavailable(message string) *cause {
 	return &cause{reason: paddockv1.SnapshotReasonSourceUnavailable, message: message}
-}
-
-func podLost(uid types.UID) *cause {
-	return &cause{reason: agentsv1.SandboxReasonPodLost, message: fmt.Sprintf("The Pod with UID %s was deleted, and its memory with it", uid)}
 }

@@ -76,13 +76,13 @@ func weed(v view) (p plan, keep []*agentsv1.Sandbox) {
 	return p, keep
 }
 
-// deadline returns when sb counts as failed. A Ready member that has its NetworkPolicy never does,
-// and neither does one that waits for a node, since its replacement would wait too.
+// deadline returns when sb counts as failed. A Ready member that has its files and its NetworkPolicy
+// never does, and neither does one that waits for a node, since its replacement would wait too.
 func deadline(p *extv1.SandboxWarmPool, sb *agentsv1.Sandbox) (at time.Time, ok bool) {
 	since := sb.CreationTimestamp.Time
 	scheduled := meta.FindStatusCondition(sb.Status.Conditions, agentsv1.SandboxConditionPodScheduled.String())
 	switch {
-	case ended(sb), meta.IsStatusConditionTrue(sb.Status.Conditions, agentsv1.SandboxConditionNetworkPolicyMissing.String()):
+	case ended(sb), lostFiles(sb), meta.IsStatusConditionTrue(sb.Status.Conditions, agentsv1.SandboxConditionNetworkPolicyMissing.String()):
 		return time.Time{}, true
 	case IsReady(sb):
 		return time.Time{}, false

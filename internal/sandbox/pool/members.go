@@ -12,6 +12,7 @@ import (
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	extv1 "paddock.dev/paddock/api/extensions/v1beta1"
 	"paddock.dev/paddock/internal/kube"
+	"paddock.dev/paddock/internal/sandbox/state"
 	"paddock.dev/paddock/internal/sandbox/template"
 )
 
@@ -50,7 +51,7 @@ func Offers(p *extv1.SandboxWarmPool, t *extv1.SandboxTemplate, members []*agent
 	offers := make([]*agentsv1.Sandbox, 0, len(members))
 	for _, sb := range members {
 		suspended := sb.Spec.OperatingMode == agentsv1.SandboxOperatingModeSuspended
-		if sb.DeletionTimestamp.IsZero() && !suspended && failure(sb) == nil && !outdated(sb) {
+		if sb.DeletionTimestamp.IsZero() && !suspended && failure(sb) == nil && !lostFiles(sb) && !outdated(sb) {
 			offers = append(offers, sb)
 		}
 	}
@@ -86,6 +87,12 @@ func staleFor(t *extv1.SandboxTemplate) func(*agentsv1.Sandbox) bool {
 // ended reports whether sb's processes are over, so that it will not be Ready again.
 func ended(sb *agentsv1.Sandbox) bool {
 	return meta.IsStatusConditionTrue(sb.Status.Conditions, string(agentsv1.SandboxConditionFinished))
+}
+
+// lostFiles reports whether sb has been through a loss, which whoever took it would be warned of.
+func lostFiles(sb *agentsv1.Sandbox) bool {
+	loss := state.LossOf(sb)
+	return loss != nil && loss.Files
 }
 
 // failure returns the condition that says why waiting will not make sb fit to hand out, or nil.

@@ -1,0 +1,66 @@
+package local
+
+import (
+	"context"
+	"strings"
+	"sync"
+	"time"
+	"unicode"
+
+	"github.com/go-logr/logr"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/klog/v2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
+	"paddock.dev/paddock/internal/sandbox/state"
+)
+
+// reportLosses prints each loss of state that is noticed after since, until stop is called. That
+// includes what a restart of the machine has cost, which the node notices as it starts.
+func (m *machine) reportLosses(ctx context.Context, since time.Time) (stop func()) {
+	options := func(raw metav1.ListOptions) *client.ListOptions {
+		raw.LabelSelector = "!" + agentsv1.SandboxWarmPoolLabel // A pool's members hold no one's work.
+		return &client.ListOptions{Raw: &raw, Limit: raw.Limit, Continue: raw.Continue}
+	}
+	report := func(told string, obj any) {
+		sb := obj.(*agentsv1.Sandbox)
+		if loss := state.LossOf(sb); loss != nil && loss.String() != told && !loss.At.Before(since.Truncate(time.Second)) {
+			// The message can quote a container's last output.
+			m.out.Printf("Sandbox %s %s", client.ObjectKeyFromObject(sb), strings.Join(strings.FieldsFunc(loss.String(), unicode.IsControl), " "))
+		}
+	}
+	_, informer := cache.NewInformerWithOptions(cache.InformerOptions{
+		ObjectType: &agentsv1.Sandbox{},
+		ListerWatcher: &cache.ListWatch{
+			ListWithContextFunc: func(ctx context.Context, raw metav1.ListOptions) (runtime.Object, error) {
+				list := &agentsv1.SandboxList{}
+				return list, m.client.List(ctx, list, options(raw))
+			},
+			WatchFuncWithContext: func(ctx context.Context, raw metav1.ListOptions) (watch.Interface, error) {
+				return m.client.Watch(ctx, &agentsv1.SandboxList{}, options(raw))
+			},
+		},
+		Transform: func(obj any) (any, error) {
+			if sb, ok := obj.(*agentsv1.Sandbox); ok { // The rest would only take memory.
+				sb.Spec, sb.Annotations, sb.ManagedFields = agentsv1.SandboxSpec{}, nil, nil
+			}
+			return obj, nil
+		},
+		Handler: cache.ResourceEventHandlerFuncs{
+			AddFunc:    func(obj any) { report("", obj) },
+			UpdateFunc: func(old, obj any) { report(state.LossOf(old.(*agentsv1.Sandbox)).String(), obj) },
+		},
+	})
+	// The supervisor tells of an API server that is down.
+	ctx, cancel := context.WithCancel(klog.NewContext(ctx, logr.Discard()))
+	var running sync.WaitGroup
+	running.Go(func() { informer.RunWithContext(ctx) })
+	return func() {
+		cancel()
+		running.Wait()
+	}
+}
