@@ -63,6 +63,7 @@ func (d *daemon) Start(ctx context.Context) error {
 	group.Go(func() error { return keepRegistered(ctx, d.parts.API, d.self, d.registered) })
 	group.Go(func() error { return d.collect(ctx) })
 	group.Go(func() error { return d.guardDisk(ctx) })
+	group.Go(func() error { return d.guardMemory(ctx) })
 	return group.Wait()
 }
 

@@ -1,6 +1,7 @@
 package node
 
 import (
+	"context"
 	"fmt"
 	"math"
 	"os"
@@ -34,4 +35,10 @@ func totalOf(self *corev1.Node) (gvisor.Total, error) {
 		tasks = min(tasks, most)
 	}
 	return gvisor.Total{MemoryBytes: self.Status.Allocatable.Memory().Value(), Tasks: tasks - tasks/10}, nil
+}
+
+// guardMemory kills single processes before the sandboxes together reach that total.
+func (d *daemon) guardMemory(ctx context.Context) error {
+	d.parts.Memory.Run(ctx, gvisor.Pools, d.pods.Killable)
+	return nil
 }

@@ -159,7 +159,11 @@ func (a *attempt) report() *agentv1.Attempt {
 	}
 	select {
 	case <-a.child.Done():
-		return &agentv1.Attempt{Number: a.number, Ended: true, ExitCode: int32(a.child.ExitCode())}
+		report := &agentv1.Attempt{Number: a.number, Ended: true, ExitCode: int32(a.child.ExitCode())}
+		if child, ok := a.child.(*spawn.Child); ok && child.ExitCode() == spawn.ExitKilled {
+			report.OutOfMemory = child.OutOfMemory()
+		}
+		return report
 	default:
 		return &agentv1.Attempt{Number: a.number}
 	}

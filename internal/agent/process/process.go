@@ -56,20 +56,25 @@ func start(spawner *spawn.Spawner, spec spawn.Spec, req *processpb.StartRequest)
 // relay publishes the process's output until it has ended.
 func (p *process) relay() {
 	type data = processpb.ProcessEvent_DataEvent
-	forward := func(f *os.File, wrap func([]byte) *data) {
-		p.Copy(f, func(chunk []byte) {
+	// A stream that has a newline also takes the agent's own message, as its last line.
+	forward := func(f *os.File, newline string, wrap func([]byte) *data) {
+		publish := func(chunk []byte) {
 			p.output.publish(&processpb.ProcessEvent{Event: &processpb.ProcessEvent_Data{Data: wrap(bytes.Clone(chunk))}})
-		})
+		}
+		p.Copy(f, publish)
+		if newline != "" && p.OutOfMemory() != "" {
+			publish([]byte("paddock: " + p.OutOfMemory() + newline))
+		}
 	}
 	if p.terminal != nil {
-		forward(p.terminal, func(b []byte) *data { return &data{Output: &processpb.ProcessEvent_DataEvent_Pty{Pty: b}} })
+		forward(p.terminal, "\r\n", func(b []byte) *data { return &data{Output: &processpb.ProcessEvent_DataEvent_Pty{Pty: b}} })
 		return
 	}
 	var stderr sync.WaitGroup
 	stderr.Go(func() {
-		forward(p.stderr, func(b []byte) *data { return &data{Output: &processpb.ProcessEvent_DataEvent_Stderr{Stderr: b}} })
+		forward(p.stderr, "\n", func(b []byte) *data { return &data{Output: &processpb.ProcessEvent_DataEvent_Stderr{Stderr: b}} })
 	})
-	forward(p.stdout, func(b []byte) *data { return &data{Output: &processpb.ProcessEvent_DataEvent_Stdout{Stdout: b}} })
+	forward(p.stdout, "", func(b []byte) *data { return &data{Output: &processpb.ProcessEvent_DataEvent_Stdout{Stdout: b}} })
 	stderr.Wait()
 	p.closeStdin()
 }
@@ -138,6 +143,7 @@ func (p *process) errNoTerminal() error {
 }
 
 // end describes how the process ended. E2B reports death by a signal as -1, and a shell does not.
+// Running out of memory is 137 for both, by which callers know it.
 func (p *process) end(shellCodes bool) *processpb.ProcessEvent_EndEvent {
 	status := p.Wait()
 	end := &processpb.ProcessEvent_EndEvent{
@@ -148,7 +154,11 @@ func (p *process) end(shellCodes bool) *processpb.ProcessEvent_EndEvent {
 	if status.Signaled() {
 		end.Status = "signal: " + status.Signal().String()
 	}
-	if shellCodes {
+	outOfMemory := p.OutOfMemory() != "" && p.ExitCode() == spawn.ExitKilled
+	if outOfMemory {
+		end.Status = p.OutOfMemory()
+	}
+	if shellCodes || outOfMemory {
 		end.ExitCode = int32(p.ExitCode())
 	}
 	if end.ExitCode != 0 {

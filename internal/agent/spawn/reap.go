@@ -14,8 +14,11 @@ type Child struct {
 	PID int
 
 	spawner *Spawner
+	started time.Duration
 	done    chan struct{}
-	status  syscall.WaitStatus
+	// These are set before done is closed.
+	status      syscall.WaitStatus
+	outOfMemory string
 }
 
 // Done is closed once the process has ended.
@@ -97,7 +100,7 @@ func (s *Spawner) collect(target int) error {
 		}
 		if child, ok := s.children[pid]; ok {
 			delete(s.children, pid)
-			child.status = status
+			child.status, child.outOfMemory = status, s.oomKills(child)
 			close(child.done)
 		}
 	}

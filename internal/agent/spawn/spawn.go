@@ -42,6 +42,7 @@ type Spawner struct {
 	children map[int]*Child
 	// childless, if not nil, is closed once no process is left to wait for.
 	childless chan struct{}
+	kernelLog [kernelLogBytes]byte
 }
 
 // New returns a Spawner whose children may each bring their user to maxProcesses processes and
@@ -103,6 +104,7 @@ func (s *Spawner) Start(spec Spec) (*Child, error) {
 	if s.maxProcesses > 0 && nearOwnLimit() {
 		return nil, startError(spec, syscall.EAGAIN)
 	}
+	started := uptime()
 	pid, err := syscall.ForkExec(path, spec.Argv, attr)
 	if err != nil {
 		return nil, startError(spec, err)
@@ -110,7 +112,7 @@ func (s *Spawner) Start(spec Spec) (*Child, error) {
 	if s.maxProcesses > 0 {
 		limitProcesses(pid, spec.User.Credential, uint64(s.maxProcesses))
 	}
-	child := &Child{PID: pid, spawner: s, done: make(chan struct{})}
+	child := &Child{PID: pid, spawner: s, started: started, done: make(chan struct{})}
 	s.children[pid] = child
 	return child, nil
 }

@@ -20,6 +20,16 @@ const (
 	agentProgram = "paddock-agent"
 )
 
+// Format tells builds apart that the node has to drive differently.
+type Format int
+
+const (
+	// formatStock is gVisor with none of Paddock's changes.
+	formatStock Format = 1
+	// formatGuarded enforces its own memory limit, and keeps the name files in the root filesystem.
+	formatGuarded Format = 2
+)
+
 // Builds keeps a copy of each build of gVisor and the agent, named by its contents. Only the build
 // that took a snapshot can restore it, so an upgrade adds a build and replaces none.
 type Builds struct {
@@ -52,6 +62,15 @@ func openBuilds(dir, source string) (*Builds, error) {
 func (b *Builds) Has(id string) bool {
 	_, err := os.Stat(filepath.Join(b.path(id), runscProgram))
 	return err == nil
+}
+
+// Format returns a build's format, which is in a file of that name unless it is the first.
+func (b *Builds) Format(id string) Format {
+	format := formatStock
+	if text, err := os.ReadFile(filepath.Join(b.path(id), "format")); err == nil {
+		_, _ = fmt.Sscan(string(text), &format) // The build's digest vouches for it.
+	}
+	return format
 }
 
 // Collect removes the earlier builds that keep does not ask for.

@@ -30,6 +30,14 @@ const (
 
 func cgroupPath(id string) string { return path.Join(cgroupParent, id) }
 
+// controllerDir is where a cgroup has the files of one controller.
+func controllerDir(controller, cgroup string) string {
+	if cgroups.IsCgroup2UnifiedMode() {
+		return filepath.Join(cgroupRoot, cgroup)
+	}
+	return filepath.Join(cgroupRoot, controller, cgroup)
+}
+
 // hierarchies lists where cgroups are mounted: once for version 2, by controller for version 1.
 var hierarchies = sync.OnceValue(func() []string {
 	if cgroups.IsCgroup2UnifiedMode() {

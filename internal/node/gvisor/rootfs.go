@@ -10,16 +10,10 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// NameFiles are the files that every container has from the same path under Spec.Dir.
-var NameFiles = []string{"/etc/hostname", "/etc/hosts", "/etc/resolv.conf"}
-
 // addsMountPoints reports whether runsc would create something in the container's root filesystem
 // that is particular to this container. It creates the mount point of every host path there.
 func (s *Spec) addsMountPoints(c *Container) bool {
-	return slices.ContainsFunc(c.Mounts, func(m Mount) bool {
-		common := slices.Contains(NameFiles, m.Destination) && m.Source == filepath.Join(s.Dir, m.Destination)
-		return !common && s.scratchAt(m.Source) == nil
-	})
+	return slices.ContainsFunc(c.Mounts, func(m Mount) bool { return s.scratchAt(m.Source) == nil })
 }
 
 // mountPrivateRoot covers an image with a layer in bundle, so that one tenant's mount points never

@@ -1,7 +1,6 @@
 package gvisor
 
 import (
-	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -32,7 +31,10 @@ const (
 	ociVersion = "1.3.0"
 
 	maxOpenFiles = 1 << 16
-	cpuPeriod    = 100_000 // microseconds
+
+	// These annotations are read by Paddock's changes to gVisor, and may differ at a restore.
+	memoryLimitAnnotation = "dev.paddock.memory-limit"
+	nameFileAnnotation    = "dev.paddock.etc/"
 )
 
 // Spec describes a sandbox.
@@ -48,18 +50,11 @@ type Spec struct {
 	NetworkNamespace string
 	Limits           Limits
 	Scratch          []Scratch
+	// NameFiles has the text of hostname, hosts and resolv.conf under /etc.
+	NameFiles map[string]string
 
 	// Containers start in this order, which a restore must repeat.
 	Containers []Container
-}
-
-// Limits bound a sandbox as a whole, gVisor's own use included.
-type Limits struct {
-	MemoryBytes int64
-	// MilliCPU is 0 for no limit.
-	MilliCPU int64
-	// CPUShares weighs the sandbox against others when CPUs are busy.
-	CPUShares uint64
 }
 
 // Scratch is a filesystem that lives inside the sandbox, and so is part of its snapshots.
@@ -113,7 +108,7 @@ func (s *Spec) containerID(i int) string {
 
 // oci translates one container. runsc refuses a restore whose spec differs from the snapshot's in
 // anything but paths on the host, the hostname and the limits.
-func (s *Spec) oci(i int, rootfs, buildDir string) *specs.Spec {
+func (s *Spec) oci(i int, rootfs, buildDir string, format Format) *specs.Spec {
 	c := &s.Containers[i]
 	spec := &specs.Spec{
 		Version:  ociVersion,
@@ -130,6 +125,13 @@ func (s *Spec) oci(i int, rootfs, buildDir string) *specs.Spec {
 		}},
 		Annotations: map[string]string{"io.kubernetes.cri.container-name": c.Name},
 	}
+	written, mounted := s.nameFilesOf(c, format)
+	for _, name := range written {
+		spec.Annotations[nameFileAnnotation+name] = s.NameFiles[name]
+	}
+	for _, name := range mounted {
+		spec.Mounts = append(spec.Mounts, specs.Mount{Destination: "/etc/" + name, Source: s.nameFileSource(name), Type: "bind", Options: []string{"bind", "ro"}})
+	}
 	if i > 0 {
 		spec.Annotations["io.kubernetes.cri.container-type"] = "container"
 		spec.Annotations["io.kubernetes.cri.sandbox-id"] = s.ID
@@ -137,6 +139,7 @@ func (s *Spec) oci(i int, rootfs, buildDir string) *specs.Spec {
 	}
 	spec.Linux.CgroupsPath = cgroupPath(s.ID)
 	spec.Linux.Resources = s.Limits.oci()
+	spec.Annotations[memoryLimitAnnotation] = strconv.FormatInt(s.Limits.MemoryBytes, 10)
 	for _, scratch := range s.Scratch {
 		hint := "dev.gvisor.spec.mount." + scratch.Name
 		spec.Annotations[hint+".source"] = scratch.Source
@@ -204,18 +207,4 @@ func (s *Spec) scratchAt(source string) *Scratch {
 		}
 	}
 	return nil
-}
-
-func (l Limits) oci() *specs.LinuxResources {
-	resources := &specs.LinuxResources{
-		Memory: &specs.LinuxMemory{Limit: &l.MemoryBytes},
-		CPU:    &specs.LinuxCPU{Shares: new(cmp.Or(l.CPUShares, 2))},
-		Pids:   &specs.LinuxPids{Limit: new(int64(hostTasks))},
-	}
-	if l.MilliCPU > 0 {
-		const minQuota = 1000 // The kernel's least.
-		resources.CPU.Period = new(uint64(cpuPeriod))
-		resources.CPU.Quota = new(max(l.MilliCPU*cpuPeriod/1000, minQuota))
-	}
-	return resources
 }

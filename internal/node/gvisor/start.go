@@ -18,10 +18,14 @@ import (
 
 // Start boots a sandbox, and returns once the agent of each container is listening. If checkpoint
 // is not empty, the sandbox is restored from that directory; its pages go on loading afterwards.
+// The caller calls Sandbox.Limit once they have, or at once after a cold start.
 // The caller calls Remove, whether Start succeeds or not.
 func (h *Host) Start(ctx context.Context, spec *Spec, checkpoint string) (*Sandbox, error) {
 	if err := os.MkdirAll(stateDir(spec.ID), 0o700); err != nil {
 		return nil, err
+	}
+	if checkpoint != "" {
+		defer liftLimitsOnceRead(spec.ID, spec.Limits)()
 	}
 	for i := range spec.Containers {
 		if err := h.startContainer(ctx, spec, i, checkpoint); err != nil {
@@ -47,7 +51,11 @@ func (h *Host) startContainer(ctx context.Context, spec *Spec, i int, checkpoint
 		}
 		defer unmountPrivateRoot(bundle)
 	}
-	config, err := json.Marshal(spec.oci(i, rootfs, h.path(spec.Build)))
+	format := h.Format(spec.Build)
+	if err := spec.writeNameFiles(c, format); err != nil {
+		return err
+	}
+	config, err := json.Marshal(spec.oci(i, rootfs, h.path(spec.Build), format))
 	if err != nil {
 		return err
 	}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/netip"
 	"os"
 	"path/filepath"
 	"slices"
@@ -39,6 +38,9 @@ func (e *waitingError) Unwrap() error { return e.error }
 // boot starts a sandbox for the Pod, from its snapshot if it has one. The sandbox's agents are
 // listening when it returns, and no command has been started.
 func (w *worker) boot(ctx, wanted context.Context) (_ *run, err error) {
+	if err := w.node.Memory.Check(); err != nil {
+		return nil, &waitingError{reason: reasonMemoryPressure, error: err}
+	}
 	gvisor.ExpectStart()
 	pod, began := w.current(), time.Now()
 	if err := w.clear(); err != nil {
@@ -57,7 +59,7 @@ func (w *worker) boot(ctx, wanted context.Context) (_ *run, err error) {
 	}
 	defer attachment.Close()
 	w.update(func(s *state) { s.ip = attachment.IP.String() })
-	if err := w.prepareFiles(wanted, attachment.IP); err != nil {
+	if err := w.prepareVolumes(wanted); err != nil {
 		return nil, err
 	}
 
@@ -189,21 +191,6 @@ func (w *worker) images(contents snapshot.Contents) (images []*image.Image, err 
 		images = append(images, img)
 	}
 	return images, nil
-}
-
-// prepareFiles makes the Pod's volumes and its files under /etc.
-func (w *worker) prepareFiles(ctx context.Context, ip netip.Addr) error {
-	pod := w.current()
-	if err := os.MkdirAll(filepath.Join(w.dir, "etc"), 0o700); err != nil {
-		return err
-	}
-	for name, text := range nameFiles(pod, ip.String(), w.node.DNS) {
-		path := filepath.Join(w.dir, "etc", name)
-		if err := errors.Join(os.WriteFile(path, []byte(text), 0o644), os.Chmod(path, 0o644)); err != nil {
-			return err
-		}
-	}
-	return w.prepareVolumes(ctx)
 }
 
 func (w *worker) prepareVolumes(ctx context.Context) error {

@@ -50,6 +50,10 @@ func (m *Manager) Capture(ctx context.Context, object *paddock.SandboxSnapshot, 
 		r.stillness.Add(1)
 		defer r.stillness.Add(1)
 	}
+	defer r.limit()
+	if err := r.sandbox.LiftLimits(w.limits()); err != nil {
+		return snapshot.Contents{}, fmt.Errorf("lifting the sandbox's limits: %w", err)
+	}
 	if err := r.sandbox.Checkpoint(ctx, dir); err != nil {
 		return snapshot.Contents{}, fmt.Errorf("saving the sandbox: %w", err)
 	}

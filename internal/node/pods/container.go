@@ -157,6 +157,8 @@ func (c *container) ending(attempt *agentv1.Attempt) corev1.ContainerStateTermin
 		end.ExitCode, end.Reason, end.Message = exitStartFailed, reasonStartError, attempt.GetStartError()
 	case end.ExitCode == 0:
 		end.Reason = reasonCompleted
+	case attempt.GetOutOfMemory() != "":
+		end.Reason, end.Message = reasonOutOfMemory, attempt.GetOutOfMemory()
 	case end.ExitCode == exitKilled:
 		if err := c.r.w.outOfMemory(); err != nil {
 			end.Reason, end.Message = reasonOutOfMemory, err.Error()

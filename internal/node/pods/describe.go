@@ -24,6 +24,7 @@ const defaultPath = "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbi
 // describe translates a Pod into a sandbox. The caller closes each container's Log, even on error.
 func (w *worker) describe(ctx context.Context, pod *corev1.Pod, images []*image.Image, ip netip.Addr) (*gvisor.Spec, error) {
 	spec := &gvisor.Spec{ID: string(w.uid), Dir: w.dir, Hostname: hostname(pod, w.node.DNS), Limits: limitsOf(pod, w.node.Defaults)}
+	spec.NameFiles = nameFiles(pod, ip.String(), w.node.DNS)
 	// An underscore cannot be in a volume's name.
 	shm := gvisor.Scratch{Name: "_shm", Source: filepath.Join(w.dir, "shm"), InMemory: true, SizeBytes: spec.Limits.MemoryBytes, Mode: 0o1777}
 	if err := os.MkdirAll(shm.Source, 0o700); err != nil {
@@ -41,9 +42,6 @@ func (w *worker) describe(ctx context.Context, pod *corev1.Pod, images []*image.
 			return spec, &waitingError{c.Name, reasonConfigFailed, err}
 		}
 		container.Mounts = withDefault(container.Mounts, gvisor.Mount{Source: shm.Source, Destination: "/dev/shm"})
-		for _, file := range gvisor.NameFiles {
-			container.Mounts = withDefault(container.Mounts, gvisor.Mount{Source: filepath.Join(w.dir, file), Destination: file, ReadOnly: true})
-		}
 		log, err := w.log(c.Name)
 		if err != nil {
 			return spec, err

@@ -7,18 +7,15 @@ import (
 	"paddock.dev/paddock/internal/node/gvisor"
 )
 
-// kernelBytes is added to a Pod's memory limit for gVisor and the agents, which share its cgroup.
-const kernelBytes = 48 << 20
-
 // limitsOf bounds a Pod's sandbox. One kernel runs all its containers, so they share the sum of
 // their limits. If one has no CPU limit the Pod has none; if one has no memory limit the Pod gets
 // the default on top of what the others have.
 func limitsOf(pod *corev1.Pod, defaults Defaults) gvisor.Limits {
 	limits := resource.PodLimits(pod, resource.PodResourcesOptions{})
 	requests := resource.PodRequests(pod, resource.PodResourcesOptions{})
-	result := gvisor.Limits{MemoryBytes: limits.Memory().Value() + kernelBytes, CPUShares: cpuShares(requests.Cpu().MilliValue())}
+	result := gvisor.Limits{MemoryBytes: limits.Memory().Value(), CPUShares: cpuShares(requests.Cpu().MilliValue())}
 	if !isLimited(pod, corev1.ResourceMemory) {
-		result.MemoryBytes = max(limits.Memory().Value()+defaults.MemoryBytes, requests.Memory().Value()) + kernelBytes
+		result.MemoryBytes = max(limits.Memory().Value()+defaults.MemoryBytes, requests.Memory().Value())
 	}
 	if isLimited(pod, corev1.ResourceCPU) {
 		result.MilliCPU = limits.Cpu().MilliValue()

@@ -24,6 +24,7 @@ import (
 
 	"paddock.dev/paddock/internal/node/gvisor"
 	"paddock.dev/paddock/internal/node/image"
+	"paddock.dev/paddock/internal/node/memory"
 	"paddock.dev/paddock/internal/node/network"
 	"paddock.dev/paddock/internal/node/snapshot"
 	"paddock.dev/paddock/internal/node/volume"
@@ -52,6 +53,7 @@ type Node struct {
 	Snapshots *snapshot.Keeper
 	Volumes   *volume.Manager
 	Space     *space.Guard
+	Memory    memory.Guard
 
 	turns turns
 }

@@ -49,8 +49,6 @@ type run struct {
 	stateDir string
 }
 
-var errOutOfMemory = errors.New("the sandbox ran out of memory")
-
 func (w *worker) newRun(ctx context.Context, sandbox *gvisor.Sandbox, record record, images []*image.Image, ip netip.Addr) *run {
 	r := &run{w: w, sandbox: sandbox, record: record, ip: ip, stateDir: sandbox.StateDir()}
 	r.alive, r.end = context.WithCancelCause(ctx)
@@ -86,9 +84,14 @@ func (w *worker) supervise(ctx, wanted context.Context, r *run) {
 	wanted, stopRestarts := context.WithCancel(wanted)
 	defer stopRestarts()
 	defer context.AfterFunc(r.alive, stopRestarts)()
-	if r.record.RestoredFrom != "" {
-		r.work.Go(r.awaitRestore)
-	}
+	r.work.Go(func() {
+		if r.record.RestoredFrom != "" {
+			r.awaitRestore()
+		}
+		r.capture.Lock()
+		defer r.capture.Unlock()
+		r.limit()
+	})
 	done := make(chan struct{})
 	r.work.Go(func() {
 		defer close(done)
@@ -135,18 +138,6 @@ func (w *worker) lose(end corev1.ContainerStateTerminated) {
 	}
 	w.warn("SandboxLost", end.Message)
 	w.updateForGood(func(s *state) { s.loseSandbox(pod, end) })
-}
-
-// outOfMemory returns an error if the host has killed part of the sandbox for want of memory.
-func (w *worker) outOfMemory() error {
-	if gvisor.OOMKills(string(w.uid)) == 0 {
-		return nil
-	}
-	if !gvisor.ReachedMemoryLimit(string(w.uid)) {
-		return fmt.Errorf("%w: it was within its own limit, but its node had no more to give", errOutOfMemory)
-	}
-	limit := limitsOf(w.current(), w.node.Defaults).MemoryBytes - kernelBytes
-	return fmt.Errorf("%w: its limit is %d MiB", errOutOfMemory, limit>>20)
 }
 
 func (r *run) awaitRestore() {

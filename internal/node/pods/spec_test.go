@@ -47,7 +47,6 @@ func TestLimits(t *testing.T) {
 		`{containers: [{name: a, ` + limited + `}], initContainers: [{name: i}]}`: {MemoryBytes: 100 * mi, MilliCPU: 500, CPUShares: 512},
 		`{containers: [{name: a}], ` + limited + `}`:                              {MemoryBytes: 100 * mi, MilliCPU: 500, CPUShares: 512},
 	} {
-		want.MemoryBytes += kernelBytes
 		if got := limitsOf(podOf(t, spec), Defaults{MemoryBytes: 1000 * mi}); got != want {
 			t.Errorf("%s: got %+v, want %+v", spec, got, want)
 		}

@@ -28,8 +28,10 @@ type Attempt struct {
 	Number uint32 `protobuf:"varint,1,opt,name=number,proto3" json:"number,omitempty"`
 	Ended  bool   `protobuf:"varint,2,opt,name=ended,proto3" json:"ended,omitempty"`
 	// As a shell reports it: 128 plus the signal's number if one killed the command.
-	ExitCode      int32  `protobuf:"varint,3,opt,name=exit_code,json=exitCode,proto3" json:"exit_code,omitempty"`
-	StartError    string `protobuf:"bytes,4,opt,name=start_error,json=startError,proto3" json:"start_error,omitempty"`
+	ExitCode   int32  `protobuf:"varint,3,opt,name=exit_code,json=exitCode,proto3" json:"exit_code,omitempty"`
+	StartError string `protobuf:"bytes,4,opt,name=start_error,json=startError,proto3" json:"start_error,omitempty"`
+	// Set if the command ended because a process of it was killed for its memory: which, and why.
+	OutOfMemory   string `protobuf:"bytes,5,opt,name=out_of_memory,json=outOfMemory,proto3" json:"out_of_memory,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -88,6 +90,13 @@ func (x *Attempt) GetExitCode() int32 {
 func (x *Attempt) GetStartError() string {
 	if x != nil {
 		return x.StartError
+	}
+	return ""
+}
+
+func (x *Attempt) GetOutOfMemory() string {
+	if x != nil {
+		return x.OutOfMemory
 	}
 	return ""
 }
@@ -754,13 +763,14 @@ var File_paddock_agent_v1_container_proto protoreflect.FileDescriptor
 
 const file_paddock_agent_v1_container_proto_rawDesc = "" +
 	"\n" +
-	" paddock/agent/v1/container.proto\x12\x10paddock.agent.v1\"u\n" +
+	" paddock/agent/v1/container.proto\x12\x10paddock.agent.v1\"\x99\x01\n" +
 	"\aAttempt\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\rR\x06number\x12\x14\n" +
 	"\x05ended\x18\x02 \x01(\bR\x05ended\x12\x1b\n" +
 	"\texit_code\x18\x03 \x01(\x05R\bexitCode\x12\x1f\n" +
 	"\vstart_error\x18\x04 \x01(\tR\n" +
-	"startError\"E\n" +
+	"startError\x12\"\n" +
+	"\rout_of_memory\x18\x05 \x01(\tR\voutOfMemory\"E\n" +
 	"\x10ConfigureRequest\x12\x10\n" +
 	"\x03env\x18\x01 \x03(\tR\x03env\x12\x1f\n" +
 	"\vworking_dir\x18\x02 \x01(\tR\n" +

@@ -1,0 +1,169 @@
+package kernel
+
+import (
+	"bytes"
+	"fmt"
+	"time"
+
+	"gvisor.dev/gvisor/pkg/abi/linux"
+	"gvisor.dev/gvisor/pkg/context"
+	"gvisor.dev/gvisor/pkg/sentry/fsimpl/tmpfs"
+	"gvisor.dev/gvisor/pkg/sentry/kernel/auth"
+	"gvisor.dev/gvisor/pkg/sentry/kernel/ipc"
+	"gvisor.dev/gvisor/pkg/sentry/kernel/pipe"
+	"gvisor.dev/gvisor/pkg/sentry/kernel/shm"
+	"gvisor.dev/gvisor/pkg/sentry/memmap"
+	"gvisor.dev/gvisor/pkg/sentry/pgalloc"
+	"gvisor.dev/gvisor/pkg/sentry/vfs"
+
+	"paddock.dev/paddock/runtime/gvisor/oom"
+)
+
+// What the kernel's heap holds for a process is not recorded. These are guesses, good enough to
+// tell the process that has filled it.
+const (
+	threadBytes     = 64 << 10
+	bufferBytes     = 64 << 10 // of a pipe or socket
+	descriptorBytes = 1 << 10
+	mappingBytes    = 256
+)
+
+// maxSyslogBytes is what the kernel's log keeps. The agent reads it at the end of each command.
+const maxSyslogBytes = 16 << 10
+
+// measurement is one pass over the processes.
+type measurement struct {
+	ctx       context.Context
+	residency *pgalloc.Residency
+	segments  map[*shm.Registry]map[int32][]ipc.ID
+}
+
+func (k *Kernel) measureProcesses() (processes []oom.Process) {
+	m := measurement{
+		ctx:       auth.ContextWithCredentials(k.SupervisorContext(), auth.NewRootCredentials(k.rootUserNamespace)),
+		residency: k.mf.NewResidency(),
+		segments:  map[*shm.Registry]map[int32][]ipc.ID{},
+	}
+	threads := map[*ThreadGroup][]*Task{}
+	for _, t := range k.tasks.Root.Tasks() {
+		if !t.tg.containerInit && t.addressSpace() != nil {
+			threads[t.tg] = append(threads[t.tg], t)
+		}
+	}
+	for _, tasks := range threads {
+		t := tasks[0]
+		usage := m.usage(t)
+		usage.Heap += int64(len(tasks)) * threadBytes
+		processes = append(processes, oom.Process{
+			ID: t.tg.Leader().StartTime().Nanoseconds(), Usage: usage, Adjustment: t.OOMScoreAdj(), Dying: t.dying(),
+			Kill: func(reason string) { m.kill(t, reason) },
+		})
+	}
+	return processes
+}
+
+// usage counts what ending the task's process would free, were it the only one to hold it.
+func (m *measurement) usage(t *Task) (usage oom.Usage) {
+	seen := map[memmap.Mappable]bool{}
+	count := func(object memmap.Mappable) {
+		switch shared := object.(type) {
+		case interface{ TransientBytes() int64 }:
+			if !seen[object] {
+				seen[object], usage.Pages = true, usage.Pages+shared.TransientBytes()
+			}
+		case *shm.Shm:
+			if !seen[object] {
+				seen[object], usage.Pages = true, usage.Pages+shared.CommittedBytes(m.residency)
+			}
+		}
+	}
+	if space := t.addressSpace(); space != nil {
+		usage.Pages, usage.PageTables = space.PrivateBytes(m.residency), space.PageTableBytes()
+		space.ForEachMappable(func(object memmap.Mappable) {
+			usage.Heap += mappingBytes
+			count(object)
+		})
+	}
+	m.forEachDescriptor(t, func(file *vfs.FileDescription) {
+		usage.Heap += descriptorBytes
+		if hasBuffer(file) {
+			usage.Heap += bufferBytes
+		}
+		count(tmpfs.MappableOf(file))
+	})
+	m.forEachCreatedSegment(t, func(segment *shm.Shm) { count(segment) })
+	return usage
+}
+
+func hasBuffer(file *vfs.FileDescription) bool {
+	switch file.Impl().(type) {
+	case *pipe.VFSPipeFD, interface{ State() uint32 }: // The package of sockets imports this one.
+		return true
+	}
+	return false
+}
+
+func (m *measurement) forEachDescriptor(t *Task, f func(*vfs.FileDescription)) {
+	t.mu.Lock()
+	table := t.fdTable
+	if table != nil {
+		table.IncRef()
+	}
+	t.mu.Unlock()
+	if table == nil {
+		return
+	}
+	defer table.DecRef(m.ctx)
+	for _, fd := range table.GetFDs(m.ctx) {
+		if file, _ := table.Get(fd); file != nil {
+			f(file)
+			file.DecRef(m.ctx)
+		}
+	}
+}
+
+func (m *measurement) forEachCreatedSegment(t *Task, f func(*shm.Shm)) {
+	namespace := t.GetIPCNamespace()
+	if namespace == nil {
+		return
+	}
+	defer namespace.DecRef(m.ctx)
+	registry := namespace.ShmRegistry()
+	if m.segments[registry] == nil {
+		m.segments[registry] = registry.IDsByCreator()
+	}
+	for _, id := range m.segments[registry][int32(t.tg.ID())] {
+		if segment := registry.FindByID(id); segment != nil {
+			f(segment)
+			segment.DecRef(m.ctx)
+		}
+	}
+}
+
+// kill also removes the System V segments that the process made, which would otherwise keep the
+// sandbox full. Whoever has one attached keeps it.
+func (m *measurement) kill(t *Task, reason string) {
+	command := t.command()
+	t.k.syslog.add(t.k.MonotonicClock().Now().Nanoseconds(), fmt.Sprintf("Out of memory in session %d: Killed process %d (%q): %s",
+		command.pidns.IDOfSession(command.Session()), command.pidns.IDOfThreadGroup(t.tg), t.tg.Leader().Name(), reason))
+	m.forEachCreatedSegment(t, func(segment *shm.Shm) { _ = segment.MarkDestroyed(m.ctx) })
+	_ = t.tg.SendForcedSignal(SignalInfoPriv(linux.SIGKILL)) // It may have ended since.
+}
+
+// command returns the task's ancestor that is a child of its container's first process.
+func (t *Task) command() *ThreadGroup {
+	for parent := t.Parent(); parent != nil && !parent.tg.containerInit; parent = t.Parent() {
+		t = parent
+	}
+	return t.tg
+}
+
+func (s *syslog) add(nanoseconds int64, message string) {
+	s.Log() // It writes its first lines only into an empty log.
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.msg = fmt.Appendf(s.msg, "<3>[%11.6f] %s\n", time.Duration(nanoseconds).Seconds(), message)
+	for len(s.msg) > maxSyslogBytes {
+		_, s.msg, _ = bytes.Cut(s.msg, []byte("\n"))
+	}
+}

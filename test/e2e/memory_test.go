@@ -1,0 +1,184 @@
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"paddock.dev/paddock/test/harness"
+)
+
+// createBystander makes a sandbox with a file, and a process that is larger than a shell.
+func (u cliUser) createBystander(name string, heapMiB int, flags ...string) (isWhole func()) {
+	u.Helper()
+	u.must(append([]string{"create", name}, flags...)...)
+	u.must("exec", name, "--", "sh", "-c", `echo work >/root/f; setsid python3 -c "$0" "$1" >/dev/null 2>&1 &`, counter, fmt.Sprint(heapMiB))
+	identity, count := u.awaitCounter(name), 1
+	return func() {
+		u.Helper()
+		count++
+		u.equal("the file of "+name, u.sh(name, "cat /root/f"), "work")
+		u.equal("answer of "+name, u.must("exec", name, "--", "timeout", "20", "bash", "-c", "cat </dev/tcp/127.0.0.1/8000"), fmt.Sprint(identity, " ", count))
+	}
+}
+
+const hogImports = "import ctypes, fcntl, mmap, os, socket, threading, time\nM = 1 << 20\n"
+
+// hogs take memory until they are killed, each in another way.
+var hogs = []struct{ name, python string }{
+	{"a heap", `x = [b'x' * M for _ in range(1 << 20)]`},
+	{"pages that were mapped long before", `m = mmap.mmap(-1, 8192 * M, mmap.MAP_PRIVATE)
+for step in 2 * M, 4096:
+    for i in range(0, len(m), step): m[i] = 1`},
+	{"a populated mapping", `m = mmap.mmap(-1, 8192 * M, mmap.MAP_PRIVATE | mmap.MAP_POPULATE); time.sleep(60)`},
+	{"a shared mapping", `m = mmap.mmap(-1, 8192 * M)
+for i in range(0, len(m), 4096): m[i] = 1`},
+	{"one read", `open('/dev/zero', 'rb', 0).readinto(mmap.mmap(-1, 2000 * M, mmap.MAP_PRIVATE)); time.sleep(60)`},
+	{"one write to a memfd", `os.write(os.memfd_create('m'), mmap.mmap(-1, 2000 * M, mmap.MAP_PRIVATE)); time.sleep(60)`},
+	{"small writes to a memfd", `f = os.memfd_create('m')
+while True: os.write(f, b'x' * M)`},
+	{"fallocate of a memfd", `os.posix_fallocate(os.memfd_create('m'), 0, 8192 * M); time.sleep(60)`},
+	{"System V segments", `c = ctypes.CDLL(None); c.shmat.restype = ctypes.c_void_p
+while True:
+    at = c.shmat(c.shmget(0, 4 * M, 0o600), None, 0); ctypes.memset(at, 1, 4 * M); c.shmdt(ctypes.c_void_p(at))`},
+	{"pipes", `while True: os.write(os.pipe()[1], b'x' * 65536)`},
+	{"threads", `for _ in range(16): threading.Thread(target=open('/dev/zero', 'rb', 0).readinto, args=[mmap.mmap(-1, 1000 * M, mmap.MAP_PRIVATE)]).start()
+time.sleep(60)`},
+}
+
+func TestMemoryHogDiesAlone(t *testing.T) {
+	u := newCLIUser(t)
+	isWhole := u.createBystander("box", 30, "--memory", "256Mi")
+	for _, hog := range hogs {
+		got := u.run("", "exec", "box", "--", "python3", "-c", hogImports+hog.python)
+		if got.Code != 137 || !strings.Contains(got.Stderr, `("python3") was killed`) || !strings.Contains(got.Stderr, "memory limit is 256 MiB") {
+			t.Errorf("%s: want 137 and the limit, got %v", hog.name, got)
+		}
+		isWhole()
+		u.must("exec", "box", "--", "python3", "-c", `x = b'x' * (180 << 20)`) // All of it has come back.
+		if t.Failed() {
+			t.Fatalf("after %s:\n%s", hog.name, u.sh("box", "dmesg"))
+		}
+	}
+	if got := u.run("", "exec", "box", "--", "sh", "-c", "kill -9 $$"); got.Code != 137 || got.Stderr != "" {
+		t.Errorf("a command that was killed for another reason: %v", got)
+	}
+}
+
+func TestMemoryHogsAtOnce(t *testing.T) {
+	u := newCLIUser(t)
+	u.must("create", "box", "--memory", "256Mi")
+	u.sh("box", "echo work >/root/f; setsid sleep 1000 >/dev/null 2>&1 &")
+	for _, hog := range []string{"tail /dev/zero", "dd if=/dev/zero of=/dev/null bs=1G"} {
+		got := u.run("", "exec", "box", "--", "sh", "-c", `for i in $(seq 40); do ($0; echo $?) & done | sort | uniq -c | xargs`, hog)
+		if strings.TrimSpace(got.Stdout) != "40 137" || !strings.Contains(got.Stderr, "256 MiB (and 39 more killed)") {
+			t.Errorf("40 of %q: %v", hog, got)
+		}
+		u.equal("what is left", u.sh("box", "echo $(cat /root/f; pgrep -xc sleep)"), "work 1")
+	}
+}
+
+func TestMemoryInFilesGivesENOSPC(t *testing.T) {
+	u := newCLIUser(t)
+	isWhole := u.createBystander("box", 50, "--memory", "128Mi")
+	for _, fill := range []struct{ script, cleanUp string }{
+		{"cat /dev/zero >/dev/shm/big", "rm /dev/shm/big"},
+		{"fallocate -l 120M /dev/shm/big", "rm /dev/shm/big"},
+		{"cat /dev/zero >/dev/big", "rm /dev/big"},
+		{"unshare -Urm sh -c 'mount -t tmpfs none /mnt; cat /dev/zero >/mnt/big'", "true"},
+	} {
+		if got := u.run("", "exec", "box", "--", "sh", "-c", fill.script); got.Code != 1 || !strings.Contains(got.Stderr, "No space left on device") {
+			t.Errorf("%s: %v", fill.script, got)
+		}
+		isWhole()
+		u.sh("box", fill.cleanUp+"; head -c 40M /dev/zero >/dev/shm/small; rm /dev/shm/small")
+	}
+
+	// Each file takes some of the kernel's memory, wherever its contents are.
+	u.must("create", "files", "--memory", "32Mi")
+	got := u.run("", "exec", "files", "--", "perl", "-e", `mkdir "/t"; open F, ">/t/" . $n++ or die "$!\n" while 1`)
+	if !strings.Contains(got.Stderr, "No space left on device") {
+		t.Errorf("making files without end: %v", got)
+	}
+	u.sh("files", "rm -r /t; until touch /more; do sleep 0.1; done")
+}
+
+func TestMemoryOfACaptureIsNotTheWorkloads(t *testing.T) {
+	u := newCLIUser(t)
+	isWhole := u.createBystander("full", 60, "--memory", "128Mi", "--cpu", "900m")
+	u.must("exec", "full", "--", "perl", "-e", `for (1..40000) { mkdir $d = "/root/t" . int($_ / 100); open F, ">$d/$_" or die $! }`)
+	limits := u.cgroupLimits("full")
+	u.must("snapshot", "full")
+	isWhole()
+	u.must("pause", "full")
+	u.must("resume", "full")
+	isWhole()
+	u.equal("files", u.sh("full", "find /root/t* -type f | wc -l"), "40000")
+	u.must("snapshot", "full")
+	u.equal("the cgroup's limits afterwards", u.cgroupLimits("full"), limits)
+	u.equal("the cgroup's limits", limits, fmt.Sprint(2*(128+48)<<20+1<<30, " 90000"))
+	if got := u.run("", "exec", "full", "--", "tail", "/dev/zero"); got.Code != 137 || !strings.Contains(got.Stderr, "limit is 128 MiB") {
+		t.Errorf("a hog after a restore: %v", got)
+	}
+}
+
+func (u cliUser) cgroupLimits(sandbox string) string {
+	u.Helper()
+	uid := string(u.pod(sandbox).UID)
+	return firstWord(u.T, "/sys/fs/cgroup/paddock/"+uid+"/memory.max", "/sys/fs/cgroup/memory/paddock/"+uid+"/memory.limit_in_bytes") + " " +
+		firstWord(u.T, "/sys/fs/cgroup/paddock/"+uid+"/cpu.max", "/sys/fs/cgroup/cpu/paddock/"+uid+"/cpu.cfs_quota_us")
+}
+
+// firstWord reads whichever of the files exists.
+func firstWord(t *testing.T, paths ...string) string {
+	t.Helper()
+	text, err := os.ReadFile(append(glob(t, paths...), paths[0])[0])
+	if err != nil {
+		t.Fatal(err)
+	}
+	return strings.Fields(string(text))[0]
+}
+
+func TestMemoryHogIsNamedToAModel(t *testing.T) {
+	u := newCLIUser(t)
+	u.must("create", "box", "--memory", "64Mi")
+	got := u.model(u.overStdio(), "").shell("box", "tail /dev/zero")
+	if got.ExitCode == nil || *got.ExitCode != 137 || !strings.Contains(got.Stderr, "memory limit is 64 MiB") {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestMemoryOfTheNodeRunsOut(t *testing.T) {
+	u := newCLIUser(t)
+	var areWhole []func()
+	for i := range 3 {
+		areWhole = append(areWhole, u.createBystander(fmt.Sprint("box", i), 20))
+	}
+	total := glob(t, "/sys/fs/cgroup/paddock/memory.max", "/sys/fs/cgroup/memory/paddock/memory.limit_in_bytes")[0]
+	usual := firstWord(t, total)
+	u.check(os.WriteFile(total, []byte(strconv.Itoa(1<<30)), 0))
+	t.Cleanup(func() { u.check(os.WriteFile(total, []byte(usual), 0)) })
+	time.Sleep(1500 * time.Millisecond) // A node that had plenty of room looks once a second.
+
+	results := make(chan harness.Result)
+	for i := range areWhole {
+		go func() { results <- u.run("", "exec", fmt.Sprint("box", i), "--", "tail", "/dev/zero") }()
+	}
+	for range areWhole {
+		if got := <-results; got.Code != 137 || !strings.Contains(got.Stderr, "the node has run out of memory") {
+			t.Errorf("a hog within its own limit: %v", got)
+		}
+	}
+	for _, isWhole := range areWhole {
+		isWhole()
+	}
+	u.await("because the node ran out of memory", "get", "events")
+
+	u.run("", "exec", "box0", "--", "sh", "-c", "cat /dev/zero >/dev/shm/big")
+	u.equal("the file of the sandbox that filled /dev/shm", u.sh("box0", "rm /dev/shm/big; cat /root/f"), "work")
+	areWhole[1]()
+	areWhole[2]()
+}
