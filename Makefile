@@ -63,6 +63,7 @@ spare-time:
 unit: build $(CONDA) ## Run the unit tests, with the race detector
 	node --test --test-isolation=none 'console/src/**/*.test.ts'
 	CGO_ENABLED=1 hack/isolated go test -race -vet=off $(UNIT_PACKAGES)
+	CGO_ENABLED=1 go test -C runtime/gvisor -race -vet=off ./...
 
 e2e: dist sdk cluster browser ## Run the end-to-end tests
 	go mod download -C test/agentsandbox

@@ -12,11 +12,13 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
+	extv1 "paddock.dev/paddock/api/extensions/v1beta1"
 	"paddock.dev/paddock/internal/frontdoor/e2b/base"
 	"paddock.dev/paddock/internal/sandbox/provision"
 	"paddock.dev/paddock/internal/sandbox/verbs"
@@ -55,6 +57,10 @@ func key(name string) client.ObjectKey { return client.ObjectKey{Namespace: name
 
 func ledgerCommand() []string { return []string{"perl", "-e", ledger} }
 
+func ledgerLimits() corev1.ResourceRequirements {
+	return corev1.ResourceRequirements{Limits: corev1.ResourceList{corev1.ResourceMemory: resource.MustParse("48Mi")}}
+}
+
 // clear returns once no Pod is left of the pool that "paddock up" fills in its own time.
 func (d *door) clear(ctx context.Context) error {
 	if err := provision.DeletePool(ctx, d, key(base.Name)); err != nil {
@@ -72,7 +78,10 @@ func (d *door) clear(ctx context.Context) error {
 }
 
 func (d *door) createPool(ctx context.Context) error {
-	if _, err := provision.TemplateFromImage(ctx, d, key(poolName), "", ledgerCommand()); err != nil {
+	template := &extv1.SandboxTemplate{Namespace: namespace, Name: poolName}
+	template.Spec.PodTemplate.Spec = verbs.ImagePod("", ledgerCommand())
+	template.Spec.PodTemplate.Spec.Containers[0].Resources = ledgerLimits()
+	if err := d.Create(ctx, template); err != nil {
 		return err
 	}
 	pool, err := provision.CreatePool(ctx, d, key(poolName), poolName, poolSize)

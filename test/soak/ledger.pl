@@ -1,8 +1,10 @@
 # Keeps a list of numbers in memory and on disk, and answers each request with both.
 # POST /N adds N, unless a request with a higher number has come first. GET /N only reads.
+# PUT /N also starts a process that takes memory until it is killed, which must not harm this one.
 # It is Perl, which starts sooner than Python and makes a smaller snapshot.
 use Socket;
 $SIG{PIPE} = "IGNORE";
+$SIG{CHLD} = sub { local ($?, $!); $? == 9 or die "a hog ended with $?" while waitpid(-1, 1) > 0 };
 my ($identity, $highest, @memory, %clients) = (int rand 2**48, 0);
 open my $disk, "+>>", "/root/ledger" or die $!;
 socket my $server, PF_INET, SOCK_STREAM, 0 or die $!;
@@ -11,6 +13,7 @@ listen $server, 16 or die $!;
 
 sub answer {
     my ($method, $number) = @_;
+    exec "tail", "/dev/zero" if $method eq "PUT" && !(fork // die $!);
     if ($number > $highest) {
         $highest = $number;
         if ($method eq "POST") {

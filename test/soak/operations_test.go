@@ -20,6 +20,9 @@ import (
 func (u *user) write(ctx context.Context, sb *sandbox) error { return u.use(ctx, "write", sb) }
 func (u *user) read(ctx context.Context, sb *sandbox) error  { return u.use(ctx, "read", sb) }
 
+// hog returns as the hog starts, so that the next verb may find the sandbox at its limit.
+func (u *user) hog(ctx context.Context, sb *sandbox) error { return u.use(ctx, "hog", sb) }
+
 func (u *user) use(ctx context.Context, kind string, sb *sandbox) error {
 	if outcome, err := u.send(ctx, kind, sb); outcome == model.Acknowledged || err != nil {
 		return err
@@ -27,9 +30,9 @@ func (u *user) use(ctx context.Context, kind string, sb *sandbox) error {
 	return u.settle(ctx, sb)
 }
 
-// send makes one read or write, and checks the answer.
+// send makes one request of the ledger, and checks the answer.
 func (u *user) send(ctx context.Context, kind string, sb *sandbox) (model.Outcome, error) {
-	method := map[string]string{"read": http.MethodGet, "write": http.MethodPost}[kind]
+	method := map[string]string{"read": http.MethodGet, "write": http.MethodPost, "hog": http.MethodPut}[kind]
 	u.requests++
 	var contents model.Contents
 	outcome, err := u.attempt(ctx, kind, sb.name, func(ctx context.Context) (err error) {
@@ -72,7 +75,7 @@ func (u *user) amidWrites(ctx context.Context, kind string, sb *sandbox, request
 }
 
 func (u *user) create(ctx context.Context, _ *sandbox) error {
-	_, err := u.start(ctx, "create", model.State{}, verbs.CreateOptions{Command: ledgerCommand()})
+	_, err := u.start(ctx, "create", model.State{}, verbs.CreateOptions{Command: ledgerCommand(), Resources: ledgerLimits()})
 	return err
 }
 

@@ -143,7 +143,7 @@ func (t *tally) awaitVerb(ctx context.Context, fault string, fraction float64) (
 		since := time.Now()
 		err := t.await(ctx, func() bool {
 			for r := range t.underWay {
-				if r.kind != "read" && r.kind != "write" && r.began.After(since) {
+				if !slices.Contains([]string{"read", "write", "hog"}, r.kind) && r.began.After(since) {
 					verb = r
 				}
 			}

@@ -52,6 +52,7 @@ func (u *user) choices(sb *sandbox) []choice {
 	return []choice{
 		{"write", 130, running, u.write},
 		{"read", 110, running, u.read},
+		{"hog", 8, running, u.hog},
 		{"create", 2, room, u.create},
 		{"claim", 5, room, u.claim},
 		{"restore", 3, room && u.saved != nil, u.restore},

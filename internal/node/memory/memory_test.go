@@ -1,0 +1,135 @@
+package memory
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"paddock.dev/paddock/internal/node/gvisor"
+)
+
+func TestRoom(t *testing.T) {
+	for name, test := range map[string]struct {
+		pools []gvisor.Pool
+		want  int64
+	}{
+		"a small total":   {[]gvisor.Pool{{Bytes: 1024 * mib, FreeBytes: 1000 * mib}}, 744},
+		"a large total":   {[]gvisor.Pool{{Bytes: 32768 * mib, FreeBytes: 1000 * mib}}, -536},
+		"a small machine": {[]gvisor.Pool{{Bytes: 2048 * mib, FreeBytes: 200 * mib, Machine: true}}, 72},
+		"the least":       {[]gvisor.Pool{{Bytes: 32768 * mib, FreeBytes: 600 * mib, Machine: true}, {Bytes: 1024 * mib, FreeBytes: 1000 * mib}}, 88},
+	} {
+		if got := room(test.pools) / mib; got != test.want {
+			t.Errorf("%s: got %d MiB, want %d", name, got, test.want)
+		}
+	}
+}
+
+func TestInterval(t *testing.T) {
+	for left, want := range map[int64]time.Duration{-mib: minInterval, 0: minInterval, 2048 * mib: 250 * time.Millisecond, room(nil): maxInterval} {
+		if got := interval(left, 2); got != want {
+			t.Errorf("with %d bytes: got %s, want %s", left, got, want)
+		}
+	}
+}
+
+func TestAttempts(t *testing.T) {
+	var got []string
+	for _, a := range attempts([]holder{
+		{Sandbox{UID: "tiny"}, 10 * mib, false},
+		{Sandbox{UID: "reserved", RequestBytes: 2000 * mib}, 1900 * mib, false},
+		{Sandbox{UID: "growing"}, 300 * mib, true},
+		{Sandbox{UID: "large"}, 900 * mib, false},
+	}) {
+		got = append(got, fmt.Sprint(a.UID, " ", a.leastBytes/mib))
+	}
+	if want := []string{"large 16", "growing 16", "reserved 16", "growing 0"}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+// kernel has files, and processes from the largest down.
+type kernel struct {
+	mu        sync.Mutex
+	files     int64
+	processes []int64
+	stalls    int
+}
+
+func (k *kernel) MemoryBytes() (int64, error) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	total := k.files
+	for _, bytes := range k.processes {
+		total += bytes
+	}
+	return total, nil
+}
+
+func (k *kernel) StallMemory(context.Context, time.Duration) error {
+	k.change(func() { k.stalls++ })
+	return nil
+}
+
+func (k *kernel) KillLargest(_ context.Context, least int64) (err error) {
+	k.change(func() {
+		if len(k.processes) == 0 || k.processes[0] < least {
+			err = errors.New("none")
+		} else {
+			k.processes = k.processes[1:]
+		}
+	})
+	return err
+}
+
+func (k *kernel) change(f func()) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	f()
+}
+
+func TestGuard(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		hog, idle := &kernel{processes: []int64{600 * mib, 100 * mib, mib}}, &kernel{processes: []int64{100 * mib, mib}}
+		pools := func() ([]gvisor.Pool, error) {
+			a, _ := hog.MemoryBytes()
+			b, _ := idle.MemoryBytes()
+			return []gvisor.Pool{{Bytes: 1024 * mib, FreeBytes: 1024*mib - a - b}}, nil
+		}
+		var g Guard
+		killed := make(chan types.UID, 10)
+		go g.Run(t.Context(), pools, func() []Sandbox {
+			return []Sandbox{{idle, "idle", 0, func() { killed <- "idle" }}, {hog, "hog", 0, func() { killed <- "hog" }}}
+		})
+		expect := func(when string, short bool, want ...types.UID) {
+			t.Helper()
+			time.Sleep(2 * maxInterval)
+			var got []types.UID
+			for len(killed) > 0 {
+				got = append(got, <-killed)
+			}
+			if !slices.Equal(got, want) || errors.Is(g.Check(), ErrShort) != short {
+				t.Errorf("%s: killed %q, want %q, and Check gives %v", when, got, want, g.Check())
+			}
+		}
+
+		expect("with a hog", false, "hog")
+		idle.change(func() {
+			if idle.stalls == 0 {
+				t.Error("the other sandbox was not stalled meanwhile")
+			}
+		})
+		hog.change(func() { hog.files = 800 * mib })
+		expect("with files that no kill frees", true, "hog", "idle")
+		hog.change(func() { hog.files += 20 * mib })
+		expect("with files that still grow", true, "hog")
+		hog.change(func() { hog.files = 0 })
+		expect("once they are removed", false)
+	})
+}
