@@ -139,7 +139,7 @@ func (f *form) advance() (err error) {
 			return nil
 		}
 	}
-	if err == io.EOF {
+	if err == io.EOF { //nolint:errorlint // Only a bare EOF is the form's end.
 		_, err = io.Copy(io.Discard, f.body)
 	} else if errors.Is(err, io.EOF) { // A wrapped EOF is a body that is cut short.
 		err = io.ErrUnexpectedEOF
