@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
@@ -60,7 +61,7 @@ func (v View) Judge(sb *agentsv1.Sandbox, pod *corev1.Pod, snap *paddockv1.Sandb
 // required returns every record that binds a Sandbox, the most recent first.
 func (v View) required(sb *agentsv1.Sandbox, snap *paddockv1.SandboxSnapshot) []*agentsv1.Confinement {
 	own, inherited, origin := sb.Status.Confinement, snap.Confinement(), originOf(snap)
-	if own == nil && (inherited == nil || origin != nil && origin.TemplateName != template.NameOf(sb)) {
+	if own == nil && (inherited == nil || origin == nil || origin.TemplateName != template.NameOf(sb)) {
 		own = v.impliedByLabels(sb)
 	}
 	if inherited == nil && origin != nil {
@@ -93,27 +94,38 @@ func (v View) impliedByLabels(sb *agentsv1.Sandbox) *agentsv1.Confinement {
 // widening describes traffic that a copy would have, that its source lacked and that nobody chose
 // to give it. To add a label, or to write rules in a template, is to choose.
 func (v View) widening(sb *agentsv1.Sandbox, podLabels labels.Set, snap *paddockv1.SandboxSnapshot) string {
-	inherited, origin := snap.Confinement(), originOf(snap)
-	if inherited == nil || origin == nil {
+	inherited := snap.Confinement()
+	if inherited == nil || snap.Spec.Source.SandboxUID == sb.UID {
 		return ""
 	}
-	t := v.Templates[template.NameOf(sb)]
-	hasDefaultRules := t != nil && t.Name != origin.TemplateName && template.Managed(t) && t.Spec.NetworkPolicy == nil
-	if hasDefaultRules && inherited.Egress != nil && !inherited.Egress.Internet {
+	t, egress := v.Templates[template.NameOf(sb)], inherited.Egress
+	hasDefaultRules := podLabels.Has(agentsv1.SandboxTemplateRefHashLabel) && t != nil && template.Managed(t) && t.Spec.NetworkPolicy == nil
+	if hasDefaultRules && egress != nil && !egress.Internet && !slices.Contains(egress.Policies, template.PolicyName(t)) {
 		return fmt.Sprintf("the source of snapshot %q could not reach the whole internet, and SandboxTemplate %q allows that by default: give the template a networkPolicy", snap.Name, t.Name)
 	}
-	source := PodLabels(SourceOf(snap))
 	for _, d := range directions {
-		if *field(inherited, d) == nil {
+		isolation := *field(inherited, d)
+		if isolation == nil {
 			continue
 		}
 		for _, p := range v.Selecting(podLabels, d) {
-			if allowsAny(p, d) && !Selects(p, source) && !Selects(p, labels.Merge(source, podLabels)) {
-				return fmt.Sprintf("NetworkPolicy %q selects this sandbox only because it lacks a label that the source of snapshot %q had", p.Name, snap.Name)
+			if allowsAny(p, d) && !slices.Contains(isolation.Policies, p.Name) && selectsForLackOfLabel(p, podLabels, snap) {
+				return fmt.Sprintf("NetworkPolicy %q selects this sandbox for lacking a label, and did not select the source of snapshot %q", p.Name, snap.Name)
 			}
 		}
 	}
 	return ""
+}
+
+// selectsForLackOfLabel reports whether a policy that selects a copy would not if it had its source's labels.
+func selectsForLackOfLabel(p *networkingv1.NetworkPolicy, podLabels labels.Set, snap *paddockv1.SandboxSnapshot) bool {
+	if originOf(snap) == nil { // A pause does not record labels, so the source may have had any.
+		return slices.ContainsFunc(p.Spec.PodSelector.MatchExpressions, func(r metav1.LabelSelectorRequirement) bool {
+			return r.Operator == metav1.LabelSelectorOpNotIn || r.Operator == metav1.LabelSelectorOpDoesNotExist
+		})
+	}
+	source := PodLabels(SourceOf(snap))
+	return !Selects(p, source) && !Selects(p, labels.Merge(source, podLabels))
 }
 
 // isolationBy returns nil if there are no policies.

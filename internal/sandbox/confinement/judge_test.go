@@ -56,8 +56,8 @@ func recorded(sb *agentsv1.Sandbox, c agentsv1.Confinement) *agentsv1.Sandbox {
 
 func snapshotOf(sb *agentsv1.Sandbox) *paddockv1.SandboxSnapshot {
 	return &paddockv1.SandboxSnapshot{Name: "snap", Spec: paddockv1.SandboxSnapshotSpec{SandboxName: "source", Source: &paddockv1.SnapshotSource{
-		Confinement: sb.Status.Confinement,
-		Origin:      &paddockv1.SnapshotOrigin{Labels: sb.Labels, TemplateName: template.NameOf(sb), Blueprint: sb.Spec.SandboxBlueprint},
+		SandboxUID: "source", Confinement: sb.Status.Confinement,
+		Origin: &paddockv1.SnapshotOrigin{Labels: sb.Labels, TemplateName: template.NameOf(sb), Blueprint: sb.Spec.SandboxBlueprint},
 	}}}
 }
 
@@ -91,6 +91,10 @@ func TestJudge(t *testing.T) {
 	plain, fromShut, fromUnmanaged := labelled(nil), template.NewSandbox(shut), template.NewSandbox(unmanaged)
 	denied := recorded(offline, egressBy("deny"))
 	chosen := &extv1.SandboxTemplate{Name: "chosen", Spec: extv1.SandboxTemplateSpec{NetworkPolicy: &extv1.NetworkPolicySpec{Egress: internet}}}
+	ownRules := labelled(labels.Set{"net": "off"})
+	ownRules.Annotations = template.NewSandbox(standard).Annotations
+	pause, resumed := snapshotOf(denied), recorded(plain, egressBy("deny"))
+	pause.Spec.Source.Origin, resumed.UID = nil, pause.Spec.Source.SandboxUID
 	for name, test := range map[string]struct {
 		view    View
 		sandbox *agentsv1.Sandbox
@@ -156,6 +160,21 @@ func TestJudge(t *testing.T) {
 		"a copy under rules that a template spells out": {
 			view: View{policies{policyOf(chosen, internet)}, templates{"chosen": chosen}}, sandbox: template.NewSandbox(chosen),
 			snap: snapshotOf(denied), want: withInternet(bothBy("chosen-network-policy")),
+		},
+
+		"a copy with rules in place of its template's": {
+			view: View{policies{policyOf(standard, internet), offlinePolicy}, templates{"standard": standard}}, sandbox: ownRules,
+			snap: snapshotOf(recorded(ownRules, egressBy("deny"))), want: egressBy("deny"),
+		},
+		"a copy of a pause, under default rules": {
+			view: View{policies{policyOf(standard, internet)}, templates{"standard": standard}}, sandbox: template.NewSandbox(standard),
+			snap: pause, want: withInternet(bothBy("standard-network-policy")), refusal: less,
+		},
+		"a copy of a pause, selected for lacking a label": {
+			view: View{Policies: policies{egressPolicy("rest", "!net", internet)}}, sandbox: plain, snap: pause, want: withInternet(egressBy("rest")), refusal: less,
+		},
+		"a resume under a policy that was written meanwhile": {
+			view: View{Policies: policies{egressPolicy("rest", "!net", internet)}}, sandbox: resumed, snap: pause, want: withInternet(egressBy("rest")),
 		},
 
 		"a snapshot with no record": {sandbox: plain, snap: snapshotOf(plain)},

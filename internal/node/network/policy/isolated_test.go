@@ -17,7 +17,7 @@ func TestAnIsolatedPodNeverGetsTheDefaults(t *testing.T) {
 		"misspelt":       {},
 	} {
 		s, k := cluster(), newKernel()
-		s.SetPolicy(Compile(parse(t, "a", "open", "{policyTypes: [Ingress, Egress], ingress: [{}], egress: [{}]}")))
+		s.SetPolicy(Compile(parse(t, "open", "{policyTypes: [Ingress, Egress], ingress: [{}], egress: [{}]}")))
 		pod := &corev1.Pod{Namespace: "a", Labels: s.pods["web"].Labels, Annotations: map[string]string{paddockv1.IsolatedAnnotation: value}}
 		s.SetPod("web", Local(pod, addrs["web"]))
 		check := func(when string, egress, ingress bool) {

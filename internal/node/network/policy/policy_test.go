@@ -36,10 +36,10 @@ var (
 	hostAddrs = []netip.Addr{addrs["uplink"], addrs["host"], addrs["public-host"]}
 )
 
-func parse(t *testing.T, namespace, name, spec string) *networkingv1.NetworkPolicy {
+func parse(t *testing.T, name, spec string) *networkingv1.NetworkPolicy {
 	t.Helper()
 	np := &networkingv1.NetworkPolicy{}
-	np.Namespace, np.Name = namespace, name
+	np.Namespace, np.Name = "a", name
 	if err := yaml.UnmarshalStrict([]byte(spec), &np.Spec); err != nil {
 		t.Fatal(err)
 	}
@@ -132,7 +132,7 @@ func TestConnections(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s, k := cluster(), newKernel(hostAddrs...)
 			for i, spec := range tt.policies {
-				s.SetPolicy(Compile(parse(t, "a", fmt.Sprint(i), spec)))
+				s.SetPolicy(Compile(parse(t, fmt.Sprint(i), spec)))
 			}
 			k.apply(t, s.Whole())
 			for want, connections := range map[bool][]string{true: tt.allow, false: tt.deny} {
@@ -158,7 +158,7 @@ func TestAPolicyOfItsOwnCostsAPodOnlyElements(t *testing.T) {
 	s := cluster()
 	for i := range 50 {
 		id := fmt.Sprint("s", i)
-		s.SetPolicy(Compile(parse(t, "a", id, "{podSelector: {matchLabels: {id: "+id+"}}, policyTypes: [Egress], egress: [{ports: [{port: 443}]}]}")))
+		s.SetPolicy(Compile(parse(t, id, "{podSelector: {matchLabels: {id: "+id+"}}, policyTypes: [Egress], egress: [{ports: [{port: 443}]}]}")))
 		s.SetPod(types.UID(id), Pod{
 			Namespace: "a", Labels: labels.Set{"id": id}, Addr: netip.AddrFrom4([4]byte{10, 200, 0, byte(100 + i)}), Local: true,
 		})
@@ -170,7 +170,7 @@ func TestAPolicyOfItsOwnCostsAPodOnlyElements(t *testing.T) {
 }
 
 func TestAPolicyOverTheLimitIsolates(t *testing.T) {
-	np := parse(t, "a", "huge", "{podSelector: {matchLabels: {app: web}}, policyTypes: [Egress], egress: [{}]}")
+	np := parse(t, "huge", "{podSelector: {matchLabels: {app: web}}, policyTypes: [Egress], egress: [{}]}")
 	np.Spec.Egress[0].Ports = make([]networkingv1.NetworkPolicyPort, MaxEntries)
 	s, k := cluster(), newKernel()
 	s.SetPolicy(Compile(np))
