@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -21,8 +22,16 @@ func (s *Sandbox) Freeze(ctx context.Context) error { return s.call(ctx, "Pause"
 // Thaw undoes one Freeze.
 func (s *Sandbox) Thaw(ctx context.Context) error { return s.call(ctx, "Resume", nil) }
 
-// AwaitRestore returns once a restored sandbox has loaded every page.
-func (s *Sandbox) AwaitRestore(ctx context.Context) error { return s.call(ctx, "WaitRestore", nil) }
+// AwaitRestore returns once a restored sandbox has loaded every page, or with ErrStalled.
+func (s *Sandbox) AwaitRestore(ctx context.Context) error {
+	ctx, stop := s.WhileProgressing(ctx)
+	defer stop()
+	err := s.call(ctx, "WaitRestore", nil)
+	if err != nil && errors.Is(context.Cause(ctx), ErrStalled) {
+		return ErrStalled
+	}
+	return err
+}
 
 // connect fails only if the sandbox or ctx has ended, so that no caller is left wondering whether a
 // sandbox that it still has is frozen.
@@ -61,7 +70,8 @@ func (s *Sandbox) call(ctx context.Context, method string, argument any, fds ...
 		return fmt.Errorf("%w: %w", ErrGone, err)
 	}
 	if !reply.Success {
-		return errors.New(reply.Err)
+		cause, _, _ := strings.Cut(reply.Err, ":\ngoroutine ") // A failed save adds its Go stack.
+		return errors.New(cause)
 	}
 	return nil
 }

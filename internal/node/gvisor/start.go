@@ -19,7 +19,7 @@ import (
 // Start boots a sandbox, and returns once the agent of each container is listening. If checkpoint
 // is not empty, the sandbox is restored from that directory; its pages go on loading afterwards.
 // The caller calls Sandbox.Limit once they have, or at once after a cold start.
-// The caller calls Remove, whether Start succeeds or not.
+// It fails with ErrStalled if it makes no progress. The caller calls Remove, whatever the outcome.
 func (h *Host) Start(ctx context.Context, spec *Spec, checkpoint string) (*Sandbox, error) {
 	if err := os.MkdirAll(stateDir(spec.ID), 0o700); err != nil {
 		return nil, err
@@ -27,6 +27,8 @@ func (h *Host) Start(ctx context.Context, spec *Spec, checkpoint string) (*Sandb
 	if checkpoint != "" {
 		defer liftLimitsOnceRead(spec.ID, spec.Limits)()
 	}
+	ctx, stop := whileProgressing(ctx, spec.ID)
+	defer stop()
 	for i := range spec.Containers {
 		if err := h.startContainer(ctx, spec, i, checkpoint); err != nil {
 			return nil, err

@@ -37,38 +37,72 @@ func (m *Manager) Capture(ctx context.Context, object *paddock.SandboxSnapshot, 
 		return snapshot.Contents{}, err
 	}
 	defer done()
-	r.capture.Lock()
-	defer r.capture.Unlock()
+
+	// A save that stalls is left to end by itself: its freeze must reach the sandbox before the thaw,
+	// and its limits must stay lifted.
+	progressing, stop := r.sandbox.WhileProgressing(context.WithoutCancel(ctx))
+	defer stop()
+	saved := make(chan error, 1)
+	go func() {
+		r.capture.Lock()
+		defer r.capture.Unlock()
+		if progressing.Err() == nil { // Otherwise its Release may have come already.
+			saved <- r.save(ctx, object, dir)
+		}
+	}()
+	select {
+	case err = <-saved:
+	case <-progressing.Done():
+		err = context.Cause(progressing)
+	}
+	if err != nil {
+		return snapshot.Contents{}, fmt.Errorf("saving the sandbox: %w", err)
+	}
+	return r.record.Contents, nil
+}
+
+// save needs r.capture.
+func (r *run) save(ctx context.Context, object *paddock.SandboxSnapshot, dir string) error {
 	if _, moving := object.Annotations[paddock.MoveAnnotation]; moving && r.frozenBy == "" {
 		r.letCallsFinish(ctx)
 	}
 	if object.Spec.Purpose == paddock.PurposePause {
 		if err := r.freezeFor(object.UID); err != nil {
-			return snapshot.Contents{}, err
+			return err
 		}
 	} else if r.frozenBy == "" {
 		r.stillness.Add(1)
 		defer r.stillness.Add(1)
 	}
 	defer r.limit()
-	if err := r.sandbox.LiftLimits(w.limits()); err != nil {
-		return snapshot.Contents{}, fmt.Errorf("lifting the sandbox's limits: %w", err)
+	if err := r.sandbox.LiftLimits(r.w.limits()); err != nil {
+		return fmt.Errorf("lifting its limits: %w", err)
 	}
-	if err := r.sandbox.Checkpoint(ctx, dir); err != nil {
-		return snapshot.Contents{}, fmt.Errorf("saving the sandbox: %w", err)
-	}
-	return r.record.Contents, nil
+	return r.sandbox.Checkpoint(ctx, dir)
 }
 
-// Release implements snapshot.Sources.
+// Release implements snapshot.Sources. A sandbox that has stalled is thawed whenever it goes on, and
+// does not keep the failure of its snapshot from being reported.
 func (m *Manager) Release(pod, snapshot types.UID) {
-	if w := m.worker(pod); w != nil {
-		w.mu.Lock()
-		r := w.run
-		w.mu.Unlock()
-		if r != nil {
-			r.thaw(snapshot)
-		}
+	const maxWait = 5 * time.Second
+	w := m.worker(pod)
+	if w == nil {
+		return
+	}
+	w.mu.Lock()
+	r := w.run
+	w.mu.Unlock()
+	if r == nil {
+		return
+	}
+	thawed := make(chan struct{})
+	go func() {
+		defer close(thawed)
+		r.thaw(snapshot)
+	}()
+	select {
+	case <-thawed:
+	case <-time.After(maxWait):
 	}
 }
 
