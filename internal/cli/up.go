@@ -7,7 +7,9 @@ import (
 	"os/signal"
 	"syscall"
 
+	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"paddock.dev/paddock/internal/local"
 )
@@ -32,6 +34,8 @@ A second Ctrl-C stops waiting, and leaves the rest running.
 			if _, _, err := p.logs.parse(); err != nil {
 				return err
 			}
+			// With no logger, controller-runtime prints a stack trace if a start takes more than 30 s.
+			log.SetLogger(logr.Discard())
 			opts.LogFlags = []string{"--log-format=" + p.logs.format, "--log-level=" + p.logs.level}
 			serving, patience, release := interruptions(context.WithoutCancel(cmd.Context()))
 			defer release()
