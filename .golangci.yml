@@ -2,6 +2,8 @@ version: "2"
 
 run:
   timeout: 20m
+  build-tags:
+    - systemd
 
 linters:
   default: standard

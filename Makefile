@@ -18,13 +18,14 @@ AGENT := bin/libexec/runtime/paddock-agent
 BUCKET := bin/libexec/paddock-bucket
 BASE_IMAGE := bin/libexec/base-image.tar
 IMAGE_ROOT := .cache/image-root.tar
+VM_IMAGE := .cache/vm/root.img
 CONDA := .cache/conda/installed
 SDK := test/sdk/node_modules/.package-lock.json
 CONSOLE := internal/frontdoor/console/web/bundle/console.js
 CONSOLE_PACKAGES := console/node_modules/.package-lock.json
 GENERATORS := bin/tools/controller-gen bin/tools/protoc-gen-go bin/tools/protoc-gen-connect-go $(CONDA)
 
-.PHONY: help build dist install run test unit e2e sdk cluster browser fuzz generate generated style spare-time lint soak bench clean packages FORCE
+.PHONY: help build dist install run test unit e2e sdk cluster browser fuzz generate generated style spare-time lint soak hosts bench clean packages FORCE
 
 help: ## List the targets
 	@sed -n 's/^\([a-z0-9]*\):.*## /\1\t/p' Makefile | expand -t 10
@@ -73,6 +74,16 @@ e2e: dist sdk cluster browser ## Run the end-to-end tests
 soak: build ## Check 10,000 random operations, from SEED, through 200 kills (as root)
 	hack/isolated go test -vet=off -count=1 -timeout=0 -v ./test/soak -seed='$(SEED)' -operations=10000 -kills=200
 
+# Each is a script in test/hosts.
+HOSTS := cgroup2
+ifneq ($(and $(filter hosts,$(MAKECMDGOALS)),$(filter-out $(HOSTS),$(ONLY))),)
+$(error unknown host "$(filter-out $(HOSTS),$(ONLY))": ONLY takes $(HOSTS))
+endif
+
+hosts: build $(VM_IMAGE) ## Test on other kinds of host, or ONLY on one: cgroup2 (as root)
+	@hack/install-packages hosts
+	for host in $(or $(ONLY),$(HOSTS)); do hack/isolated test/hosts/$$host || exit; done
+
 fuzz: build ## Run each fuzz test for FUZZTIME (as root); their seeds also run with the unit tests
 	hack/isolated hack/fuzz '$(FUZZTIME)'
 
@@ -111,6 +122,10 @@ $(BASE_IMAGE): hack/base-image $(wildcard runtime/base-image/*) | packages
 
 $(IMAGE_ROOT): hack/image-root | packages
 	hack/image-root $@
+
+$(VM_IMAGE): hack/vm-image | packages
+	@hack/install-packages hosts
+	hack/vm-image $(@D)
 
 $(GVISOR): hack/build-gvisor hack/gvisor-source $(shell find runtime/gvisor ! -name '*.md' ! -name '*_test.go') | packages
 	hack/build-gvisor $(@D)

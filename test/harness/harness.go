@@ -6,6 +6,7 @@
 package harness
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -68,12 +69,14 @@ func NewForTest(t testing.TB) *Paddock {
 }
 
 // Main runs a package's tests against one Paddock, which it stores in shared, and returns the exit code.
+// If PADDOCK_TEST_DATA_DIR is set, that is its data directory, which is not removed.
 func Main(m *testing.M, shared **Paddock) int {
 	p, err := New()
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		return 1
 	}
+	p.DataDir = cmp.Or(os.Getenv("PADDOCK_TEST_DATA_DIR"), p.DataDir)
 	code := 1
 	if err = p.Start(); err == nil {
 		*shared = p
