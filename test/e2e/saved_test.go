@@ -4,6 +4,7 @@ import (
 	_ "embed"
 	"fmt"
 	"path"
+	"strings"
 	"testing"
 )
 
@@ -82,9 +83,25 @@ func TestNestedNetworkNamespacesSurvive(t *testing.T) {
 	u.hold("box", "down", "unshare -Urn", "loopback_down")
 	u.hold("box", "configured", "unshare -Urn", "loopback added_addresses bridge tun sysctls raw_sockets netlink")
 	// Namespaces also come and go while the sandbox is saved, with sockets that linger.
-	u.sh("box", `setsid sh -c 'while unshare -Urn sh -c "ip link set lo up; ip link add near type veth peer name far"; do :; done; touch /failed' >/dev/null 2>&1 &`)
+	u.sh("box", `setsid sh -c 'while unshare -Urn sh -c "ip link set lo up; ip link add near type veth peer name far"; do sleep 0.1; done; touch /failed' >/dev/null 2>&1 &`)
 	u.survivesCaptures("box")
 	u.sh(u.survivesAFork("box"), "test ! -e /failed")
+
+	// Namespaces that were restored can also end.
+	u.sh("box", "pkill python3; while pgrep python3; do sleep 0.05; done")
+	u.must("pause", "box")
+	u.must("resume", "box")
+	u.sh("box", "test ! -e /failed")
+}
+
+func TestARestoredSandboxSurvivesFragments(t *testing.T) {
+	t.Parallel() // The kernel keeps a fragment for 30 s.
+	u := newCLIUser(t)
+	u.must("create", "box")
+	u.hold("box", "nested", "unshare -Urn", "loopback lone_fragment")
+	u.must("pause", "box")
+	u.must("resume", "box")
+	u.stillHolds("box", "after a resume")
 }
 
 func TestChangesToASandboxsOwnNetworkSurvive(t *testing.T) {
@@ -124,10 +141,12 @@ client = socket.create_server(("", 8000)).accept()[0]
 while True: client.sendall(client.recv(100))`)
 	u.sh("box", `mkfifo /ask /answer; setsid bash -c '
 		trap "" PIPE; until command exec 3<>/dev/tcp/`+u.pod("server").Status.PodIP+`/8000; do sleep 0.05; done
-		while read -r word </ask; do { echo "$word" >&3 && read -r word <&3 && echo "$word" || echo ended; } >/answer; done' >/dev/null 2>&1 &`)
+		while read -r word </ask; do { echo "$word" >&3 && read -r word <&3 && echo "$word"; } >/answer 2>&1; done' >/dev/null 2>&1 &`)
 	const ask = "echo connected >/ask; cat /answer"
 	u.equal("the source", u.sh("box", ask), "connected")
-	u.equal("its fork", u.sh(u.must("fork", "box", "-o", "name"), ask), "ended")
+	if got := u.sh(u.must("fork", "box", "-o", "name"), ask); !strings.Contains(got, "Connection reset") {
+		t.Errorf("its fork: got %q, want a reset", got)
+	}
 	u.equal("the source afterwards", u.sh("box", ask), "connected")
 }
 
@@ -170,6 +189,11 @@ spec:
 	u.awaitCondition("sandbox/box", "Ready", "True")
 	u.hold("box", "volumes", "", "files_on_volumes")
 	u.survivesCaptures("box")
+
+	u.kubectl("patch", "configmap/config", "-p", `{"data":{"setting":"replaced"}}`)
+	u.sh("box", "until grep -q replaced /config/setting; do sleep 0.05; done")
+	u.refuses(`"setting" on a volume has been replaced`, "pause", "box")
+	u.stillHolds("box", "after a refused pause")
 }
 
 func TestWhatASnapshotCannotHoldIsRefused(t *testing.T) {

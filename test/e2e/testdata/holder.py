@@ -243,6 +243,19 @@ def raw_sockets():
                 pass
 
 
+def lone_fragment():
+    """The first half of a datagram, which the kernel reports when it gives up on the second."""
+    sender = socket.socket(socket.AF_INET, socket.SOCK_RAW, socket.IPPROTO_RAW)
+    icmp = socket.socket(socket.AF_INET, socket.SOCK_RAW, socket.IPPROTO_ICMP)
+    icmp.settimeout(120)
+    header = struct.pack("!BxHHHBB2x", 0x45, 36, 1, 0x2000, 64, socket.IPPROTO_UDP) + socket.inet_aton("127.0.0.1") * 2
+    while True:
+        yield
+        sender.sendto(header + bytes(16), ("127.0.0.1", 0))
+        while icmp.recv(1000)[20] != 11:  # ICMP_TIME_EXCEEDED
+            pass
+
+
 def netlink():
     monitor = socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, socket.NETLINK_ROUTE)
     monitor.bind((0, 0x10))  # RTMGRP_IPV4_IFADDR
@@ -269,7 +282,7 @@ def unix_sockets():
 
 
 def files(directory="/tmp"):
-    """A locked and mapped file, a deleted one, a watched directory, a FIFO and a socket."""
+    """A locked and mapped file, a deleted one, a watched directory, a deleted FIFO and a socket."""
     directory = tempfile.mkdtemp(dir=directory)
     kept, deleted = (os.open(f"{directory}/{name}", os.O_RDWR | os.O_CREAT) for name in ("kept", "deleted"))
     os.write(kept, b"kept")
@@ -279,6 +292,7 @@ def files(directory="/tmp"):
     mapping = mmap.mmap(kept, 4)
     os.mkfifo(f"{directory}/fifo")
     fifo = os.open(f"{directory}/fifo", os.O_RDWR)
+    os.unlink(f"{directory}/fifo")
     server = socket.create_server(f"{directory}/socket", family=socket.AF_UNIX)
     inotify = c(libc.inotify_init())
     c(libc.inotify_add_watch(inotify, directory.encode(), 0x100))  # IN_CREATE
