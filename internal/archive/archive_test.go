@@ -87,6 +87,11 @@ func TestRefusalsLoseNothing(t *testing.T) {
 	check(t, os.WriteFile(dir+"/old", []byte("precious"), 0o644))
 	pipe := t.TempDir() + "/pipe"
 	check(t, syscall.Mkfifo(pipe, 0o644))
+	redirected, err := os.Create(t.TempDir() + "/output")
+	check(t, err)
+	defer redirected.Close()
+	stdout := t.TempDir() + "/stdout"
+	check(t, os.Symlink(fmt.Sprint("/proc/self/fd/", redirected.Fd()), stdout))
 	for name, err := range map[string]error{
 		"a missing source":          archive.Pack(new(bytes.Buffer), dir+"/missing"),
 		"a device":                  archive.Pack(new(bytes.Buffer), os.DevNull),
@@ -94,6 +99,7 @@ func TestRefusalsLoseNothing(t *testing.T) {
 		"a broken stream":           archive.Unpack(bytes.NewReader(pack(t, dir+"/big").Bytes()[:5000]), dir+"/old"),
 		"a tree over a file":        archive.Unpack(pack(t, t.TempDir()), dir+"/old"),
 		"a file over a pipe":        archive.Unpack(pack(t, dir+"/big"), pipe),
+		"a file over /dev/stdout":   archive.Unpack(pack(t, dir+"/big"), stdout),
 		"a missing parent":          archive.Unpack(pack(t, dir+"/big"), dir+"/missing/new"),
 		"a file into a missing dir": archive.Unpack(pack(t, dir+"/big"), dir+"/missing/"),
 	} {

@@ -57,10 +57,12 @@ func Unpack(r io.Reader, dest string) error {
 // place returns the directory and the name that the top-level entry gets.
 func place(dest, top string, isDir bool) (dir, name string, err error) {
 	info, err := os.Stat(dest)
+	link, _ := os.Readlink(dest) // It is empty for anything but a link.
 	switch {
 	case err == nil && info.IsDir():
 		return dest, top, nil
-	case err == nil && !info.Mode().IsRegular(): // Such as /dev/null, which a rename would replace.
+	// A rename would replace /dev/null, or /dev/stdout, which leads to a file when output is redirected.
+	case err == nil && !info.Mode().IsRegular(), strings.HasPrefix(link, "/proc/self/fd/"):
 		return "", "", fmt.Errorf("%s is neither a file nor a directory", dest)
 	case err != nil && !errors.Is(err, fs.ErrNotExist):
 		return "", "", err
