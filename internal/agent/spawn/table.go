@@ -55,7 +55,8 @@ func parseStat(pid int, line []byte) (p procStat, ok bool) {
 	var terminal, flags int64
 	_, err := fmt.Sscan(string(afterName), &state, &p.parent, &p.group, &p.session, &terminal, &p.foreground, &flags)
 	p.pid, p.exiting = pid, state == "Z" || flags&flagExiting != 0
-	return p, err == nil
+	// One that is being reaped can show group 0. To kill(2), groups 0 and 1 mean the agent's own and all.
+	return p, err == nil && p.group > 1
 }
 
 // within returns the processes of the given sessions, and of every session that their children have

@@ -16,8 +16,10 @@ func TestParseStat(t *testing.T) {
 			t.Errorf("%q: got %+v, %v; want %+v", line, got, ok, want)
 		}
 	}
-	if _, ok := parseStat(7, nil); ok {
-		t.Error("a process that has gone was parsed")
+	for _, line := range []string{"", "7 (sh) Z 6 0 0 0 -1 4 9", "7 (agent) R 6 1 1 0 -1 0 9"} {
+		if p, ok := parseStat(7, []byte(line)); ok {
+			t.Errorf("%q has no group that may be signalled, but gave %+v", line, p)
+		}
 	}
 }
 
