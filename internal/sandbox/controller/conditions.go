@@ -70,7 +70,7 @@ func conditions(o observed, p plan, fault *cause) []metav1.Condition {
 	} else {
 		lower(agentsv1.SandboxConditionNetworkPolicyMissing, agentsv1.SandboxReasonNetworkPolicyFound, "A NetworkPolicy selects the Sandbox")
 	}
-	if p.loss != nil {
+	if p.loss != nil && !followsLostPod(o, p.loss) {
 		set(agentsv1.SandboxConditionStateLost, yes, *p.loss)
 		meta.FindStatusCondition(list, agentsv1.SandboxConditionStateLost.String()).LastTransitionTime = timeOfLoss(o, p.loss)
 	}
