@@ -7,8 +7,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
@@ -37,18 +35,18 @@ func (v View) Judge(sb *agentsv1.Sandbox, pod *corev1.Pod, snap *paddockv1.Sandb
 		podLabels, required = pod.Labels, append(required, paddockv1.IsolationOf(pod))
 	}
 	var verdict Verdict
-	var missing []string
+	var missing agentsv1.Confinement
 	var named bool
 	for _, d := range directions {
 		isolation := isolationBy(v.Selecting(podLabels, d), d)
 		if isolation == nil {
 			if isolation = lastKnown(required, d); isolation != nil {
-				missing, named = append(missing, describeMissing(isolation, d)), named || len(isolation.Policies) > 0
+				*field(&missing, d), named = isolation, named || len(isolation.Policies) > 0
 			}
 		}
 		*field(&verdict.Confinement, d) = isolation
 	}
-	verdict.Missing = strings.Join(missing, "; ")
+	verdict.Missing = describeMissing(missing)
 	// Where it is not known which policy to restore, the Pod starts with that direction closed.
 	if named {
 		verdict.Refusal = &Refusal{agentsv1.SandboxReasonNetworkPolicyMissing, verdict.Missing + ": restore the policy, or write another that selects it"}
@@ -65,16 +63,25 @@ func (v View) required(sb *agentsv1.Sandbox, snap *paddockv1.SandboxSnapshot) []
 		own = v.impliedByLabels(sb)
 	}
 	if inherited == nil && origin != nil {
-		// The snapshot has no record, so today's policies for its source's labels stand in for one.
-		source := v.Judge(SourceOf(snap), nil, nil).Confinement
+		// The directions hold, but it is only a guess which policies limited them.
+		source := v.ofSource(snap)
 		inherited = &agentsv1.Confinement{}
 		for _, d := range directions {
-			if *field(&source, d) != nil {
+			if *field(source, d) != nil {
 				*field(inherited, d) = &agentsv1.Isolation{}
 			}
 		}
 	}
 	return []*agentsv1.Confinement{own, inherited}
+}
+
+// ofSource returns how a snapshot's source was confined, or nil if nothing tells. Where the snapshot
+// has no record, today's policies for its source's labels stand in for one.
+func (v View) ofSource(snap *paddockv1.SandboxSnapshot) *agentsv1.Confinement {
+	if record := snap.Confinement(); record != nil || originOf(snap) == nil {
+		return record
+	}
+	return new(v.Judge(SourceOf(snap), nil, nil).Confinement)
 }
 
 // impliedByLabels covers the time before a Sandbox has a record, in which its policy may be deleted.
@@ -89,43 +96,6 @@ func (v View) impliedByLabels(sb *agentsv1.Sandbox) *agentsv1.Confinement {
 		return nil
 	}
 	return &agentsv1.Confinement{Ingress: &isolation, Egress: &isolation}
-}
-
-// widening describes traffic that a copy would have, that its source lacked and that nobody chose
-// to give it. To add a label, or to write rules in a template, is to choose.
-func (v View) widening(sb *agentsv1.Sandbox, podLabels labels.Set, snap *paddockv1.SandboxSnapshot) string {
-	inherited := snap.Confinement()
-	if inherited == nil || snap.Spec.Source.SandboxUID == sb.UID {
-		return ""
-	}
-	t, egress := v.Templates[template.NameOf(sb)], inherited.Egress
-	hasDefaultRules := podLabels.Has(agentsv1.SandboxTemplateRefHashLabel) && t != nil && template.Managed(t) && t.Spec.NetworkPolicy == nil
-	if hasDefaultRules && egress != nil && !egress.Internet && !slices.Contains(egress.Policies, template.PolicyName(t)) {
-		return fmt.Sprintf("the source of snapshot %q could not reach the whole internet, and SandboxTemplate %q allows that by default: give the template a networkPolicy", snap.Name, t.Name)
-	}
-	for _, d := range directions {
-		isolation := *field(inherited, d)
-		if isolation == nil {
-			continue
-		}
-		for _, p := range v.Selecting(podLabels, d) {
-			if allowsAny(p, d) && !slices.Contains(isolation.Policies, p.Name) && selectsForLackOfLabel(p, podLabels, snap) {
-				return fmt.Sprintf("NetworkPolicy %q selects this sandbox for lacking a label, and did not select the source of snapshot %q", p.Name, snap.Name)
-			}
-		}
-	}
-	return ""
-}
-
-// selectsForLackOfLabel reports whether a policy that selects a copy would not if it had its source's labels.
-func selectsForLackOfLabel(p *networkingv1.NetworkPolicy, podLabels labels.Set, snap *paddockv1.SandboxSnapshot) bool {
-	if originOf(snap) == nil { // A pause does not record labels, so the source may have had any.
-		return slices.ContainsFunc(p.Spec.PodSelector.MatchExpressions, func(r metav1.LabelSelectorRequirement) bool {
-			return r.Operator == metav1.LabelSelectorOpNotIn || r.Operator == metav1.LabelSelectorOpDoesNotExist
-		})
-	}
-	source := PodLabels(SourceOf(snap))
-	return !Selects(p, source) && !Selects(p, labels.Merge(source, podLabels))
 }
 
 // isolationBy returns nil if there are no policies.
@@ -151,8 +121,20 @@ func lastKnown(records []*agentsv1.Confinement, d networkingv1.PolicyType) (know
 	return known
 }
 
-func describeMissing(isolation *agentsv1.Isolation, d networkingv1.PolicyType) string {
-	direction := strings.ToLower(string(d))
+func describeMissing(missing agentsv1.Confinement) string {
+	if in, out := missing.Ingress, missing.Egress; in != nil && out != nil && slices.Equal(in.Policies, out.Policies) {
+		return describeIsolation(in, "traffic")
+	}
+	var parts []string
+	for _, d := range directions {
+		if isolation := *field(&missing, d); isolation != nil {
+			parts = append(parts, describeIsolation(isolation, strings.ToLower(string(d))))
+		}
+	}
+	return strings.Join(parts, "; ")
+}
+
+func describeIsolation(isolation *agentsv1.Isolation, direction string) string {
 	if len(isolation.Policies) == 0 {
 		return "its " + direction + " is limited, and no NetworkPolicy selects it"
 	}

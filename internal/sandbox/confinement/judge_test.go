@@ -93,6 +93,9 @@ func TestJudge(t *testing.T) {
 	chosen := &extv1.SandboxTemplate{Name: "chosen", Spec: extv1.SandboxTemplateSpec{NetworkPolicy: &extv1.NetworkPolicySpec{Egress: internet}}}
 	ownRules := labelled(labels.Set{"net": "off"})
 	ownRules.Annotations = template.NewSandbox(standard).Annotations
+	twin := &extv1.SandboxTemplate{Name: "twin", Spec: chosen.Spec}
+	offlineFromTwin := labelled(labels.Set{"net": "off"})
+	offlineFromTwin.Annotations = template.NewSandbox(twin).Annotations
 	pause, resumed := snapshotOf(denied), recorded(plain, egressBy("deny"))
 	pause.Spec.Source.Origin, resumed.UID = nil, pause.Spec.Source.SandboxUID
 	for name, test := range map[string]struct {
@@ -182,6 +185,26 @@ func TestJudge(t *testing.T) {
 			view: View{policies{policyOf(shut, nil)}, templates{"shut": shut}}, sandbox: fromShut, snap: snapshotOf(fromShut), want: bothBy("shut-network-policy"),
 		},
 		"no record, and the template is gone": {sandbox: fromShut, snap: snapshotOf(fromShut), want: bothBy(), closed: true},
+		"no record, and the copy is under a template's default rules": {
+			view: View{policies{policyOf(standard, internet), offlinePolicy}, templates{"standard": standard}}, sandbox: template.NewSandbox(standard),
+			snap: snapshotOf(offline), want: withInternet(bothBy("standard-network-policy")), refusal: less,
+		},
+		"the same, of a source whose template is gone": {
+			view: View{policies{policyOf(standard, internet)}, templates{"standard": standard}}, sandbox: template.NewSandbox(standard),
+			snap: snapshotOf(template.NewSandbox(twin)), want: withInternet(bothBy("standard-network-policy")),
+		},
+		"no record, and the copy's template has the rules that its source had replaced": {
+			view: View{policies{policyOf(chosen, internet), offlinePolicy}, templates{"chosen": chosen, "twin": twin}}, sandbox: template.NewSandbox(chosen),
+			snap: snapshotOf(offlineFromTwin), want: withInternet(bothBy("chosen-network-policy")), refusal: less,
+		},
+		"no record, and the copy's template has the rules that its source had": {
+			view: View{policies{policyOf(chosen, internet), policyOf(twin, internet)}, templates{"chosen": chosen, "twin": twin}}, sandbox: template.NewSandbox(chosen),
+			snap: snapshotOf(template.NewSandbox(twin)), want: withInternet(bothBy("chosen-network-policy")),
+		},
+		"no record, and the copy's template spells out other rules": {
+			view: View{policies{policyOf(chosen, internet), offlinePolicy}, templates{"chosen": chosen}}, sandbox: template.NewSandbox(chosen),
+			snap: snapshotOf(offline), want: withInternet(bothBy("chosen-network-policy")),
+		},
 		"no record, and the copy lacks the label": {
 			view: View{Policies: policies{offlinePolicy}}, sandbox: plain, snap: snapshotOf(offline), want: egressBy(), closed: true,
 		},
@@ -198,6 +221,13 @@ func TestJudge(t *testing.T) {
 				t.Errorf("missing is %q and the refusal %+v, want %t and %q", got.Missing, got.Refusal, test.closed, test.refusal)
 			}
 		})
+	}
+}
+
+func TestAMissingPolicyIsNamedOnce(t *testing.T) {
+	const want = "its traffic was limited by NetworkPolicy deny, which is gone or no longer selects it"
+	if got := (View{}).Judge(recorded(offline, bothBy("deny")), nil, nil).Missing; got != want {
+		t.Errorf("got %q, want %q", got, want)
 	}
 }
 

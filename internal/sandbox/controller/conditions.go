@@ -66,7 +66,7 @@ func conditions(o observed, p plan, fault *cause) []metav1.Condition {
 		lower(agentsv1.SandboxConditionPauseFailed, agentsv1.SandboxReasonPauseStarted, "Another pause has begun")
 	}
 	if missing := o.verdict.Missing; missing != "" {
-		set(agentsv1.SandboxConditionNetworkPolicyMissing, yes, cause{reason: agentsv1.SandboxReasonNetworkPolicyMissing, message: "Traffic is refused: " + missing})
+		set(agentsv1.SandboxConditionNetworkPolicyMissing, yes, cause{reason: agentsv1.SandboxReasonNetworkPolicyMissing, message: "Connections are refused: " + missing})
 	} else {
 		lower(agentsv1.SandboxConditionNetworkPolicyMissing, agentsv1.SandboxReasonNetworkPolicyFound, "A NetworkPolicy selects the Sandbox")
 	}
