@@ -48,6 +48,48 @@ test("rules replace neither an administrator's policy nor one that is missing", 
   assert.equal(await resolves(sandbox), false)
 })
 
+test("the base template that a key's first use makes opens nothing that an administrator shut", async (t) => {
+  const governed = newTenant()
+  const policy = { apiVersion: 'networking.k8s.io/v1', kind: 'NetworkPolicy', metadata: { name: 'admin' } }
+  const input = JSON.stringify({ ...policy, spec: { podSelector: {}, policyTypes: ['Egress'] } })
+  execFileSync('kubectl', ['apply', '-n', governed.namespace, '-f', '-'], { input })
+  assert.equal(await resolves(await create(t, governed)), false)
+
+  const tenant = newTenant()
+  const n = ['-n', tenant.namespace]
+  const sandbox = await create(t, tenant)
+  const remake = async () => {
+    kubectl('delete', 'sandboxtemplate', 'e2b-base', '--cascade=foreground', ...n)
+    kubectl('wait', 'sandbox', sandbox.sandboxId, '--for=condition=NetworkPolicyMissing', ...n)
+    assert.match(paddock('ls', ...n), /Running .* network policy missing/)
+    const next = await create(t, tenant)
+    kubectl('wait', 'sandbox', sandbox.sandboxId, '--for=condition=NetworkPolicyMissing=False', ...n)
+    return resolves(next)
+  }
+  assert.equal(await remake(), true)
+  patchTemplate(tenant, 'e2b-base', { networkPolicy: { egress: [] } })
+  const recorded = 'jsonpath={.status.confinement.egress.internet}'
+  await eventually(() => assert.equal(kubectl('get', 'sandbox', sandbox.sandboxId, ...n, '-o', recorded), ''))
+  assert.equal(await remake(), false)
+  assert.equal(await resolves(sandbox), false)
+})
+
+test("a pooled sandbox's own rules open and close, and its copies follow", async (t) => {
+  const tenant = newTenant()
+  const n = ['-n', tenant.namespace]
+  await create(t, tenant)
+  paddock('pool', 'create', 'warm', '--template', 'e2b-base', '--size', '1', ...n)
+  t.after(() => kubectl('delete', 'sandboxwarmpools,sandboxes', '--all', '--wait=false', ...n))
+  const sandbox = await Sandbox.create(tenant)
+  assert.match(sandbox.sandboxId, /^warm-/)
+  for (const online of [true, false, true]) {
+    await sandbox.updateNetwork(online ? {} : { denyOut: ['0.0.0.0/0'] })
+    const restored = await Sandbox.create((await sandbox.createSnapshot()).snapshotId, tenant)
+    const [fork] = await sandbox.fork()
+    assert.deepEqual(await Promise.all([sandbox, restored, fork].map(resolves)), [online, online, online])
+  }
+})
+
 test("a template from an offline sandbox's snapshot is offline", async (t) => {
   const tenant = newTenant()
   const n = ['-n', tenant.namespace]

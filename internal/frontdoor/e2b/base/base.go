@@ -38,6 +38,11 @@ func Ensure(ctx context.Context, c client.Client, namespace string) (*extv1.Sand
 	if t, err = newTemplate(namespace); err != nil {
 		return nil, err
 	}
+	if limited, err := egressLimited(ctx, c, t); err != nil {
+		return nil, fmt.Errorf("making template %q: %w", Name, err)
+	} else if limited {
+		t.Spec.NetworkPolicy.Egress = nil
+	}
 	if err = c.Create(ctx, t); apierrors.IsAlreadyExists(err) {
 		t = &extv1.SandboxTemplate{}
 		err = c.Get(ctx, key, t)
