@@ -19,11 +19,14 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/static"
 	media "github.com/google/go-containerregistry/pkg/v1/types"
 	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
+	"paddock.dev/paddock/internal/kube"
 	"paddock.dev/paddock/internal/sandbox/verbs"
 	"paddock.dev/paddock/test/harness"
 )
@@ -51,6 +54,39 @@ func TestMove(t *testing.T) {
 	u.counts(c)
 	if got := u.cli("exec", "c", "--", "cat", "/tmp/file"); got != "kept" || u.sandbox("c").UID != uid {
 		t.Errorf("the file holds %q, and the UID was %s and is %s", got, uid, u.sandbox("c").UID)
+	}
+}
+
+func TestAMoveKeepsTheSandboxConfined(t *testing.T) {
+	u := newUser(t)
+	c := u.createCounter("c", b, verbs.CreateOptions{})
+	u.createCounter("neighbour", b, verbs.CreateOptions{})
+	reachesNeighbour := func() bool {
+		const connect = "import socket, sys; s = socket.socket(); s.settimeout(3); print(s.connect_ex((sys.argv[1], 8000)))"
+		return u.cli("exec", "c", "--", "python3", "-c", connect, u.sandbox("neighbour").Status.PodIPs[0]) == "0"
+	}
+	await := func(what string, done func(*agentsv1.Sandbox) bool) {
+		if _, err := kube.Wait(u.ctx, paddock.Client, u.sandbox("c"), func(sb *agentsv1.Sandbox) (bool, error) { return done(sb), nil }); err != nil {
+			t.Fatalf("waiting for %s: %v", what, err)
+		}
+	}
+	if !reachesNeighbour() {
+		t.Fatal("it does not reach its neighbour without a policy")
+	}
+	deny := &networkingv1.NetworkPolicy{Namespace: u.namespace, Name: "deny"}
+	deny.Spec.PolicyTypes = []networkingv1.PolicyType{networkingv1.PolicyTypeEgress}
+	u.check(paddock.Client.Create(u.ctx, deny))
+	await("its confinement", func(sb *agentsv1.Sandbox) bool { return sb.Status.Confinement.Egress != nil })
+
+	u.check(u.move("c", a.Name))
+	u.check(u.move("c", b.Name))
+	u.check(paddock.Client.Delete(u.ctx, deny))
+	await("its condition", func(sb *agentsv1.Sandbox) bool { return sb.Is(agentsv1.SandboxConditionNetworkPolicyMissing) })
+	u.refused(u.move("c", a.Name), "NetworkPolicy deny")
+	u.isOn("c", b)
+	u.counts(c)
+	if reachesNeighbour() {
+		t.Error("it reaches its neighbour now that its policy is gone")
 	}
 }
 
