@@ -32,7 +32,7 @@ adds its address, node, image and owner, and the reason for its state:
   Expired                Its lease ended, and its shutdownPolicy kept the object
   Deleting               On its way out
 
-WARNING appears if a sandbox has lost files or processes unexpectedly, and -o wide says why.
+WARNING appears if a sandbox has lost files, processes or its network policy, and -o wide says why.
 
 A snapshot is Capturing, Ready, Failed or Deleting.`,
 		Example: `  paddock ls

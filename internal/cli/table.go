@@ -39,11 +39,7 @@ func (t *table) add(obj client.Object) {
 	switch obj := obj.(type) {
 	case *agentsv1.Sandbox:
 		usual, wide = sandboxCells(obj, t.now)
-		if loss := state.LossOf(obj); loss != nil && t.wide {
-			warning = loss.String()
-		} else if loss != nil {
-			warning = fmt.Sprintf("%s %s ago", loss.Summary(), duration.HumanDuration(t.now.Sub(loss.At)))
-		}
+		warning = t.warningOf(obj)
 	case *paddockv1.SandboxSnapshot:
 		usual, wide = snapshotCells(obj)
 	}
@@ -57,6 +53,21 @@ func (t *table) add(obj client.Object) {
 		row = append(row, wide...)
 	}
 	t.rows, t.warnings = append(t.rows, row), append(t.warnings, warning)
+}
+
+func (t *table) warningOf(sb *agentsv1.Sandbox) string {
+	var short, full []string
+	if loss := state.LossOf(sb); loss != nil {
+		short = append(short, fmt.Sprintf("%s %s ago", loss.Summary(), duration.HumanDuration(t.now.Sub(loss.At))))
+		full = append(full, loss.String())
+	}
+	if missing := state.MissingPolicy(sb); missing != "" {
+		short, full = append(short, "network policy missing"), append(full, missing)
+	}
+	if t.wide {
+		return strings.Join(full, "; ")
+	}
+	return strings.Join(short, "; ")
 }
 
 func (t *table) print(w io.Writer) error {

@@ -24,6 +24,8 @@ func TestTable(t *testing.T) {
 	child.Spec.PodTemplate.Spec.Containers = []corev1.Container{{Image: "a"}, {Image: "b"}}
 	lost := sandboxWith(withCondition(agentsv1.SandboxConditionStateLost, "True", "SandboxLost", "Why"))
 	lost.CreationTimestamp, lost.Status.Conditions[0].LastTransitionTime = born, metav1.NewTime(now.Add(-time.Minute))
+	closed := sandboxWith(withCondition(agentsv1.SandboxConditionNetworkPolicyMissing, "True", "NetworkPolicyMissing", "Which"))
+	closed.CreationTimestamp = born
 	snapshot := func(name string, status paddockv1.SandboxSnapshotStatus) client.Object {
 		return &paddockv1.SandboxSnapshot{
 			Name: name, CreationTimestamp: born,
@@ -47,6 +49,9 @@ dev    Failed   45m     base     90s
 NAME   STATE      LEASE   PARENT   AGE   WARNING
 dev    Failed     45m     base     90s   -
 dev    Starting   -       -        90s   lost files and processes 60s ago
+`},
+		{"a missing policy", table{noHeadings: true}, []client.Object{closed}, `
+dev   Starting   -   -   90s   network policy missing
 `},
 		{"wide", table{wide: true, namespaces: true, noHeadings: true}, []client.Object{child}, `
 team   dev   Failed   45m   base   90s   -   -   a,b   -   two lines ^[[2J

@@ -48,6 +48,11 @@ test('a running sandbox tells that it has lost its memory', () => {
   assert.equal(sandbox('Running', ['Ready True', 'StateLost False']).loss, undefined)
 })
 
+test('a running sandbox tells that its network policy is missing', () => {
+  assert.equal(sandbox('Running', ['Ready True', 'NetworkPolicyMissing True']).missingPolicy, 'why')
+  assert.equal(sandbox('Running', ['Ready True', 'NetworkPolicyMissing False']).missingPolicy, undefined)
+})
+
 test('a filter takes every word, literally and in any case', () => {
   const rows = [sandbox('Running', ['Ready True'], { labels: { team: 'ML' } })]
   const found = ['', ' RUNNING  team=ml ', 'pyth', 'dev paused', 'd.v', '('].map(

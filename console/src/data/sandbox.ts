@@ -19,6 +19,8 @@ export interface Sandbox extends Row {
   remark: string
   /** State that it lost without anyone asking for that. The controller words the message. */
   loss?: { at: number; message: string }
+  /** Why it has no traffic, if a NetworkPolicy that confined it is gone. */
+  missingPolicy?: string
   leaseEnd?: number
   node: string
   address: string
@@ -67,6 +69,9 @@ export function toSandbox(sandbox: SandboxObject): Sandbox {
     state,
     remark: reason ?? (mishap ? `${mishap.type}: ${mishap.message}` : ''),
     loss: lost && { at: Date.parse(lost.lastTransitionTime ?? ''), message: lost.message ?? '' },
+    missingPolicy: is(sandbox, 'NetworkPolicyMissing')
+      ? condition(sandbox, 'NetworkPolicyMissing')?.message
+      : undefined,
     leaseEnd: shutdownTime ? Date.parse(shutdownTime) : undefined,
     node: sandbox.status?.nodeName ?? '',
     address: sandbox.status?.podIPs?.join(', ') ?? '',

@@ -40,6 +40,11 @@ export function Detail({ namespace, sandbox, all, usage }: Props) {
             <strong>Lost state on {moment(sandbox.loss.at)}.</strong> {sandbox.loss.message}
           </p>
         )}
+        {sandbox.missingPolicy && (
+          <p class="notice bad" role="status">
+            <strong>Network policy missing.</strong> {sandbox.missingPolicy}
+          </p>
+        )}
       </header>
       <nav class="tabs" aria-label="Parts of the sandbox">
         {tabs.map((name) => (

@@ -46,7 +46,7 @@ export function Sandboxes({ namespace, sandbox }: Route) {
         columns={[
           nameColumn,
           stateColumn,
-          ...(listed.some((row) => row.loss) ? [lossColumn(now)] : []),
+          ...(listed.some((row) => row.loss || row.missingPolicy) ? [warningColumn(now)] : []),
           textColumn('From', (row) => row.forkedFrom || row.fromSnapshot),
           textColumn('Node', (row) => row.node),
           numberColumn('Lease', (row) => lease(row.leaseEnd, now)),
@@ -68,10 +68,13 @@ export function Sandboxes({ namespace, sandbox }: Route) {
   )
 }
 
-const lossColumn = (now: number): Column<Sandbox> => ({
+const warningColumn = (now: number): Column<Sandbox> => ({
   title: 'Warning',
   width: '12rem',
-  cell: ({ loss }) => loss && <span class="state bad">Lost state {span(now - loss.at)} ago</span>,
+  cell: ({ loss, missingPolicy }) => {
+    const warning = loss ? `Lost state ${span(now - loss.at)} ago` : missingPolicy && 'Network policy missing'
+    return warning && <span class="state bad">{warning}</span>
+  },
 })
 
 /** Filter is a search box that "/" goes to. */

@@ -23,17 +23,19 @@ type sandboxInput struct {
 }
 
 type sandboxView struct {
-	Sandbox    string      `json:"sandbox" jsonschema:"Its name, which the other tools take"`
-	State      state.State `json:"state" jsonschema:"Commands can run in one that is Running. One that is Paused needs resume"`
-	Reason     string      `json:"reason,omitempty" jsonschema:"Why it is in that state"`
-	ForkedFrom string      `json:"forked_from,omitempty"`
-	ExpiresAt  string      `json:"expires_at,omitempty" jsonschema:"When it expires unless it is used before then"`
+	Sandbox       string      `json:"sandbox" jsonschema:"Its name, which the other tools take"`
+	State         state.State `json:"state" jsonschema:"Commands can run in one that is Running. One that is Paused needs resume"`
+	Reason        string      `json:"reason,omitempty" jsonschema:"Why it is in that state"`
+	ForkedFrom    string      `json:"forked_from,omitempty"`
+	ExpiresAt     string      `json:"expires_at,omitempty" jsonschema:"When it expires unless it is used before then"`
+	PolicyMissing string      `json:"network_policy_missing,omitempty" jsonschema:"Why its network is closed until an administrator writes a policy"`
 	lossNotice
 }
 
 func viewOf(sb *agentsv1.Sandbox) sandboxView {
 	view := sandboxView{Sandbox: sb.Name, ForkedFrom: sb.Annotations[paddockv1.ForkedFromAnnotation], lossNotice: noticeOf(sb)}
 	view.State, view.Reason = state.Of(sb)
+	view.PolicyMissing = state.MissingPolicy(sb)
 	if end := sb.Spec.ShutdownTime; end != nil {
 		view.ExpiresAt = end.UTC().Format(time.RFC3339)
 	}
