@@ -70,15 +70,23 @@ func TestMemoryHogDiesAlone(t *testing.T) {
 
 func TestMemoryHogsAtOnce(t *testing.T) {
 	u := newCLIUser(t)
-	u.must("create", "box", "--memory", "256Mi")
-	u.sh("box", "echo work >/root/f; setsid sleep 1000 >/dev/null 2>&1 &")
+	isWhole := u.createBystander("box", 20, "--memory", "128Mi")
 	for _, hog := range []string{"tail /dev/zero", "dd if=/dev/zero of=/dev/null bs=1G"} {
-		got := u.run("", "exec", "box", "--", "sh", "-c", `for i in $(seq 40); do ($0; echo $?) & done | sort | uniq -c | xargs`, hog)
-		if strings.TrimSpace(got.Stdout) != "40 137" || !strings.Contains(got.Stderr, "256 MiB (and 39 more killed)") {
-			t.Errorf("40 of %q: %v", hog, got)
+		got := u.run("", "exec", "box", "--", "sh", "-c", `for i in $(seq 20); do $0 & all="$all $!"; done; for p in $all; do wait $p; echo $?; done >/codes; uniq -c /codes | xargs`, hog)
+		if strings.TrimSpace(got.Stdout) != "20 137" || !strings.Contains(got.Stderr, "128 MiB (and 19 more killed)") {
+			t.Errorf("20 of %q: %v", hog, got)
 		}
-		u.equal("what is left", u.sh("box", "echo $(cat /root/f; pgrep -xc sleep)"), "work 1")
+		isWhole()
 	}
+}
+
+func TestMemoryHogGoesBeforeTheSandboxsOwnCommand(t *testing.T) {
+	u := newCLIUser(t)
+	identity := u.createCounter("box", 100, "--memory", "128Mi")
+	if got := u.run("", "exec", "box", "--", "tail", "/dev/zero"); got.Code != 137 {
+		t.Errorf("a hog that is smaller than the command: %v", got)
+	}
+	u.counts("box", identity, 2)
 }
 
 func TestMemoryInFilesGivesENOSPC(t *testing.T) {
@@ -157,9 +165,10 @@ func TestMemoryOfTheNodeRunsOut(t *testing.T) {
 	for i := range 3 {
 		areWhole = append(areWhole, u.createBystander(fmt.Sprint("box", i), 20))
 	}
+	identity := u.createCounter("largest", 300)
 	total := glob(t, "/sys/fs/cgroup/paddock/memory.max", "/sys/fs/cgroup/memory/paddock/memory.limit_in_bytes")[0]
 	usual := firstWord(t, total)
-	u.check(os.WriteFile(total, []byte(strconv.Itoa(1<<30)), 0))
+	u.check(os.WriteFile(total, []byte(strconv.Itoa(1200<<20)), 0))
 	t.Cleanup(func() { u.check(os.WriteFile(total, []byte(usual), 0)) })
 	time.Sleep(1500 * time.Millisecond) // A node that had plenty of room looks once a second.
 
@@ -175,6 +184,7 @@ func TestMemoryOfTheNodeRunsOut(t *testing.T) {
 	for _, isWhole := range areWhole {
 		isWhole()
 	}
+	u.counts("largest", identity, 2)
 	u.await("because the node ran out of memory", "get", "events")
 
 	u.run("", "exec", "box0", "--", "sh", "-c", "cat /dev/zero >/dev/shm/big")

@@ -104,6 +104,7 @@ func (s *Service) start(argv []string) (command, error) {
 	if err != nil {
 		return nil, err
 	}
+	child.KillLast()
 	return child, nil
 }
 

@@ -3,6 +3,7 @@ package spawn
 import (
 	"bytes"
 	"fmt"
+	"os"
 	"regexp"
 	"strconv"
 	"time"
@@ -24,6 +25,13 @@ var oomRecord = regexp.MustCompile(`(?m)^<3>\[ *([\d.]+)\] Out of memory in sess
 func (c *Child) OutOfMemory() string {
 	<-c.done
 	return c.outOfMemory
+}
+
+// KillLast has gVisor kill any other process for memory before this one. Its children do not inherit that.
+func (c *Child) KillLast() {
+	if c.spawner.isInit {
+		_ = os.WriteFile(fmt.Sprintf("/proc/%d/oom_score_adj", c.PID), []byte("-1"), 0) // It may have ended.
+	}
 }
 
 // oomKills needs s.mu.

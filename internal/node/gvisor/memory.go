@@ -86,8 +86,15 @@ func (s *Sandbox) StallMemory(ctx context.Context, d time.Duration) error {
 	return s.call(ctx, "StallMemory", d)
 }
 
-// KillLargest kills the sandbox's largest process, and returns once its memory is free. It fails
-// if no process holds leastBytes.
-func (s *Sandbox) KillLargest(ctx context.Context, leastBytes int64) error {
-	return s.call(ctx, "KillLargest", leastBytes)
+// Candidates are the processes that may be killed.
+type Candidates struct {
+	LeastBytes int64
+	// Essential includes the containers' own commands, whose end may be that of the sandbox.
+	Essential bool
+}
+
+// KillLargest kills the largest of the candidates, and returns once its memory is free. It fails if
+// there is none.
+func (s *Sandbox) KillLargest(ctx context.Context, candidates Candidates) error {
+	return s.call(ctx, "KillLargest", candidates)
 }

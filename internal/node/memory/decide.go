@@ -52,27 +52,29 @@ type holder struct {
 	grew  bool
 }
 
-// attempt asks a sandbox to kill its largest process, if that holds leastBytes.
+// attempt asks a sandbox to kill the largest of some candidates.
 type attempt struct {
 	Sandbox
-	leastBytes int64
+	candidates gvisor.Candidates
 }
 
 // attempts lists what to try until a process has been killed. The sandbox that is furthest above its
 // request goes first, as under a kubelet. Small processes are killed only where memory is still
-// being taken.
+// being taken, and a container's own command only when nothing else is left.
 func attempts(holders []holder) (all []attempt) {
 	holders = slices.SortedStableFunc(slices.Values(holders), func(a, b holder) int {
 		return cmp.Compare(b.bytes-b.RequestBytes, a.bytes-a.RequestBytes)
 	})
-	for _, h := range holders {
-		if h.bytes >= worthKilling {
-			all = append(all, attempt{h.Sandbox, worthKilling})
+	for _, essential := range []bool{false, true} {
+		for _, h := range holders {
+			if h.bytes >= worthKilling {
+				all = append(all, attempt{h.Sandbox, gvisor.Candidates{LeastBytes: worthKilling, Essential: essential}})
+			}
 		}
-	}
-	for _, h := range holders {
-		if h.grew {
-			all = append(all, attempt{h.Sandbox, 0})
+		for _, h := range holders {
+			if h.grew {
+				all = append(all, attempt{h.Sandbox, gvisor.Candidates{Essential: essential}})
+			}
 		}
 	}
 	return all

@@ -31,7 +31,7 @@ var ErrShort = errors.New("the node is out of memory")
 type Kernel interface {
 	MemoryBytes() (int64, error)
 	StallMemory(context.Context, time.Duration) error
-	KillLargest(ctx context.Context, leastBytes int64) error
+	KillLargest(context.Context, gvisor.Candidates) error
 }
 
 // Sandbox is one whose processes are running, and can be killed singly.
@@ -118,7 +118,7 @@ func (g *Guard) measure(sandboxes []Sandbox) (holders []holder) {
 func killOne(ctx context.Context, attempts []attempt) bool {
 	for _, a := range attempts {
 		ctx, cancel := context.WithTimeout(ctx, killTimeout)
-		err := a.KillLargest(ctx, a.leastBytes)
+		err := a.KillLargest(ctx, a.candidates)
 		cancel()
 		if err == nil {
 			a.Killed()

@@ -47,9 +47,12 @@ func TestAttempts(t *testing.T) {
 		{Sandbox{UID: "growing"}, 300 * mib, true},
 		{Sandbox{UID: "large"}, 900 * mib, false},
 	}) {
-		got = append(got, fmt.Sprint(a.UID, " ", a.leastBytes/mib))
+		got = append(got, fmt.Sprint(a.UID, " ", a.candidates.LeastBytes/mib, " ", a.candidates.Essential))
 	}
-	if want := []string{"large 16", "growing 16", "reserved 16", "growing 0"}; !slices.Equal(got, want) {
+	if want := []string{
+		"large 16 false", "growing 16 false", "reserved 16 false", "growing 0 false",
+		"large 16 true", "growing 16 true", "reserved 16 true", "growing 0 true",
+	}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
@@ -77,9 +80,9 @@ func (k *kernel) StallMemory(context.Context, time.Duration) error {
 	return nil
 }
 
-func (k *kernel) KillLargest(_ context.Context, least int64) (err error) {
+func (k *kernel) KillLargest(_ context.Context, candidates gvisor.Candidates) (err error) {
 	k.change(func() {
-		if len(k.processes) == 0 || k.processes[0] < least {
+		if len(k.processes) == 0 || k.processes[0] < candidates.LeastBytes {
 			err = errors.New("none")
 		} else {
 			k.processes = k.processes[1:]

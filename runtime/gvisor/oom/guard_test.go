@@ -39,7 +39,7 @@ func (k *kernel) Releasing() bool {
 func (k *kernel) WithProcesses(f func([]Process)) {
 	var all []Process
 	for id, bytes := range k.processes {
-		all = append(all, Process{ID: id, Usage: Usage{Pages: bytes}, Kill: func(reason string) {
+		all = append(all, Process{Command: int(id), Usage: Usage{Pages: bytes}, Kill: func(reason string) {
 			delete(k.processes, id)
 			k.waste, k.reasons = k.waste+bytes, append(k.reasons, reason)
 		}})
@@ -91,7 +91,7 @@ func TestNothingIsKilledWhileTheKernelIsSaved(t *testing.T) {
 		k := &kernel{processes: map[int64]int64{1: 400 * mib}}
 		g := guard(k)
 		resume := g.Suspend()
-		if tick(g); g.KillLargest(0) == nil || len(k.processes) != 1 {
+		if tick(g); g.KillLargest(Candidates{}) == nil || len(k.processes) != 1 {
 			t.Error("a process was killed")
 		}
 		resume()
@@ -134,10 +134,10 @@ func TestANodeThatIsShort(t *testing.T) {
 		if g.Stalled() == nil || g.AdmitPages(100*mib, mib) {
 			t.Error("the sandbox can take more")
 		}
-		if g.KillLargest(60*mib) == nil {
+		if g.KillLargest(Candidates{LeastBytes: 60 * mib}) == nil {
 			t.Error("a process below the least was killed")
 		}
-		if err := g.KillLargest(16 * mib); err != nil || k.Usage().Pages != 20*mib || !strings.Contains(k.reasons[0], "the node has run out") {
+		if err := g.KillLargest(Candidates{LeastBytes: 16 * mib}); err != nil || k.Usage().Pages != 20*mib || !strings.Contains(k.reasons[0], "the node has run out") {
 			t.Errorf("got %v, %+v and %q", err, k.Usage(), k.reasons)
 		}
 		if time.Sleep(3 * time.Second); g.Stalled() != nil || !g.AdmitPages(100*mib, mib) {

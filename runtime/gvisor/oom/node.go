@@ -16,8 +16,18 @@ func (g *Guard) StallFor(d time.Duration) {
 
 func (g *Guard) nodeIsShort() bool { return time.Now().UnixNano() < g.nodeShortUntil.Load() }
 
-// KillLargest kills the largest process that holds leastBytes, and waits until its memory is free.
-func (g *Guard) KillLargest(leastBytes int64) error {
+// Candidates are the processes that a node lets be killed.
+type Candidates struct {
+	LeastBytes int64
+	Essential  bool
+}
+
+func (c Candidates) excludes(p Process) bool {
+	return p.bytes() < c.LeastBytes || p.Essential && !c.Essential
+}
+
+// KillLargest kills the largest of the candidates, and waits until its memory is free.
+func (g *Guard) KillLargest(candidates Candidates) error {
 	for began := time.Now(); !g.enforcing.TryLock(); time.Sleep(time.Millisecond) {
 		if time.Since(began) > 2*runTimeout {
 			return errors.New("the sandbox is being saved, or is over its own limit")
@@ -29,12 +39,12 @@ func (g *Guard) KillLargest(leastBytes int64) error {
 	g.settle(0)
 	g.kernel.WithProcesses(func(processes []Process) {
 		var victim Process
-		if victim, found = largest(slices.DeleteFunc(processes, func(p Process) bool { return p.bytes() < leastBytes }), g.limit); found {
+		if victim, found = largest(slices.DeleteFunc(processes, candidates.excludes), g.limit); found {
 			g.kill(victim, "the node has run out of memory, although "+g.reason)
 		}
 	})
 	if !found {
-		return errors.New("the sandbox has no process that large")
+		return errors.New("the sandbox has no such process")
 	}
 	g.settle(0)
 	return nil

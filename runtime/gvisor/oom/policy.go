@@ -1,6 +1,9 @@
 package oom
 
-import "cmp"
+import (
+	"cmp"
+	"time"
+)
 
 const (
 	mib = 1 << 20
@@ -10,6 +13,9 @@ const (
 
 	// smallHeapBytes is a heap of the kernel's that is not worth collecting early.
 	smallHeapBytes = 32 * mib
+
+	// burstTime is the age up to which a command's processes count as one.
+	burstTime = 30 * time.Second
 )
 
 // Usage is what a sandbox holds of its host's memory.
@@ -30,9 +36,12 @@ func (u Usage) charge(limit int64) int64 {
 
 // Process is a process that may be killed.
 type Process struct {
-	// ID grows with the time of its start.
-	ID int64
-	// Usage is what it holds, alone or with others.
+	// Command is the same for the processes that one command has started.
+	Command int
+	Age     time.Duration
+	// Essential is true of a container's own command, whose end may be that of the sandbox.
+	Essential bool
+	// Usage has its share of what it holds with others.
 	Usage
 	// Adjustment is its oom_score_adj, in thousandths of the limit.
 	Adjustment int32
@@ -44,11 +53,32 @@ type Process struct {
 
 func (p Process) bytes() int64 { return p.Pages + p.Heap + p.PageTables }
 
-// largest returns the process that Linux would kill. Of equals it takes the newest.
+// largest returns the process that Linux would kill, with two exceptions. New processes of one
+// command are weighed together, or "make -j" would cost a bystander its life before any of its own.
+// And an essential process goes last, since the others would go with it.
 func largest(processes []Process, limit int64) (victim Process, found bool) {
-	score := func(p Process) int64 { return p.bytes() + int64(p.Adjustment)*(limit/1000) }
+	inBurst := func(p Process) bool { return p.Age < burstTime && !p.Dying && !p.Essential }
+	bursts := map[int]int64{}
 	for _, p := range processes {
-		if !p.Dying && (!found || cmp.Or(cmp.Compare(score(p), score(victim)), cmp.Compare(p.ID, victim.ID)) > 0) {
+		if inBurst(p) {
+			bursts[p.Command] += p.bytes()
+		}
+	}
+	score := func(p Process) int64 {
+		bytes := p.bytes()
+		if inBurst(p) {
+			bytes = bursts[p.Command]
+		}
+		return bytes + int64(p.Adjustment)*(limit/1000)
+	}
+	goesBefore := func(a, b Process) bool {
+		if a.Essential != b.Essential {
+			return b.Essential
+		}
+		return cmp.Or(cmp.Compare(score(a), score(b)), cmp.Compare(a.bytes(), b.bytes()), cmp.Compare(b.Age, a.Age)) > 0
+	}
+	for _, p := range processes {
+		if !p.Dying && (!found || goesBefore(p, victim)) {
 			victim, found = p, true
 		}
 	}

@@ -1,36 +1,49 @@
 package oom
 
-import "testing"
+import (
+	"testing"
+	"time"
+)
 
-func process(id, mibs int64) Process { return Process{ID: id, Usage: Usage{Pages: mibs * mib}} }
+// process is the only one of its command, and is newer than those with a lower number.
+func process(command int, mibs int64) Process {
+	return Process{Command: command, Age: time.Hour - time.Duration(command), Usage: Usage{Pages: mibs * mib}}
+}
 
 func with(p Process, change func(*Process)) Process { change(&p); return p }
 
-func dying(p *Process) { p.Dying = true }
+func dying(p *Process)     { p.Dying = true }
+func young(p *Process)     { p.Age = time.Second }
+func essential(p *Process) { p.Essential = true }
 
 func TestLargest(t *testing.T) {
 	for name, test := range map[string]struct {
 		processes []Process
-		want      int64
+		want      int
 	}{
-		"none":                       {nil, 0},
-		"the largest":                {[]Process{process(1, 10), process(2, 200), process(3, 50)}, 2},
-		"the newest of equals":       {[]Process{process(1, 50), process(3, 50), process(2, 50)}, 3},
-		"not one that is dying":      {[]Process{with(process(1, 200), dying), process(2, 5)}, 2},
-		"only dying ones":            {[]Process{with(process(1, 200), dying)}, 0},
-		"the kernel's memory counts": {[]Process{process(1, 50), with(process(2, 5), func(p *Process) { p.Heap = 100 * mib })}, 2},
-		"a protected one is last":    {[]Process{with(process(1, 200), func(p *Process) { p.Adjustment = -1000 }), process(2, 5)}, 2},
-		"but is not exempt":          {[]Process{with(process(1, 200), func(p *Process) { p.Adjustment = -1000 })}, 1},
+		"none":                            {nil, 0},
+		"the largest":                     {[]Process{process(1, 10), process(2, 200), process(3, 50)}, 2},
+		"the newest of equals":            {[]Process{process(1, 50), process(3, 50), process(2, 50)}, 3},
+		"not one that is dying":           {[]Process{with(process(1, 200), dying), process(2, 5)}, 2},
+		"only dying ones":                 {[]Process{with(process(1, 200), dying)}, 0},
+		"the kernel's memory counts":      {[]Process{process(1, 50), with(process(2, 5), func(p *Process) { p.Heap = 100 * mib })}, 2},
+		"a protected one is last":         {[]Process{with(process(1, 200), func(p *Process) { p.Adjustment = -1000 }), process(2, 5)}, 2},
+		"a burst of processes":            {[]Process{process(1, 100), with(process(2, 60), young), with(process(2, 60), young)}, 2},
+		"but not old ones":                {[]Process{process(1, 100), process(2, 60), process(2, 60)}, 1},
+		"nor several commands'":           {[]Process{process(1, 100), with(process(2, 60), young), with(process(3, 60), young)}, 1},
+		"the container's command is last": {[]Process{with(process(1, 250), essential), process(2, 5)}, 2},
+		"and goes if it is alone":         {[]Process{with(process(1, 250), essential)}, 1},
+		"a protected one that is alone":   {[]Process{with(process(1, 200), func(p *Process) { p.Adjustment = -1000 })}, 1},
 	} {
-		if victim, found := largest(test.processes, 256*mib); victim.ID != test.want || found != (test.want != 0) {
-			t.Errorf("%s: got %d, %v, want %d", name, victim.ID, found, test.want)
+		if victim, found := largest(test.processes, 256*mib); victim.Command != test.want || found != (test.want != 0) {
+			t.Errorf("%s: got %d, %v, want %d", name, victim.Command, found, test.want)
 		}
 	}
 }
 
 func TestMustKill(t *testing.T) {
 	var many []Process
-	for id := range int64(100) {
+	for id := range 100 {
 		many = append(many, process(id, 3))
 	}
 	for name, test := range map[string]struct {

@@ -32,9 +32,9 @@ func (*containerManager) StallMemory(duration *time.Duration, _ *struct{}) error
 }
 
 // KillLargest is the control call for oom.Guard.KillLargest.
-func (*containerManager) KillLargest(leastBytes *int64, _ *struct{}) error {
+func (*containerManager) KillLargest(candidates *oom.Candidates, _ *struct{}) error {
 	if oom.Current() == nil {
 		return errNoGuard
 	}
-	return oom.Current().KillLargest(*leastBytes)
+	return oom.Current().KillLargest(*candidates)
 }

@@ -23,7 +23,7 @@ import (
 // tell the process that has filled it.
 const (
 	threadBytes     = 64 << 10
-	bufferBytes     = 64 << 10 // of a pipe or socket
+	bufferBytes     = 32 << 10 // for each end of a pipe or socket
 	descriptorBytes = 1 << 10
 	mappingBytes    = 256
 )
@@ -50,30 +50,47 @@ func (k *Kernel) measureProcesses() (processes []oom.Process) {
 			threads[t.tg] = append(threads[t.tg], t)
 		}
 	}
-	for _, tasks := range threads {
+	var held []map[memmap.Mappable]int64
+	holders := map[memmap.Mappable]int64{}
+	for tg, tasks := range threads {
 		t := tasks[0]
-		usage := m.usage(t)
+		usage, shared := m.usage(t)
 		usage.Heap += int64(len(tasks)) * threadBytes
-		processes = append(processes, oom.Process{
-			ID: t.tg.Leader().StartTime().Nanoseconds(), Usage: usage, Adjustment: t.OOMScoreAdj(), Dying: t.dying(),
+		for object := range shared {
+			holders[object]++
+		}
+		held, processes = append(held, shared), append(processes, oom.Process{
+			Command: int(k.tasks.Root.IDOfSession(t.command().Session())), Age: k.RealtimeClock().Now().Sub(tg.Leader().StartTime()),
+			Essential: t.isEssential(), Usage: usage, Adjustment: t.OOMScoreAdj(), Dying: t.dying(),
 			Kill: func(reason string) { m.kill(t, reason) },
 		})
+	}
+	for i, shared := range held {
+		for object, size := range shared {
+			processes[i].Pages += size / holders[object]
+		}
 	}
 	return processes
 }
 
-// usage counts what ending the task's process would free, were it the only one to hold it.
-func (m *measurement) usage(t *Task) (usage oom.Usage) {
-	seen := map[memmap.Mappable]bool{}
+// isEssential knows a container's command by the oom_score_adj that the agent gives it. Its
+// descendants inherit that, but are not commands.
+func (t *Task) isEssential() bool {
+	return t.OOMScoreAdj() < 0 && t.command() == t.tg && t.tg.Session().leader == t.tg
+}
+
+// usage returns what is the task's process's own, and the size of each object that it may share.
+func (m *measurement) usage(t *Task) (usage oom.Usage, shared map[memmap.Mappable]int64) {
+	shared = map[memmap.Mappable]int64{}
 	count := func(object memmap.Mappable) {
-		switch shared := object.(type) {
+		switch typed := object.(type) {
 		case interface{ TransientBytes() int64 }:
-			if !seen[object] {
-				seen[object], usage.Pages = true, usage.Pages+shared.TransientBytes()
+			if _, known := shared[object]; !known {
+				shared[object] = typed.TransientBytes()
 			}
 		case *shm.Shm:
-			if !seen[object] {
-				seen[object], usage.Pages = true, usage.Pages+shared.CommittedBytes(m.residency)
+			if _, known := shared[object]; !known {
+				shared[object] = typed.CommittedBytes(m.residency)
 			}
 		}
 	}
@@ -92,7 +109,7 @@ func (m *measurement) usage(t *Task) (usage oom.Usage) {
 		count(tmpfs.MappableOf(file))
 	})
 	m.forEachCreatedSegment(t, func(segment *shm.Shm) { count(segment) })
-	return usage
+	return usage, shared
 }
 
 func hasBuffer(file *vfs.FileDescription) bool {

@@ -12,8 +12,8 @@ import (
 // PageTableBytes estimates the host's page tables for this address space, at 8 bytes for each 4 KiB.
 func (mm *MemoryManager) PageTableBytes() int64 { return int64(atomic.LoadUint64(&mm.curRSS) / 512) }
 
-// PrivateBytes returns the committed memory that is in no file. While the address space is being
-// changed, it returns all that is mapped.
+// PrivateBytes returns its share of the committed memory that is in no file. While the address
+// space is being changed, it returns all that is mapped.
 func (mm *MemoryManager) PrivateBytes(residency *pgalloc.Residency) (committed int64) {
 	if !mm.activeMu.mu.TryRLock() {
 		return int64(atomic.LoadUint64(&mm.curRSS))
@@ -21,7 +21,7 @@ func (mm *MemoryManager) PrivateBytes(residency *pgalloc.Residency) (committed i
 	defer mm.activeMu.mu.RUnlock()
 	for pseg := mm.pmas.FirstSegment(); pseg.Ok(); pseg = pseg.NextSegment() {
 		if pseg.ValuePtr().private {
-			committed += residency.Bytes(pseg.fileRange())
+			committed += residency.Share(pseg.fileRange())
 		}
 	}
 	return committed

@@ -46,3 +46,22 @@ func (r *Residency) Bytes(fr memmap.FileRange) (committed int64) {
 	})
 	return committed
 }
+
+// Share is Bytes, with each page divided among those that have a reference to it.
+func (r *Residency) Share(fr memmap.FileRange) (share int64) {
+	f := r.file
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.forEachChunk(fr, func(chunk *chunkInfo, part memmap.FileRange) bool {
+		used := &f.unfreeSmall
+		if chunk.huge {
+			used = &f.unfreeHuge
+		}
+		used.VisitRange(part, func(segment unfreeIterator) bool {
+			share += r.Bytes(segment.Range().Intersect(part)) / int64(max(segment.ValuePtr().refs, 1))
+			return true
+		})
+		return true
+	})
+	return share
+}
