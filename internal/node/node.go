@@ -33,6 +33,7 @@ import (
 	"paddock.dev/paddock/internal/kube"
 	"paddock.dev/paddock/internal/node/gvisor"
 	"paddock.dev/paddock/internal/node/image"
+	"paddock.dev/paddock/internal/node/memory"
 	"paddock.dev/paddock/internal/node/network"
 	"paddock.dev/paddock/internal/node/pods"
 	"paddock.dev/paddock/internal/node/volume"
@@ -181,6 +182,7 @@ func open(ctx context.Context, cfg Config, mgr manager.Manager, self *corev1.Nod
 		DNS: cfg.DNS, Defaults: cfg.Defaults, BesideKubelet: cfg.Host != nil,
 		API: api, Live: mgr.GetAPIReader(), Cache: mgr.GetCache(),
 		Events:  events.NewRecorder(kube.Scheme, corev1.EventSource{Component: "paddock-node", Host: cfg.Name}),
+		Memory:  memory.NewGuard(gvisor.Pools),
 		Space:   space.NewGuard(cfg.DataDir),
 		Volumes: volume.NewManager(api, self.Status.Allocatable, cfg.path(storageDir)),
 	}

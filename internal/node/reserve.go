@@ -39,6 +39,6 @@ func totalOf(self *corev1.Node) (gvisor.Total, error) {
 
 // guardMemory kills single processes before the sandboxes together reach that total.
 func (d *daemon) guardMemory(ctx context.Context) error {
-	d.parts.Memory.Run(ctx, gvisor.Pools, d.pods.Killable)
+	d.parts.Memory.Run(ctx, d.pods.Killable)
 	return nil
 }

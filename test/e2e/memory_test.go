@@ -40,10 +40,14 @@ for i in range(0, len(m), 4096): m[i] = 1`},
 	{"one write to a memfd", `os.write(os.memfd_create('m'), mmap.mmap(-1, 2000 * M, mmap.MAP_PRIVATE)); time.sleep(60)`},
 	{"small writes to a memfd", `f = os.memfd_create('m')
 while True: os.write(f, b'x' * M)`},
+	{"sendfile to a memfd", `with open('/sparse', 'w+') as f: f.truncate(2000 * M); os.sendfile(os.memfd_create('m'), f.fileno(), 0, 2000 * M)
+time.sleep(60)`},
 	{"fallocate of a memfd", `os.posix_fallocate(os.memfd_create('m'), 0, 8192 * M); time.sleep(60)`},
 	{"System V segments", `c = ctypes.CDLL(None); c.shmat.restype = ctypes.c_void_p
 while True:
     at = c.shmat(c.shmget(0, 4 * M, 0o600), None, 0); ctypes.memset(at, 1, 4 * M); c.shmdt(ctypes.c_void_p(at))`},
+	{"a segment that another has made", `c = ctypes.CDLL(None); c.shmat.restype = ctypes.c_void_p
+ctypes.memset(c.shmat(int(os.popen('ipcmk -M 1G').read().split()[-1]), None, 0), 1, 1024 * M)`},
 	{"pipes", `while True: os.write(os.pipe()[1], b'x' * 65536)`},
 	{"threads", `for _ in range(16): threading.Thread(target=open('/dev/zero', 'rb', 0).readinto, args=[mmap.mmap(-1, 1000 * M, mmap.MAP_PRIVATE)]).start()
 time.sleep(60)`},
@@ -166,6 +170,8 @@ func TestMemoryOfTheNodeRunsOut(t *testing.T) {
 		areWhole = append(areWhole, u.createBystander(fmt.Sprint("box", i), 20))
 	}
 	identity := u.createCounter("largest", 300)
+	pausedIdentity := u.createCounter("paused", 500)
+	u.must("pause", "paused")
 	total := glob(t, "/sys/fs/cgroup/paddock/memory.max", "/sys/fs/cgroup/memory/paddock/memory.limit_in_bytes")[0]
 	usual := firstWord(t, total)
 	u.check(os.WriteFile(total, []byte(strconv.Itoa(1200<<20)), 0))
@@ -185,10 +191,17 @@ func TestMemoryOfTheNodeRunsOut(t *testing.T) {
 		isWhole()
 	}
 	u.counts("largest", identity, 2)
+	if got := u.run("", "resume", "paused"); got.Code == 0 || !strings.Contains(got.Stderr, "the node is out of memory") {
+		t.Errorf("a resume that does not fit: %v", got)
+	}
 	u.await("because the node ran out of memory", "get", "events")
 
 	u.run("", "exec", "box0", "--", "sh", "-c", "cat /dev/zero >/dev/shm/big")
 	u.equal("the file of the sandbox that filled /dev/shm", u.sh("box0", "rm /dev/shm/big; cat /root/f"), "work")
 	areWhole[1]()
 	areWhole[2]()
+
+	u.must("rm", "largest")
+	u.must("resume", "paused")
+	u.counts("paused", pausedIdentity, 2)
 }

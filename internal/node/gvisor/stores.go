@@ -42,6 +42,9 @@ func (s *Sandbox) Stores() (*Stores, error) {
 // DiskBytes is what the root filesystems and emptyDirs take of the host's disk.
 func (s *Stores) DiskBytes() int64 { return allocated(s.disk) }
 
+// MemoryBytes is what the processes and the files in memory take.
+func (s *Stores) MemoryBytes() int64 { return allocated(s.memory) }
+
 // CheckpointBytes is about what a checkpoint would take: more by any pages of zeros, which it leaves out.
 func (s *Stores) CheckpointBytes() int64 { return allocated(s.memory) + allocated(s.disk) }
 

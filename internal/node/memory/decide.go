@@ -24,24 +24,31 @@ const (
 	maxInterval = time.Second
 )
 
-// room returns how much more the sandboxes may take, which is below zero once they are into the
-// margin of any pool. The margin is for what they take before the guard has acted. The machine's is
-// the smaller, since others have a right to fill it.
-func room(pools []gvisor.Pool) int64 {
-	least := int64(math.MaxInt64)
+// room is how much more the sandboxes may take. It is below zero once they are into the margin of any
+// pool, which is for what they take before the guard has acted.
+type room struct {
+	// Past growing, only a sandbox that grows loses a process. Past all, any may. They differ for the
+	// machine's own memory, which other programs have a right to fill.
+	growing, all int64
+}
+
+func roomIn(pools []gvisor.Pool) room {
+	r := room{math.MaxInt64, math.MaxInt64}
 	for _, p := range pools {
-		margin := min(512*mib+p.Bytes/32, p.Bytes/4)
+		early := min(512*mib+p.Bytes/32, p.Bytes/4)
+		late := early
 		if p.Machine {
-			margin = min(512*mib, p.Bytes/16)
+			early = min(512*mib, p.Bytes/16)
+			late = early / 4
 		}
-		least = min(least, p.FreeBytes-margin)
+		r = room{min(r.growing, p.FreeBytes-early), min(r.all, p.FreeBytes-late)}
 	}
-	return least
+	return r
 }
 
 // interval is the time in which every CPU together could not use up the room.
-func interval(room int64, cpus int) time.Duration {
-	seconds := min(float64(room)/float64(cpus*cpuRate), maxInterval.Seconds())
+func interval(left int64, cpus int) time.Duration {
+	seconds := min(float64(left)/float64(cpus*cpuRate), maxInterval.Seconds())
 	return max(time.Duration(seconds*float64(time.Second)), minInterval)
 }
 
@@ -61,18 +68,21 @@ type attempt struct {
 // attempts lists what to try until a process has been killed. The sandbox that is furthest above its
 // request goes first, as under a kubelet. Small processes are killed only where memory is still
 // being taken, and a container's own command only when nothing else is left.
-func attempts(holders []holder) (all []attempt) {
+func attempts(holders []holder, left room) (all []attempt) {
 	holders = slices.SortedStableFunc(slices.Values(holders), func(a, b holder) int {
 		return cmp.Compare(b.bytes-b.RequestBytes, a.bytes-a.RequestBytes)
 	})
 	for _, essential := range []bool{false, true} {
+		if essential && left.all >= 0 {
+			break
+		}
 		for _, h := range holders {
-			if h.bytes >= worthKilling {
+			if h.bytes >= worthKilling && (h.grew || left.all < 0) {
 				all = append(all, attempt{h.Sandbox, gvisor.Candidates{LeastBytes: worthKilling, Essential: essential}})
 			}
 		}
 		for _, h := range holders {
-			if h.grew {
+			if h.grew && left.all < 0 {
 				all = append(all, attempt{h.Sandbox, gvisor.Candidates{Essential: essential}})
 			}
 		}

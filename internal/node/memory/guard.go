@@ -4,7 +4,7 @@ package memory
 
 import (
 	"context"
-	"errors"
+	"fmt"
 	"math"
 	"runtime"
 	"sync"
@@ -24,9 +24,6 @@ const (
 	killTimeout = 30 * time.Second
 )
 
-// ErrShort is why no sandbox starts on a node that is out of memory.
-var ErrShort = errors.New("the node is out of memory")
-
 // Kernel is a sandbox's kernel, as *gvisor.Sandbox reaches it.
 type Kernel interface {
 	MemoryBytes() (int64, error)
@@ -43,38 +40,51 @@ type Sandbox struct {
 	Killed func()
 }
 
-// Guard watches a node's memory. Its zero value is ready to Run.
+// Guard watches a node's memory.
 type Guard struct {
-	short atomic.Bool
+	pools func() ([]gvisor.Pool, error)
+	// left is the room of all sandboxes when it was last measured.
+	left atomic.Int64
 	// before has each sandbox's size at the last measurement, while the node is short.
 	before map[types.UID]int64
 }
 
-// Check returns ErrShort while the guard has found no way to make room.
-func (g *Guard) Check() error {
-	if g.short.Load() {
-		return ErrShort
+// NewGuard returns a Guard of pools such as gvisor.Pools.
+func NewGuard(pools func() ([]gvisor.Pool, error)) *Guard { return &Guard{pools: pools} }
+
+// Check fails unless there is room for a sandbox that starts with this much memory. A restore cannot
+// be stalled, so it would cost a process its life.
+func (g *Guard) Check(ctx context.Context, bytes int64) error {
+	if g.left.Load() > bytes {
+		return nil
+	}
+	if left := g.room(ctx).all; left <= bytes {
+		return fmt.Errorf("the node is out of memory: it is %d MiB short", (bytes-left)/mib+1)
 	}
 	return nil
 }
 
-// Run guards until ctx ends. Pools is gvisor.Pools.
-func (g *Guard) Run(ctx context.Context, pools func() ([]gvisor.Pool, error), sandboxes func() []Sandbox) {
-	measure := func() int64 {
-		all, err := pools()
-		if err != nil {
-			log.FromContext(ctx).Error(err, "Measuring the node's memory")
-		}
-		return room(all)
+func (g *Guard) room(ctx context.Context) room {
+	pools, err := g.pools()
+	if err != nil {
+		log.FromContext(ctx).Error(err, "Measuring the node's memory")
 	}
+	left := roomIn(pools)
+	g.left.Store(left.all)
+	return left
+}
+
+// Run guards until ctx ends.
+func (g *Guard) Run(ctx context.Context, sandboxes func() []Sandbox) {
 	// Once nothing could be killed, the guard waits for more to be taken before it tries again.
 	for tried := int64(math.MaxInt64); ; {
-		left := measure()
+		left := g.room(ctx).growing
 		if left < min(0, tried-growth) {
-			left = g.makeRoom(ctx, measure, sandboxes())
+			g.makeRoom(ctx, sandboxes())
+			left = g.room(ctx).growing
 			tried = left
 		}
-		if g.short.Store(left < 0); left >= 0 {
+		if left >= 0 {
 			tried, g.before = math.MaxInt64, nil
 		}
 		if !delay.Sleep(ctx, interval(left, runtime.NumCPU())) {
@@ -83,8 +93,8 @@ func (g *Guard) Run(ctx context.Context, pools func() ([]gvisor.Pool, error), sa
 	}
 }
 
-// makeRoom kills until there is room or nothing left to kill, and returns the room.
-func (g *Guard) makeRoom(ctx context.Context, measure func() int64, sandboxes []Sandbox) int64 {
+// makeRoom kills until there is room or nothing left to kill.
+func (g *Guard) makeRoom(ctx context.Context, sandboxes []Sandbox) {
 	var stalls sync.WaitGroup
 	defer stalls.Wait()
 	stalling, stop := context.WithCancel(ctx)
@@ -96,10 +106,8 @@ func (g *Guard) makeRoom(ctx context.Context, measure func() int64, sandboxes []
 			}
 		})
 	}
-	for {
-		if left := measure(); left >= 0 || !killOne(ctx, attempts(g.measure(sandboxes))) {
-			return left
-		}
+	for killed := true; killed; {
+		killed = g.killOne(ctx, attempts(g.measure(sandboxes), g.room(ctx)))
 	}
 }
 
@@ -115,8 +123,11 @@ func (g *Guard) measure(sandboxes []Sandbox) (holders []holder) {
 	return holders
 }
 
-func killOne(ctx context.Context, attempts []attempt) bool {
+func (g *Guard) killOne(ctx context.Context, attempts []attempt) bool {
 	for _, a := range attempts {
+		if g.room(ctx).growing >= 0 { // An attempt may have failed because that sandbox was making room itself.
+			break
+		}
 		ctx, cancel := context.WithTimeout(ctx, killTimeout)
 		err := a.KillLargest(ctx, a.candidates)
 		cancel()

@@ -18,21 +18,21 @@ import (
 func TestRoom(t *testing.T) {
 	for name, test := range map[string]struct {
 		pools []gvisor.Pool
-		want  int64
+		want  room
 	}{
-		"a small total":   {[]gvisor.Pool{{Bytes: 1024 * mib, FreeBytes: 1000 * mib}}, 744},
-		"a large total":   {[]gvisor.Pool{{Bytes: 32768 * mib, FreeBytes: 1000 * mib}}, -536},
-		"a small machine": {[]gvisor.Pool{{Bytes: 2048 * mib, FreeBytes: 200 * mib, Machine: true}}, 72},
-		"the least":       {[]gvisor.Pool{{Bytes: 32768 * mib, FreeBytes: 600 * mib, Machine: true}, {Bytes: 1024 * mib, FreeBytes: 1000 * mib}}, 88},
+		"a small total":   {[]gvisor.Pool{{Bytes: 1024 * mib, FreeBytes: 1000 * mib}}, room{744, 744}},
+		"a large total":   {[]gvisor.Pool{{Bytes: 32768 * mib, FreeBytes: 1000 * mib}}, room{-536, -536}},
+		"a small machine": {[]gvisor.Pool{{Bytes: 2048 * mib, FreeBytes: 200 * mib, Machine: true}}, room{72, 168}},
+		"the least":       {[]gvisor.Pool{{Bytes: 32768 * mib, FreeBytes: 600 * mib, Machine: true}, {Bytes: 1024 * mib, FreeBytes: 1000 * mib}}, room{88, 472}},
 	} {
-		if got := room(test.pools) / mib; got != test.want {
-			t.Errorf("%s: got %d MiB, want %d", name, got, test.want)
+		if got := roomIn(test.pools); got != (room{test.want.growing * mib, test.want.all * mib}) {
+			t.Errorf("%s: got %d bytes, want %d MiB", name, got, test.want)
 		}
 	}
 }
 
 func TestInterval(t *testing.T) {
-	for left, want := range map[int64]time.Duration{-mib: minInterval, 0: minInterval, 2048 * mib: 250 * time.Millisecond, room(nil): maxInterval} {
+	for left, want := range map[int64]time.Duration{-mib: minInterval, 0: minInterval, 2048 * mib: 250 * time.Millisecond, roomIn(nil).growing: maxInterval} {
 		if got := interval(left, 2); got != want {
 			t.Errorf("with %d bytes: got %s, want %s", left, got, want)
 		}
@@ -40,20 +40,26 @@ func TestInterval(t *testing.T) {
 }
 
 func TestAttempts(t *testing.T) {
-	var got []string
-	for _, a := range attempts([]holder{
+	holders := []holder{
 		{Sandbox{UID: "tiny"}, 10 * mib, false},
 		{Sandbox{UID: "reserved", RequestBytes: 2000 * mib}, 1900 * mib, false},
 		{Sandbox{UID: "growing"}, 300 * mib, true},
 		{Sandbox{UID: "large"}, 900 * mib, false},
-	}) {
-		got = append(got, fmt.Sprint(a.UID, " ", a.candidates.LeastBytes/mib, " ", a.candidates.Essential))
 	}
-	if want := []string{
-		"large 16 false", "growing 16 false", "reserved 16 false", "growing 0 false",
-		"large 16 true", "growing 16 true", "reserved 16 true", "growing 0 true",
-	}; !slices.Equal(got, want) {
-		t.Errorf("got %q, want %q", got, want)
+	for left, want := range map[room][]string{
+		{-1, 1}: {"growing 16 false"},
+		{-1, -1}: {
+			"large 16 false", "growing 16 false", "reserved 16 false", "growing 0 false",
+			"large 16 true", "growing 16 true", "reserved 16 true", "growing 0 true",
+		},
+	} {
+		var got []string
+		for _, a := range attempts(holders, left) {
+			got = append(got, fmt.Sprint(a.UID, " ", a.candidates.LeastBytes/mib, " ", a.candidates.Essential))
+		}
+		if !slices.Equal(got, want) {
+			t.Errorf("with %+v: got %q, want %q", left, got, want)
+		}
 	}
 }
 
@@ -105,9 +111,9 @@ func TestGuard(t *testing.T) {
 			b, _ := idle.MemoryBytes()
 			return []gvisor.Pool{{Bytes: 1024 * mib, FreeBytes: 1024*mib - a - b}}, nil
 		}
-		var g Guard
+		g := NewGuard(pools)
 		killed := make(chan types.UID, 10)
-		go g.Run(t.Context(), pools, func() []Sandbox {
+		go g.Run(t.Context(), func() []Sandbox {
 			return []Sandbox{{idle, "idle", 0, func() { killed <- "idle" }}, {hog, "hog", 0, func() { killed <- "hog" }}}
 		})
 		expect := func(when string, short bool, want ...types.UID) {
@@ -117,8 +123,8 @@ func TestGuard(t *testing.T) {
 			for len(killed) > 0 {
 				got = append(got, <-killed)
 			}
-			if !slices.Equal(got, want) || errors.Is(g.Check(), ErrShort) != short {
-				t.Errorf("%s: killed %q, want %q, and Check gives %v", when, got, want, g.Check())
+			if err := g.Check(t.Context(), 0); !slices.Equal(got, want) || (err != nil) != short {
+				t.Errorf("%s: killed %q, want %q, and Check gives %v", when, got, want, err)
 			}
 		}
 
@@ -134,5 +140,8 @@ func TestGuard(t *testing.T) {
 		expect("with files that still grow", true, "hog")
 		hog.change(func() { hog.files = 0 })
 		expect("once they are removed", false)
+		if g.Check(t.Context(), 700*mib) != nil || g.Check(t.Context(), 800*mib) == nil {
+			t.Error("want room for a restore of 700 MiB, and none for 800")
+		}
 	})
 }

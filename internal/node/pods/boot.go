@@ -38,7 +38,7 @@ func (e *waitingError) Unwrap() error { return e.error }
 // boot starts a sandbox for the Pod, from its snapshot if it has one. The sandbox's agents are
 // listening when it returns, and no command has been started.
 func (w *worker) boot(ctx, wanted context.Context) (_ *run, err error) {
-	if err := w.node.Memory.Check(); err != nil {
+	if err := w.node.Memory.Check(ctx, 0); err != nil {
 		return nil, &waitingError{reason: reasonMemoryPressure, error: err}
 	}
 	gvisor.ExpectStart()
@@ -76,6 +76,9 @@ func (w *worker) boot(ctx, wanted context.Context) (_ *run, err error) {
 			}
 		}()
 		contents, checkpoint = origin.Contents, origin.Dir
+		if err := w.node.Memory.Check(ctx, contents.MemoryBytes); err != nil {
+			return nil, restoreFailed(pod, err)
+		}
 		err = w.pullSaved(wanted, pod, contents)
 	} else {
 		contents, err = w.pull(wanted, pod)

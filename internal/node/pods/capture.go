@@ -37,6 +37,8 @@ func (m *Manager) Capture(ctx context.Context, object *paddock.SandboxSnapshot, 
 		return snapshot.Contents{}, err
 	}
 	defer done()
+	contents := r.record.Contents
+	contents.MemoryBytes = stores.MemoryBytes()
 
 	// A save that stalls is left to end by itself: its freeze must reach the sandbox before the thaw,
 	// and its limits must stay lifted.
@@ -58,7 +60,7 @@ func (m *Manager) Capture(ctx context.Context, object *paddock.SandboxSnapshot, 
 	if err != nil {
 		return snapshot.Contents{}, fmt.Errorf("saving the sandbox: %w", err)
 	}
-	return r.record.Contents, nil
+	return contents, nil
 }
 
 // save needs r.capture.

@@ -53,7 +53,7 @@ type Node struct {
 	Snapshots *snapshot.Keeper
 	Volumes   *volume.Manager
 	Space     *space.Guard
-	Memory    memory.Guard
+	Memory    *memory.Guard
 
 	turns turns
 }

@@ -84,14 +84,19 @@ func (w *worker) supervise(ctx, wanted context.Context, r *run) {
 	wanted, stopRestarts := context.WithCancel(wanted)
 	defer stopRestarts()
 	defer context.AfterFunc(r.alive, stopRestarts)()
-	r.work.Go(func() {
-		if r.record.RestoredFrom != "" {
-			r.awaitRestore()
-		}
+	limit := func() {
 		r.capture.Lock()
 		defer r.capture.Unlock()
 		r.limit()
-	})
+	}
+	if r.record.RestoredFrom == "" {
+		limit()
+	} else {
+		r.work.Go(func() {
+			r.awaitRestore()
+			limit()
+		})
+	}
 	done := make(chan struct{})
 	r.work.Go(func() {
 		defer close(done)

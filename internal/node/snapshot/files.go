@@ -35,6 +35,8 @@ type Contents struct {
 	Build string `json:"build"`
 	// Containers are in the order that they were started.
 	Containers []paddock.SnapshotContainer `json:"containers"`
+	// MemoryBytes is about what a restore takes of its node's memory, or 0 if that is not known.
+	MemoryBytes int64 `json:"memoryBytes,omitempty"`
 }
 
 type manifest struct {

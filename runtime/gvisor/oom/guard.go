@@ -34,6 +34,8 @@ type Kernel interface {
 	Usage() Usage
 	// Interrupt makes the tasks that are running application code look for a stall.
 	Interrupt()
+	// Paused reports whether the tasks are stopped, so that none could exit.
+	Paused() bool
 	// Releasing reports whether pages that nothing uses have yet to go back to the host.
 	Releasing() bool
 	// Activity reports whether any task is on its way out, and whether any is running.
@@ -64,8 +66,8 @@ type Guard struct {
 	enforcing sync.Mutex
 	gcPercent int
 
-	collecting     sync.Mutex
-	nextCollection time.Time
+	// Each has its own pace, so that a write that was refused never makes a kill rest on an old figure.
+	forKills, forFiles collector
 }
 
 var current atomic.Pointer[Guard]
@@ -127,7 +129,7 @@ func (g *Guard) stallTasks() (release func()) {
 func (g *Guard) enforce() {
 	for killed := true; killed; {
 		g.settle(g.limit)
-		charge := g.measure(g.limit)
+		charge := g.measure(g.limit, &g.forKills)
 		if charge <= g.limit {
 			g.tolerated.Store(0)
 			return
@@ -164,8 +166,11 @@ func (g *Guard) settle(target int64) {
 			return
 		}
 		time.Sleep(time.Millisecond)
-		if charge := g.kernel.Usage().charge(g.limit); charge < lowest {
+		switch charge := g.kernel.Usage().charge(g.limit); {
+		case charge < lowest:
 			lowest, since = charge, time.Now()
+		case charge > lowest+reserveBytes && !freeing: // A system call that does not stall is taking more.
+			return
 		}
 	}
 }

@@ -16,6 +16,7 @@ type kernel struct {
 	processes     map[int64]int64
 	files, waste  int64
 	heap, garbage int64
+	paused        bool
 	reasons       []string
 }
 
@@ -48,6 +49,7 @@ func (k *kernel) WithProcesses(f func([]Process)) {
 }
 
 func (k *kernel) CollectGarbage()               { k.garbage = 0 }
+func (k *kernel) Paused() bool                  { return k.paused }
 func (*kernel) Interrupt()                      {}
 func (*kernel) Activity() (dying, running bool) { return false, false }
 func (*kernel) SetGCPercent(int)                {}
@@ -105,23 +107,26 @@ func TestFilesLeaveRoomForCommands(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		k := &kernel{processes: map[int64]int64{1: 100 * mib}}
 		g := guard(k)
-		for tick(g); g.AdmitPages(k.files, mib); {
+		for tick(g); g.AdmitWrite(k.files, mib); {
 			k.files += mib
 		}
 		if want := int64(limit - reserveBytes - 100*mib); k.files != want {
 			t.Errorf("files took %d bytes, want %d", k.files, want)
 		}
-		if !g.AdmitPages(0, 4096) || !g.AdmitInode() {
+		if !g.AdmitFault(100*mib, 4096) || g.AdmitFault(k.files, 4096) {
+			t.Error("want a fault refused only in a filesystem that holds half of the limit")
+		}
+		if !g.AdmitWrite(0, 4096) || !g.AdmitMetadata() {
 			t.Error("a filesystem that holds little was refused")
 		}
 		k.files, k.waste = 50*mib, k.files-50*mib
-		if !g.AdmitPages(k.files, 100*mib) {
+		if !g.AdmitWrite(k.files, 100*mib) {
 			t.Error("the room of a removed file was refused")
 		}
 
 		k.processes, k.files = map[int64]int64{1: mib}, limit+10*mib
-		if tick(g); len(k.processes) != 1 || g.AdmitPages(0, 4096) {
-			t.Error("in a sandbox that files have filled, want small processes to run and files not to grow")
+		if tick(g); len(k.processes) != 1 || !g.AdmitMetadata() || g.AdmitFault(100*mib, 4096) {
+			t.Error("in a sandbox that files have filled, want small commands to work and those files not to grow")
 		}
 	})
 }
@@ -131,16 +136,20 @@ func TestANodeThatIsShort(t *testing.T) {
 		k := &kernel{processes: map[int64]int64{1: 20 * mib, 2: 50 * mib}}
 		g := guard(k)
 		g.StallFor(time.Second)
-		if g.Stalled() == nil || g.AdmitPages(100*mib, mib) {
+		if g.Stalled() == nil || g.AdmitWrite(100*mib, mib) {
 			t.Error("the sandbox can take more")
 		}
 		if g.KillLargest(Candidates{LeastBytes: 60 * mib}) == nil {
 			t.Error("a process below the least was killed")
 		}
+		if k.paused = true; g.KillLargest(Candidates{}) == nil {
+			t.Error("a process that could not exit was killed")
+		}
+		k.paused = false
 		if err := g.KillLargest(Candidates{LeastBytes: 16 * mib}); err != nil || k.Usage().Pages != 20*mib || !strings.Contains(k.reasons[0], "the node has run out") {
 			t.Errorf("got %v, %+v and %q", err, k.Usage(), k.reasons)
 		}
-		if time.Sleep(3 * time.Second); g.Stalled() != nil || !g.AdmitPages(100*mib, mib) {
+		if time.Sleep(3 * time.Second); g.Stalled() != nil || !g.AdmitWrite(100*mib, mib) {
 			t.Error("the stall has not ended by itself")
 		}
 	})

@@ -38,13 +38,16 @@ func (g *Guard) KillLargest(candidates Candidates) error {
 	var found bool
 	g.settle(0)
 	g.kernel.WithProcesses(func(processes []Process) {
+		if g.kernel.Paused() {
+			return
+		}
 		var victim Process
 		if victim, found = largest(slices.DeleteFunc(processes, candidates.excludes), g.limit); found {
 			g.kill(victim, "the node has run out of memory, although "+g.reason)
 		}
 	})
 	if !found {
-		return errors.New("the sandbox has no such process")
+		return errors.New("the sandbox is paused, or has no such process")
 	}
 	g.settle(0)
 	return nil

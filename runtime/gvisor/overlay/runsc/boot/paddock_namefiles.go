@@ -95,7 +95,11 @@ func (l *Loader) updateNameFiles(saved map[string]*specs.Spec) {
 		if first == nil || first.tg == nil || saved[container] == nil {
 			continue
 		}
-		r := openContainerRoot(l.k, first.tg.Leader().MountNamespace())
+		mounts := first.tg.Leader().MountNamespace()
+		if mounts == nil { // The container has ended.
+			continue
+		}
+		r := openContainerRoot(l.k, mounts)
 		for name, now := range nameFilesOf(l.containerSpecs[container]) {
 			if before := saved[container].Annotations[nameFileAnnotation+name]; before != now {
 				if err := r.update(name, before, now); err != nil {

@@ -82,6 +82,8 @@ func (g guardedKernel) Interrupt() {
 	}
 }
 
+func (g guardedKernel) Paused() bool { return g.k.IsPaused() }
+
 func (g guardedKernel) Releasing() bool { return g.k.mf.Releasing() }
 
 func (g guardedKernel) Activity() (dying, running bool) {

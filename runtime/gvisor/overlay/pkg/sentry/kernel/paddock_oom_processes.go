@@ -2,7 +2,9 @@ package kernel
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	"gvisor.dev/gvisor/pkg/abi/linux"
@@ -13,6 +15,7 @@ import (
 	"gvisor.dev/gvisor/pkg/sentry/kernel/pipe"
 	"gvisor.dev/gvisor/pkg/sentry/kernel/shm"
 	"gvisor.dev/gvisor/pkg/sentry/memmap"
+	"gvisor.dev/gvisor/pkg/sentry/mm"
 	"gvisor.dev/gvisor/pkg/sentry/pgalloc"
 	"gvisor.dev/gvisor/pkg/sentry/vfs"
 
@@ -36,38 +39,49 @@ type measurement struct {
 	ctx       context.Context
 	residency *pgalloc.Residency
 	segments  map[*shm.Registry]map[int32][]ipc.ID
+	// holders counts the processes that have each file or segment.
+	holders map[memmap.Mappable]int64
 }
 
+// measureProcesses takes tasks that share an address space for one process, as after vfork(2).
 func (k *Kernel) measureProcesses() (processes []oom.Process) {
 	m := measurement{
 		ctx:       auth.ContextWithCredentials(k.SupervisorContext(), auth.NewRootCredentials(k.rootUserNamespace)),
 		residency: k.mf.NewResidency(),
 		segments:  map[*shm.Registry]map[int32][]ipc.ID{},
+		holders:   map[memmap.Mappable]int64{},
 	}
-	threads := map[*ThreadGroup][]*Task{}
+	users := map[*mm.MemoryManager][]*Task{}
 	for _, t := range k.tasks.Root.Tasks() {
-		if !t.tg.containerInit && t.addressSpace() != nil {
-			threads[t.tg] = append(threads[t.tg], t)
-		}
+		space := t.addressSpace()
+		users[space] = append(users[space], t)
 	}
 	var held []map[memmap.Mappable]int64
-	holders := map[memmap.Mappable]int64{}
-	for tg, tasks := range threads {
-		t := tasks[0]
+	for space, tasks := range users {
+		if space == nil || slices.ContainsFunc(tasks, func(t *Task) bool { return t.tg.containerInit }) {
+			continue
+		}
+		t := slices.MinFunc(tasks, func(a, b *Task) int { return cmp.Compare(a.StartTime().Nanoseconds(), b.StartTime().Nanoseconds()) })
 		usage, shared := m.usage(t)
 		usage.Heap += int64(len(tasks)) * threadBytes
 		for object := range shared {
-			holders[object]++
+			m.holders[object]++
 		}
 		held, processes = append(held, shared), append(processes, oom.Process{
-			Command: int(k.tasks.Root.IDOfSession(t.command().Session())), Age: k.RealtimeClock().Now().Sub(tg.Leader().StartTime()),
+			Command: int(k.tasks.Root.IDOfSession(t.command().Session())), Age: k.RealtimeClock().Now().Sub(t.StartTime()),
 			Essential: t.isEssential(), Usage: usage, Adjustment: t.OOMScoreAdj(), Dying: t.dying(),
-			Kill: func(reason string) { m.kill(t, reason) },
+			Kill: func(reason string) {
+				t.logKill(reason)
+				m.removeSegments(t, shared)
+				for _, user := range tasks {
+					_ = user.tg.SendForcedSignal(SignalInfoPriv(linux.SIGKILL)) // It may have ended since.
+				}
+			},
 		})
 	}
 	for i, shared := range held {
 		for object, size := range shared {
-			processes[i].Pages += size / holders[object]
+			processes[i].Pages += size / m.holders[object]
 		}
 	}
 	return processes
@@ -123,11 +137,8 @@ func hasBuffer(file *vfs.FileDescription) bool {
 func (m *measurement) forEachDescriptor(t *Task, f func(*vfs.FileDescription)) {
 	t.mu.Lock()
 	table := t.fdTable
-	if table != nil {
-		table.IncRef()
-	}
 	t.mu.Unlock()
-	if table == nil {
+	if table == nil || !table.TryIncRef() { // A task that has exited still points at its table.
 		return
 	}
 	defer table.DecRef(m.ctx)
@@ -157,14 +168,22 @@ func (m *measurement) forEachCreatedSegment(t *Task, f func(*shm.Shm)) {
 	}
 }
 
-// kill also removes the System V segments that the process made, which would otherwise keep the
-// sandbox full. Whoever has one attached keeps it.
-func (m *measurement) kill(t *Task, reason string) {
+// removeSegments removes the System V segments that a victim has made or alone has attached, which
+// would otherwise keep the sandbox full. Whoever else has one attached keeps it.
+func (m *measurement) removeSegments(t *Task, held map[memmap.Mappable]int64) {
+	m.forEachCreatedSegment(t, func(segment *shm.Shm) { _ = segment.MarkDestroyed(m.ctx) })
+	for object := range held {
+		if segment, ok := object.(*shm.Shm); ok && m.holders[object] == 1 && segment.TryIncRef() {
+			_ = segment.MarkDestroyed(m.ctx) // Root may.
+			segment.DecRef(m.ctx)
+		}
+	}
+}
+
+func (t *Task) logKill(reason string) {
 	command := t.command()
 	t.k.syslog.add(t.k.MonotonicClock().Now().Nanoseconds(), fmt.Sprintf("Out of memory in session %d: Killed process %d (%q): %s",
 		command.pidns.IDOfSession(command.Session()), command.pidns.IDOfThreadGroup(t.tg), t.tg.Leader().Name(), reason))
-	m.forEachCreatedSegment(t, func(segment *shm.Shm) { _ = segment.MarkDestroyed(m.ctx) })
-	_ = t.tg.SendForcedSignal(SignalInfoPriv(linux.SIGKILL)) // It may have ended since.
 }
 
 // command returns the task's ancestor that is a child of its container's first process.

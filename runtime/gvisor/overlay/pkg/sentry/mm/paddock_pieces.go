@@ -39,21 +39,21 @@ func (mm *MemoryManager) zeroInPieces(ctx context.Context, ar hostarch.AddrRange
 
 // commitInPieces is mapASLocked for a range that is to be committed, with the same preconditions.
 func (mm *MemoryManager) commitInPieces(ctx context.Context, ar hostarch.AddrRange) error {
-	for ar.Length() > 0 {
-		piece := hostarch.AddrRange{Start: ar.Start, End: ar.Start + min(ar.Length(), oom.PieceBytes)}
+	for {
+		pseg := mm.pmas.LowerBoundSegment(ar.Start)
+		if !pseg.Ok() || max(ar.Start, pseg.Start()) >= ar.End {
+			return nil
+		}
 		if !oom.Current().Proceed(ctx) {
 			return linuxerr.EINTR
 		}
-		pseg := mm.pmas.LowerBoundSegment(piece.Start)
-		if !pseg.Ok() {
-			return nil
-		}
+		ar.Start = max(ar.Start, pseg.Start()) // mlockall(2) passes the whole address space.
+		piece := hostarch.AddrRange{Start: ar.Start, End: ar.Start + min(ar.Length(), oom.PieceBytes)}
 		if err := mm.mapASLocked(ctx, pseg, piece, memmap.PlatformEffectCommit); err != nil {
 			return err
 		}
 		ar.Start = piece.End
 	}
-	return nil
 }
 
 func commitsMuch(effect memmap.MMapPlatformEffect, ar hostarch.AddrRange) bool {

@@ -1,8 +1,10 @@
 package tmpfs
 
 import (
+	"strings"
 	"sync/atomic"
 
+	"gvisor.dev/gvisor/pkg/abi/linux"
 	"gvisor.dev/gvisor/pkg/context"
 	"gvisor.dev/gvisor/pkg/hostarch"
 	"gvisor.dev/gvisor/pkg/sentry/memmap"
@@ -18,12 +20,33 @@ var anonymous atomic.Pointer[filesystem]
 // SetAnonymous names the mount that NewMemfd and NewZeroFile are given.
 func SetAnonymous(mount *vfs.Mount) { anonymous.Store(mount.Filesystem().Impl().(*filesystem)) }
 
-func (fs *filesystem) admitPages(pages uint64) bool {
+func (fs *filesystem) admitWrite(pages uint64) bool { return fs.admit(pages, (*oom.Guard).AdmitWrite) }
+
+func (fs *filesystem) admitFault(pages uint64) bool { return fs.admit(pages, (*oom.Guard).AdmitFault) }
+
+func (fs *filesystem) admit(pages uint64, admit func(g *oom.Guard, held, more int64) bool) bool {
 	return pages == 0 || fs.mf.IsDiskBacked() || fs == anonymous.Load() ||
-		oom.Current().AdmitPages(int64(fs.pagesUsed.Load()<<hostarch.PageShift), int64(pages<<hostarch.PageShift))
+		admit(oom.Current(), int64(fs.pagesUsed.Load()<<hostarch.PageShift), int64(pages<<hostarch.PageShift))
 }
 
-func (fs *filesystem) admitInode() bool { return fs == anonymous.Load() || oom.Current().AdmitInode() }
+// admitInode refuses no character device, since an overlay panics if it cannot make a whiteout.
+func (fs *filesystem) admitInode(mode linux.FileMode) bool {
+	return mode.FileType() == linux.ModeCharacterDevice || fs.admitMetadata()
+}
+
+func (fs *filesystem) admitMetadata() bool {
+	return fs == anonymous.Load() || oom.Current().AdmitMetadata()
+}
+
+// admitXattr refuses only a user's attributes, since an overlay panics if it cannot set its own.
+func (fs *filesystem) admitXattr(name string) bool {
+	return !strings.HasPrefix(name, linux.XATTR_USER_PREFIX) || strings.HasPrefix(name, "user.overlay.") || fs.admitMetadata()
+}
+
+// proceed stalls a write that only a kill would bound. sendfile(2) makes many in one system call.
+func (fs *filesystem) proceed(ctx context.Context) bool {
+	return fs != anonymous.Load() || oom.Current().Proceed(ctx)
+}
 
 // allocateChunkSize is how much fallocate(2) commits before it calls allocateInterrupted.
 func (fs *filesystem) allocateChunkSize(usual uint64) uint64 {
