@@ -11,11 +11,11 @@ import (
 //go:embed testdata/holder.py
 var holder string
 
-// hold starts a process that holds the kinds of kernel object that holder.py knows by these names.
-// wrapper is a command to run it under.
-func (u cliUser) hold(sandbox, name, wrapper, kinds string) {
+// hold starts a process in the sandbox "box" that holds the kinds of kernel object that holder.py knows
+// by these names. wrapper is a command to run it under.
+func (u cliUser) hold(name, wrapper, kinds string) {
 	u.Helper()
-	paddock.Must(u, holder, "paddock", u.args("exec", "-i", sandbox, "--", "sh", "-ec", fmt.Sprintf(`
+	paddock.Must(u, holder, "paddock", u.args("exec", "-i", "box", "--", "sh", "-ec", fmt.Sprintf(`
 		mkdir -p /held; cat >/holder.py
 		setsid %[2]s python3 /holder.py /held/%[1]s %[3]s >/%[1]s.log 2>&1 &
 		until [ -S /held/%[1]s ]; do kill -0 $! || { cat /%[1]s.log >&2; exit 1; }; sleep 0.05; done`, name, wrapper, kinds))...)
@@ -36,24 +36,24 @@ for path in sys.argv[1:]:
 	}
 }
 
-// survivesCaptures checks the source of a snapshot, and two restores in a row.
-func (u cliUser) survivesCaptures(sandbox string) {
+// survivesCaptures checks "box" as the source of a snapshot, and after two restores in a row.
+func (u cliUser) survivesCaptures() {
 	u.Helper()
-	u.stillHolds(sandbox, "before any capture")
-	u.must("snapshot", sandbox)
-	u.stillHolds(sandbox, "after a snapshot")
+	u.stillHolds("box", "before any capture")
+	u.must("snapshot", "box")
+	u.stillHolds("box", "after a snapshot")
 	for _, when := range []string{"after a resume", "after a second resume"} {
-		u.must("pause", sandbox)
-		u.must("resume", sandbox)
-		u.stillHolds(sandbox, when)
+		u.must("pause", "box")
+		u.must("resume", "box")
+		u.stillHolds("box", when)
 	}
 }
 
-func (u cliUser) survivesAFork(sandbox string) (child string) {
+func (u cliUser) survivesAFork() (child string) {
 	u.Helper()
-	child = path.Base(u.must("fork", sandbox, "-o", "name"))
+	child = path.Base(u.must("fork", "box", "-o", "name"))
 	u.stillHolds(child, "as a fork")
-	u.stillHolds(sandbox, "after a fork")
+	u.stillHolds("box", "after a fork")
 	return child
 }
 
@@ -79,13 +79,13 @@ spec:
 func TestNestedNetworkNamespacesSurvive(t *testing.T) {
 	u := newCLIUser(t)
 	u.must("create", "box")
-	u.hold("box", "plain", "unshare -Urn", "loopback unix_sockets")
-	u.hold("box", "down", "unshare -Urn", "loopback_down")
-	u.hold("box", "configured", "unshare -Urn", "loopback added_addresses bridge tun sysctls raw_sockets netlink")
+	u.hold("plain", "unshare -Urn", "loopback unix_sockets")
+	u.hold("down", "unshare -Urn", "loopback_down")
+	u.hold("configured", "unshare -Urn", "loopback added_addresses bridge tun sysctls raw_sockets netlink")
 	// Namespaces also come and go while the sandbox is saved, with sockets that linger.
 	u.sh("box", `setsid sh -c 'while unshare -Urn sh -c "ip link set lo up; ip link add near type veth peer name far"; do sleep 0.1; done; touch /failed' >/dev/null 2>&1 &`)
-	u.survivesCaptures("box")
-	u.sh(u.survivesAFork("box"), "test ! -e /failed")
+	u.survivesCaptures()
+	u.sh(u.survivesAFork(), "test ! -e /failed")
 
 	// Namespaces that were restored can also end.
 	u.sh("box", "pkill python3; while pgrep python3; do sleep 0.05; done")
@@ -98,7 +98,7 @@ func TestARestoredSandboxSurvivesFragments(t *testing.T) {
 	t.Parallel() // The kernel keeps a fragment for 30 s.
 	u := newCLIUser(t)
 	u.must("create", "box")
-	u.hold("box", "nested", "unshare -Urn", "loopback lone_fragment")
+	u.hold("nested", "unshare -Urn", "loopback lone_fragment")
 	u.must("pause", "box")
 	u.must("resume", "box")
 	u.stillHolds("box", "after a resume")
@@ -107,22 +107,22 @@ func TestARestoredSandboxSurvivesFragments(t *testing.T) {
 func TestChangesToASandboxsOwnNetworkSurvive(t *testing.T) {
 	u := newCLIUser(t)
 	u.createNetAdmin("box")
-	u.hold("box", "root", "", "loopback hostname added_addresses address_on_eth0 bridge tun sysctls netlink")
-	u.survivesCaptures("box")
-	u.survivesAFork("box")
+	u.hold("root", "", "loopback hostname added_addresses address_on_eth0 bridge tun sysctls netlink")
+	u.survivesCaptures()
+	u.survivesAFork()
 }
 
 func TestSocketsOnTheSandboxsAddressMoveToItsNewOne(t *testing.T) {
 	u := newCLIUser(t)
 	u.must("create", "box")
 	u.must("create", "neighbour")
-	u.hold("box", "own", "", "hostname reserved_port")
+	u.hold("own", "", "hostname reserved_port")
 	u.sh("box", `mkdir /site; echo source >/site/name
 		setsid python3 -m http.server 8000 --bind "$(hostname)" --directory /site >/dev/null 2>&1 &
 		until curl -s "$(hostname):8000" >/dev/null; do sleep 0.05; done`)
-	u.survivesCaptures("box")
+	u.survivesCaptures()
 
-	child := u.survivesAFork("box")
+	child := u.survivesAFork()
 	u.sh(child, "echo fork >/site/name")
 	get := func(from, host string) string { return u.sh(from, "curl -sS -m 20 "+host+":8000/name") }
 	source, fork := u.pod("box").Status.PodIP, u.pod(child).Status.PodIP
@@ -153,17 +153,17 @@ while True: client.sendall(client.recv(100))`)
 func TestKernelObjectsSurvive(t *testing.T) {
 	u := newCLIUser(t)
 	u.must("create", "box")
-	u.hold("box", "plain", "", "files unix_sockets events terminal ipc traced")
-	u.hold("box", "nested", "unshare -Urmipf --mount-proc", "mounts ipc events")
-	u.survivesCaptures("box")
-	u.survivesAFork("box")
+	u.hold("plain", "", "files unix_sockets events terminal ipc traced")
+	u.hold("nested", "unshare -Urmipf --mount-proc", "mounts ipc events")
+	u.survivesCaptures()
+	u.survivesAFork()
 }
 
 func TestAFUSEMountSurvives(t *testing.T) {
 	u := newCLIUser(t)
 	u.createNetAdmin("box")
-	u.hold("box", "fuse", "unshare -m", "fuse")
-	u.survivesCaptures("box")
+	u.hold("fuse", "unshare -m", "fuse")
+	u.survivesCaptures()
 }
 
 func TestOpenFilesOnVolumesSurvive(t *testing.T) {
@@ -187,8 +187,8 @@ spec:
         volumeMounts: [{name: claim, mountPath: /claim}, {name: config, mountPath: /config}, {name: scratch, mountPath: /scratch}]
 `)
 	u.awaitCondition("sandbox/box", "Ready", "True")
-	u.hold("box", "volumes", "", "files_on_volumes")
-	u.survivesCaptures("box")
+	u.hold("volumes", "", "files_on_volumes")
+	u.survivesCaptures()
 
 	u.kubectl("patch", "configmap/config", "-p", `{"data":{"setting":"replaced"}}`)
 	u.sh("box", "until grep -q replaced /config/setting; do sleep 0.05; done")
@@ -199,7 +199,7 @@ spec:
 func TestWhatASnapshotCannotHoldIsRefused(t *testing.T) {
 	u := newCLIUser(t)
 	u.createNetAdmin("box")
-	u.hold("box", "bystander", "unshare -Urn", "loopback bridge")
+	u.hold("bystander", "unshare -Urn", "loopback bridge")
 	refused := func(cause string) {
 		t.Helper()
 		for _, verb := range []string{"pause", "snapshot", "fork"} {
@@ -208,7 +208,7 @@ func TestWhatASnapshotCannotHoldIsRefused(t *testing.T) {
 		}
 	}
 
-	u.hold("box", "firewall", "unshare -Urn", "iptables")
+	u.hold("firewall", "unshare -Urn", "iptables")
 	refused("has iptables rules")
 	u.sh("box", "pkill -f '[/]held/firewall'; while pgrep -f '[/]held/firewall'; do sleep 0.05; done; rm /held/f*")
 
@@ -216,5 +216,5 @@ func TestWhatASnapshotCannotHoldIsRefused(t *testing.T) {
 	refused("eth0 has an MTU of 1280")
 	u.sh("box", "ip link set eth0 "+mtu)
 
-	u.survivesCaptures("box")
+	u.survivesCaptures()
 }
