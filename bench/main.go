@@ -28,6 +28,7 @@ var suites = []suite{
 	{"density", densitySuite},
 	{"paused", pausedSuite},
 	{"work", workSuite},
+	{"patches", patchesSuite},
 	{"e2b", e2bSuite},
 	{"mcp", mcpSuite},
 	{"move", moveSuite},

@@ -17,6 +17,15 @@ cp -r /usr/lib/python3.* /tmp/origin && cd /tmp/origin && find . -name __pycache
 git init -q . && git add . && git -c user.name=bench -c user.email=bench@example.com commit -qm library && git gc -q
 mkdir /tmp/small && cd /tmp/small && python3 -c 'for i in range(10000): open(str(i), "w").write(str(i) * 50)'`
 
+// workloads are named scripts, for after prepareWork and with a Go toolchain in /opt.
+var workloads = [][2]string{
+	{"git clone from a local server", `$(git --exec-path)/git-daemon --export-all --reuseaddr --listen=127.0.0.1 --base-path=/tmp >/dev/null 2>&1 & trap "kill $!" EXIT
+			until git clone -q git://127.0.0.1/origin $(mktemp -d) 2>/dev/null; do sleep 0.01; done`},
+	{"Copying and reading 10,000 small files", `to=$(mktemp -d); cp -r /tmp/small $to; cat $to/small/* >/dev/null`},
+	{"Compiling the Python standard library", `PYTHONPYCACHEPREFIX=$(mktemp -d) python3 -m compileall -qq /tmp/origin`},
+	{"Building gofmt with an empty cache", `export HOME=$(mktemp -d); cd; CGO_ENABLED=0 /opt/go/bin/go build cmd/gofmt; ./gofmt </dev/null`},
+}
+
 // workSuite times what agents do in a sandbox, and the command line that they do it through. The
 // baseline is the same program on the same image with no sandbox at all, or else kubectl.
 func workSuite(ctx context.Context, b *bench) (err error) {
@@ -49,13 +58,7 @@ func workSuite(ctx context.Context, b *bench) (err error) {
 	}()
 
 	rounds := max(b.rounds/7, 1)
-	for _, work := range [][2]string{
-		{"git clone from a local server", `$(git --exec-path)/git-daemon --export-all --reuseaddr --listen=127.0.0.1 --base-path=/tmp >/dev/null 2>&1 & trap "kill $!" EXIT
-			until git clone -q git://127.0.0.1/origin $(mktemp -d) 2>/dev/null; do sleep 0.01; done`},
-		{"Copying and reading 10,000 small files", `to=$(mktemp -d); cp -r /tmp/small $to; cat $to/small/* >/dev/null`},
-		{"Compiling the Python standard library", `PYTHONPYCACHEPREFIX=$(mktemp -d) python3 -m compileall -qq /tmp/origin`},
-		{"Building gofmt with an empty cache", `export HOME=$(mktemp -d); cd; CGO_ENABLED=0 /opt/go/bin/go build cmd/gofmt; ./gofmt </dev/null`},
-	} {
+	for _, work := range workloads {
 		err = errors.Join(err, b.compare(work[0], rounds, inside(work[1]), "no sandbox", outside(work[1])))
 	}
 

@@ -18,8 +18,8 @@ import (
 
 // Start boots a sandbox, and returns once the agent of each container is listening. If checkpoint
 // is not empty, the sandbox is restored from that directory; its pages go on loading afterwards.
-// The caller calls Sandbox.Limit once they have, or at once after a cold start.
-// It fails with ErrStalled if it makes no progress. The caller calls Remove, whatever the outcome.
+// It fails with ErrStalled if it makes no progress. The caller calls Sandbox.Limit once no page is
+// left to load, and Remove whatever the outcome.
 func (h *Host) Start(ctx context.Context, spec *Spec, checkpoint string) (*Sandbox, error) {
 	if err := os.MkdirAll(stateDir(spec.ID), 0o700); err != nil {
 		return nil, err
