@@ -8,6 +8,8 @@ import (
 	"unicode"
 
 	"github.com/go-logr/logr"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
@@ -28,7 +30,7 @@ func (m *machine) reportLosses(ctx context.Context, since time.Time) (stop func(
 	}
 	report := func(told string, obj any) {
 		sb := obj.(*agentsv1.Sandbox)
-		if loss := state.LossOf(sb); loss != nil && loss.String() != told && !loss.At.Before(since.Truncate(time.Second)) {
+		if loss := state.LossOf(sb); loss != nil && loss.String() != told && !loss.At.Before(since.Truncate(time.Second)) && !m.isBeingDeleted(ctx, sb.Namespace) {
 			// The message can quote a container's last output.
 			m.out.Printf("Sandbox %s %s", client.ObjectKeyFromObject(sb), strings.Join(strings.FieldsFunc(loss.String(), unicode.IsControl), " "))
 		}
@@ -63,4 +65,11 @@ func (m *machine) reportLosses(ctx context.Context, since time.Time) (stop func(
 		cancel()
 		running.Wait()
 	}
+}
+
+// isBeingDeleted reports whether a namespace is. Its Pods then go before their Sandboxes, as was asked.
+func (m *machine) isBeingDeleted(ctx context.Context, name string) bool {
+	var namespace corev1.Namespace
+	err := m.client.Get(ctx, client.ObjectKey{Name: name}, &namespace)
+	return apierrors.IsNotFound(err) || namespace.DeletionTimestamp != nil
 }

@@ -83,15 +83,18 @@ func TestNestedNetworkNamespacesSurvive(t *testing.T) {
 	u.hold("down", "unshare -Urn", "loopback_down")
 	u.hold("configured", "unshare -Urn", "loopback added_addresses bridge tun sysctls raw_sockets netlink")
 	// Namespaces also come and go while the sandbox is saved, with sockets that linger.
-	u.sh("box", `setsid sh -c 'while unshare -Urn sh -c "ip link set lo up; ip link add near type veth peer name far"; do sleep 0.1; done; touch /failed' >/dev/null 2>&1 &`)
+	u.must("exec", "box", "--", "sh", "-c", `setsid sh -c 'while unshare -Urn sh -ec "$0"; do touch /round; sleep 0.1; done' "$0" >/dev/null 2>&1 &`,
+		`ip link set lo up; ip link add near type veth peer name far
+		perl -MIO::Socket::INET -e '$l = IO::Socket::INET->new(LocalPort => 80, Listen => 1); IO::Socket::INET->new("127.0.0.1:80") && $l->accept or die'`)
+	const goesOn = `rm -f /round; timeout 30 sh -c 'until [ -e /round ]; do sleep 0.1; done'`
 	u.survivesCaptures()
-	u.sh(u.survivesAFork(), "test ! -e /failed")
+	u.sh(u.survivesAFork(), goesOn)
 
 	// Namespaces that were restored can also end.
 	u.sh("box", "pkill python3; while pgrep python3; do sleep 0.05; done")
 	u.must("pause", "box")
 	u.must("resume", "box")
-	u.sh("box", "test ! -e /failed")
+	u.sh("box", goesOn)
 }
 
 func TestARestoredSandboxSurvivesFragments(t *testing.T) {

@@ -58,8 +58,10 @@ func TestACaptureThatStallsFailsAndLeavesItsSource(t *testing.T) {
 	identity := u.createCounter("box", 1)
 	kernel := u.stopKernel("box")
 	u.refuses(stalled, "pause", "box")
+	u.awaitCondition("pod/box", "Ready", "KernelUnresponsive")
 
 	u.check(syscall.Kill(kernel, syscall.SIGCONT))
+	u.awaitCondition("sandbox/box", "Ready", "True")
 	u.counts("box", identity, 2)
 	u.must("pause", "box")
 	u.must("resume", "box")

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -47,6 +48,18 @@ func Attach(id string) (*Sandbox, error) {
 
 // Exited is closed when the sandbox's kernel has ended, for whatever reason.
 func (s *Sandbox) Exited() <-chan struct{} { return s.exited }
+
+// Panic returns the start of what the sandbox's kernel wrote as it crashed, or "" if it has not.
+func (s *Sandbox) Panic() string {
+	const maxBytes = 8 << 10
+	file, err := os.Open(panicLog(s.id))
+	if err != nil {
+		return ""
+	}
+	defer file.Close()
+	text, _ := io.ReadAll(io.LimitReader(file, maxBytes))
+	return string(text)
+}
 
 // StateDir is a directory under /run that lasts as long as the sandbox.
 func (s *Sandbox) StateDir() string { return stateDir(s.id) }

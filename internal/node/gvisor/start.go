@@ -98,6 +98,7 @@ func (h *Host) arguments(spec *Spec, i int, bundle, checkpoint string) []string 
 		"--allow-suid",                     // no_new_privs decides, as under runc.
 		"--signal-unkillable-policy=linux", // Or `kill -9 1` would end the agent.
 		"--host-settings=ignore",
+		"--panic-log=" + panicLog(spec.ID),
 	}
 	if checkpoint == "" {
 		args = append(args, "run")
@@ -138,4 +139,5 @@ func lastWords(messages *os.File, exit error) string {
 }
 
 func bundlesDir(dir string) string { return filepath.Join(dir, "bundles") }
+func panicLog(id string) string    { return filepath.Join(stateDir(id), "panic") }
 func pidFile(id string) string     { return filepath.Join(stateDir(id), "pid") }

@@ -18,6 +18,8 @@ import (
 	"paddock.dev/paddock/internal/node/snapshot"
 )
 
+const reasonUnresponsive = "KernelUnresponsive"
+
 // Capture implements snapshot.Sources. It waits for a sandbox that is starting.
 func (m *Manager) Capture(ctx context.Context, object *paddock.SandboxSnapshot, dir string) (snapshot.Contents, error) {
 	w := m.worker(object.Spec.Source.PodUID)
@@ -56,11 +58,23 @@ func (m *Manager) Capture(ctx context.Context, object *paddock.SandboxSnapshot, 
 	case err = <-saved:
 	case <-progressing.Done():
 		err = context.Cause(progressing)
+		r.reportUnresponsive(err)
 	}
 	if err != nil {
 		return snapshot.Contents{}, fmt.Errorf("saving the sandbox: %w", err)
 	}
 	return contents, nil
+}
+
+// reportUnresponsive keeps the Pod from being Ready until the save that has stalled is over.
+func (r *run) reportUnresponsive(cause error) {
+	r.w.warn(reasonUnresponsive, "While it was being saved, "+cause.Error())
+	r.w.update(func(s *state) { s.unresponsive = true })
+	go func() {
+		r.capture.Lock()
+		defer r.capture.Unlock()
+		r.w.update(func(s *state) { s.unresponsive = false })
+	}()
 }
 
 // save needs r.capture.
@@ -80,7 +94,7 @@ func (r *run) save(ctx context.Context, object *paddock.SandboxSnapshot, dir str
 	if err := r.sandbox.LiftLimits(r.w.limits()); err != nil {
 		return fmt.Errorf("lifting its limits: %w", err)
 	}
-	return r.sandbox.Checkpoint(ctx, dir)
+	return r.sandbox.Checkpoint(r.alive, dir) // The kernel would go on saving if ctx ended.
 }
 
 // Release implements snapshot.Sources. A sandbox that has stalled is thawed whenever it goes on, and

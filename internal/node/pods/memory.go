@@ -33,6 +33,9 @@ func (w *worker) limits() gvisor.Limits { return limitsOf(w.current(), w.node.De
 
 // limit holds the sandbox to its Pod's limits, which a capture or a restore has lifted. It needs r.capture.
 func (r *run) limit() {
+	if r.alive.Err() != nil { // A save may still be under way. The next daemon sees to it.
+		return
+	}
 	err := r.sandbox.Limit(r.w.limits(), r.w.node.Host.Format(r.record.Build))
 	if err != nil && !errors.Is(err, gvisor.ErrGone) {
 		log.FromContext(r.alive).Error(err, "Limiting a sandbox")

@@ -14,6 +14,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	paddock "paddock.dev/paddock/api/paddock/v1alpha1"
 	"paddock.dev/paddock/internal/node/gvisor"
@@ -59,6 +60,9 @@ func (w *worker) newRun(ctx context.Context, sandbox *gvisor.Sandbox, record rec
 	r.work.Go(func() {
 		select {
 		case <-sandbox.Exited():
+			if trace := sandbox.Panic(); trace != "" {
+				log.FromContext(ctx).Error(nil, "A sandbox's kernel crashed", "trace", trace)
+			}
 			r.end(cmp.Or(w.outOfMemory(), errors.New("the sandbox's kernel ended")))
 		case <-r.alive.Done():
 		}
@@ -89,7 +93,7 @@ func (w *worker) supervise(ctx, wanted context.Context, r *run) {
 		defer r.capture.Unlock()
 		r.limit()
 	}
-	if r.record.RestoredFrom == "" {
+	if loaded := r.origin == nil && w.currentState().restoredFrom != ""; loaded || r.record.RestoredFrom == "" {
 		limit()
 	} else {
 		r.work.Go(func() {

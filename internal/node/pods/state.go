@@ -51,6 +51,8 @@ type state struct {
 	lost         loss
 	// stalled is true while the sandbox is frozen to keep it from filling the disk.
 	stalled bool
+	// unresponsive is true while the sandbox's kernel is stuck in a save.
+	unresponsive bool
 }
 
 // stateFromStatus picks up where the Pod's status leaves off.

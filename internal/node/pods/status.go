@@ -100,6 +100,8 @@ func (s *state) status(pod *corev1.Pod, hostIP string, now time.Time) corev1.Pod
 	switch {
 	case len(unready) > 0:
 		unless(corev1.PodReady, unready, "ContainersNotReady", "containers that are not ready")
+	case s.unresponsive:
+		set(corev1.PodReady, false, reasonUnresponsive, "the sandbox's kernel is stuck in saving it")
 	case s.stalled:
 		set(corev1.PodReady, false, reasonDiskPressure, stalledMessage)
 	default:

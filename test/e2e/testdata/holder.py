@@ -428,6 +428,7 @@ def traced():
         c(libc.ptrace(0x4200, child, 0, 0x80))  # PTRACE_SETOPTIONS: PTRACE_O_TRACESECCOMP
         c(libc.ptrace(7, child, 0, 0))  # PTRACE_CONT
         status = os.waitpid(child, 0)[1]
+        equal(status >> 8, signal.SIGTRAP | 7 << 8)  # PTRACE_EVENT_SECCOMP
         yield
         while os.WIFSTOPPED(status):
             c(libc.ptrace(7, child, 0, 0))
