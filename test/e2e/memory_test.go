@@ -93,6 +93,9 @@ func TestMemoryHogGoesBeforeTheSandboxsOwnCommand(t *testing.T) {
 	u.counts("box", identity, 2)
 }
 
+// mountTmpfs stands in for mount(8), which the base image lacks.
+const mountTmpfs = `python3 -c "import ctypes; assert ctypes.CDLL(None).mount(b\"none\", b\"/mnt\", b\"tmpfs\", 0, None) == 0"`
+
 func TestMemoryInFilesGivesENOSPC(t *testing.T) {
 	u := newCLIUser(t)
 	isWhole := u.createBystander("box", 50, "--memory", "128Mi")
@@ -100,7 +103,7 @@ func TestMemoryInFilesGivesENOSPC(t *testing.T) {
 		{"cat /dev/zero >/dev/shm/big", "rm /dev/shm/big"},
 		{"fallocate -l 120M /dev/shm/big", "rm /dev/shm/big"},
 		{"cat /dev/zero >/dev/big", "rm /dev/big"},
-		{"unshare -Urm sh -c 'mount -t tmpfs none /mnt; cat /dev/zero >/mnt/big'", "true"},
+		{`unshare -Urm sh -ec '` + mountTmpfs + `; cat /dev/zero >/mnt/big'`, "test ! -e /mnt/big"},
 	} {
 		if got := u.run("", "exec", "box", "--", "sh", "-c", fill.script); got.Code != 1 || !strings.Contains(got.Stderr, "No space left on device") {
 			t.Errorf("%s: %v", fill.script, got)
