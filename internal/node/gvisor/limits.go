@@ -93,9 +93,9 @@ func liftLimitsOnceRead(id string, limits Limits) (wait func()) {
 
 // set writes those limits to the sandbox's cgroup that l has.
 func (l Limits) set(id string, memoryBytes, cpuQuota int64) error {
-	memoryFile, cpuFile, none := "memory.limit_in_bytes", "cpu.cfs_quota_us", "-1"
+	cpuFile, none := "cpu.cfs_quota_us", "-1"
 	if cgroups.IsCgroup2UnifiedMode() {
-		memoryFile, cpuFile, none = "memory.max", "cpu.max", "max"
+		cpuFile, none = "cpu.max", "max"
 	}
 	write := func(controller, file string, limit int64) error {
 		text := strconv.FormatInt(limit, 10)
@@ -104,7 +104,7 @@ func (l Limits) set(id string, memoryBytes, cpuQuota int64) error {
 		}
 		return goneIfMissing(cgroups.WriteFile(controllerDir(controller, cgroupPath(id)), file, text))
 	}
-	if err := write("memory", memoryFile, memoryBytes); err != nil || l.MilliCPU == 0 {
+	if err := write("memory", memoryLimitFile(), memoryBytes); err != nil || l.MilliCPU == 0 {
 		return err
 	}
 	return write("cpu", cpuFile, cpuQuota)

@@ -33,12 +33,8 @@ func Pools() ([]Pool, error) {
 		return nil, err
 	}
 	pools := []Pool{{Bytes: int64(*machine.MemTotalBytes), FreeBytes: int64(*machine.MemAvailableBytes + *machine.SwapFreeBytes), Machine: true}}
-	limitFile := "memory.limit_in_bytes"
-	if cgroups.IsCgroup2UnifiedMode() {
-		limitFile = "memory.max"
-	}
 	for _, cgroup := range []string{cgroupParent, "/"} {
-		limit, err := fscommon.GetCgroupParamUint(controllerDir("memory", cgroup), limitFile)
+		limit, err := fscommon.GetCgroupParamUint(controllerDir("memory", cgroup), memoryLimitFile())
 		var inUse int64
 		if err == nil && limit < *machine.MemTotalBytes {
 			if inUse, err = unreclaimable(cgroup); err == nil {
@@ -50,6 +46,13 @@ func Pools() ([]Pool, error) {
 		}
 	}
 	return pools, nil
+}
+
+func memoryLimitFile() string {
+	if cgroups.IsCgroup2UnifiedMode() {
+		return "memory.max"
+	}
+	return "memory.limit_in_bytes"
 }
 
 // unreclaimable returns a cgroup's memory but for the file cache, which the host drops before it kills.

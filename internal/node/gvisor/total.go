@@ -1,10 +1,11 @@
 package gvisor
 
 import (
-	"path/filepath"
+	"os"
 	"strconv"
 
 	"github.com/opencontainers/cgroups"
+	"github.com/opencontainers/cgroups/fscommon"
 )
 
 // Total bounds all of a machine's sandboxes together, whose own limits may add up to more than it
@@ -14,18 +15,18 @@ type Total struct {
 }
 
 // hold sets the limits of the cgroup above the sandboxes. It is for each start, since another node
-// of this machine removes that cgroup if it finds it empty. The kernel refuses a memory limit below
-// what is in use, and a later start then sets it.
+// of this machine removes that cgroup if it finds it empty. A memory limit below what is in use is
+// left to a later start: version 1 refuses it, and version 2 would kill sandboxes to meet it.
 func (t Total) hold() {
 	if t == (Total{}) {
 		return
 	}
-	memory, tasks := strconv.FormatInt(t.MemoryBytes, 10), strconv.FormatInt(t.Tasks, 10)
-	if cgroups.IsCgroup2UnifiedMode() {
-		_ = cgroups.WriteFile(filepath.Join(cgroupRoot, cgroupParent), "memory.max", memory)
-		_ = cgroups.WriteFile(filepath.Join(cgroupRoot, cgroupParent), "pids.max", tasks)
-	} else {
-		_ = cgroups.WriteFile(filepath.Join(cgroupRoot, "memory", cgroupParent), "memory.limit_in_bytes", memory)
-		_ = cgroups.WriteFile(filepath.Join(cgroupRoot, "pids", cgroupParent), "pids.max", tasks)
+	_ = cgroups.WriteFile(controllerDir("pids", cgroupParent), "pids.max", strconv.FormatInt(t.Tasks, 10))
+	dir := controllerDir("memory", cgroupParent)
+	if limit, _ := fscommon.GetCgroupParamUint(dir, memoryLimitFile()); limit == uint64(t.MemoryBytes-t.MemoryBytes%int64(os.Getpagesize())) {
+		return
+	}
+	if inUse, err := unreclaimable(cgroupParent); err == nil && inUse < t.MemoryBytes {
+		_ = cgroups.WriteFile(dir, memoryLimitFile(), strconv.FormatInt(t.MemoryBytes, 10))
 	}
 }
