@@ -1,6 +1,7 @@
 package soak
 
 import (
+	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -8,6 +9,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/opencontainers/runtime-spec/specs-go"
 	"github.com/prometheus/procfs"
 
 	"paddock.dev/paddock/test/harness"
@@ -74,8 +76,10 @@ func (h *host) podName(node *harness.Node, uid string) string {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.pods[uid] == "" {
-		hostname, _ := os.ReadFile(filepath.Join(node.DataDir, "pods", uid, "etc", "hostname")) // It is there for as long as a kernel should be.
-		h.pods[uid] = strings.TrimSpace(string(hostname))
+		var spec specs.Spec
+		text, _ := os.ReadFile(filepath.Join(node.DataDir, "pods", uid, "bundles", "0", "config.json")) // It is there for as long as a kernel should be.
+		_ = json.Unmarshal(text, &spec)                                                                 // One that is missing or half written gives no name yet.
+		h.pods[uid] = spec.Hostname
 	}
 	return h.pods[uid]
 }
