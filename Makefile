@@ -21,7 +21,7 @@ IMAGE_ROOT := .cache/image-root.tar
 VM_IMAGE := .cache/vm/root.img
 CONDA := .cache/conda/installed
 SDK := test/sdk/node_modules/.package-lock.json
-CONSOLE := internal/frontdoor/console/web/bundle/console.js
+CONSOLE := internal/server/console/web/bundle/console.js
 CONSOLE_PACKAGES := console/node_modules/.package-lock.json
 GENERATORS := bin/tools/controller-gen bin/tools/protoc-gen-go bin/tools/protoc-gen-connect-go $(CONDA)
 

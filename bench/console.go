@@ -8,7 +8,7 @@ import (
 	"time"
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
-	"paddock.dev/paddock/internal/sandbox/verbs"
+	paddock "paddock.dev/paddock/client"
 )
 
 var consoleSandboxes = flag.Int("console-sandboxes", 5000, "sandboxes in the console suite")
@@ -23,7 +23,7 @@ func consoleSuite(ctx context.Context, b *bench) (err error) {
 	defer func() { err = errors.Join(err, stop()) }()
 	add := func(int) error {
 		sb := &agentsv1.Sandbox{Namespace: source.Namespace, GenerateName: "listed-"}
-		sb.Spec.PodTemplate.Spec, sb.Spec.OperatingMode = verbs.ImagePod("", nil), agentsv1.SandboxOperatingModeSuspended
+		sb.Spec.PodTemplate.Spec, sb.Spec.OperatingMode = paddock.ImagePod("", nil), agentsv1.SandboxOperatingModeSuspended
 		return b.Client.Create(ctx, sb)
 	}
 	few, many := *consoleSandboxes/10, *consoleSandboxes

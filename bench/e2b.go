@@ -11,8 +11,8 @@ import (
 	"path/filepath"
 	"time"
 
-	"paddock.dev/paddock/internal/frontdoor/e2b/base"
 	"paddock.dev/paddock/internal/sandbox/provision"
+	"paddock.dev/paddock/internal/server/e2b/base"
 )
 
 const transferBytes = 256 << 20

@@ -26,9 +26,9 @@ import (
 	"k8s.io/client-go/kubernetes"
 	restclient "k8s.io/client-go/rest"
 
-	"paddock.dev/paddock/internal/frontdoor/auth"
 	"paddock.dev/paddock/internal/gateway"
 	"paddock.dev/paddock/internal/gateway/protocol"
+	"paddock.dev/paddock/internal/server/auth"
 )
 
 const gatewayNamespace = "gateway"

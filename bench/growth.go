@@ -11,9 +11,9 @@ import (
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
+	paddock "paddock.dev/paddock/client"
 	"paddock.dev/paddock/internal/kube"
 	"paddock.dev/paddock/internal/node/gvisor"
-	"paddock.dev/paddock/internal/sandbox/verbs"
 )
 
 const mebibyte = 1 << 20
@@ -24,14 +24,14 @@ const aFew = 8
 // densitySuite runs many idle sandboxes, and reads from their cgroups what they cost.
 func densitySuite(ctx context.Context, b *bench) (err error) {
 	const count, watched = 300, 10 * time.Second
-	v, sandboxes := verbs.New(b.Client), make([]*gvisor.Sandbox, count)
+	v, sandboxes := paddock.New(b.Client), make([]*gvisor.Sandbox, count)
 	name := func(i int) client.ObjectKey { return key(fmt.Sprint("idle-", i)) }
 	defer func() {
 		err = errors.Join(err, times(aFew, count, func(i int) error { return client.IgnoreNotFound(v.Delete(ctx, name(i))) }))
 	}()
 	took, err := timed(func() error {
 		return times(aFew, count, func(i int) error {
-			sb, err := v.Create(ctx, name(i), verbs.CreateOptions{})
+			sb, err := v.Create(ctx, name(i), paddock.CreateOptions{})
 			if err == nil {
 				sandboxes[i], err = gvisor.Attach(string(sb.Status.PodUID))
 			}
@@ -65,7 +65,7 @@ func heapSuite(ctx context.Context, b *bench) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, runsc.close()) }()
-	m := &memory{ctx: ctx, bench: b, verbs: verbs.New(b.Client), bare: runsc, heapMiB: 1024}
+	m := &memory{ctx: ctx, bench: b, verbs: paddock.New(b.Client), bare: runsc, heapMiB: 1024}
 	rounds := max(b.rounds/7, 1)
 	return m.withSources(func() error {
 		loaded := func() (time.Duration, error) {
@@ -105,13 +105,13 @@ func (m *memory) awaitPages() error {
 // of its own, taken of one paused sandbox, so they share files on disk and nothing else.
 func pausedSuite(ctx context.Context, b *bench) (err error) {
 	const few, many = 10, 5000
-	m := &memory{ctx: ctx, bench: b, verbs: verbs.New(b.Client), heapMiB: 64}
+	m := &memory{ctx: ctx, bench: b, verbs: paddock.New(b.Client), heapMiB: 64}
 	seed := key("seed")
-	sb, err := m.verbs.Create(ctx, source, verbs.CreateOptions{Command: serverCommand(m.heapMiB)})
+	sb, err := m.verbs.Create(ctx, source, paddock.CreateOptions{Command: serverCommand(m.heapMiB)})
 	if err != nil {
 		return err
 	}
-	original, err := m.verbs.Create(ctx, seed, verbs.CreateOptions{})
+	original, err := m.verbs.Create(ctx, seed, paddock.CreateOptions{})
 	if err = errors.Join(err, awaitAnswer(ctx, sb.Status.PodIPs[0], m.heapMiB), m.verbs.Pause(ctx, seed)); err != nil {
 		return err
 	}

@@ -13,7 +13,7 @@ import (
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
-	"paddock.dev/paddock/internal/sandbox/verbs"
+	paddock "paddock.dev/paddock/client"
 )
 
 const floor = "bare runsc"
@@ -29,7 +29,7 @@ func memorySuite(ctx context.Context, b *bench) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, runsc.close()) }()
-	m := &memory{ctx: ctx, bench: b, verbs: verbs.New(b.Client), bare: runsc, heapMiB: 64}
+	m := &memory{ctx: ctx, bench: b, verbs: paddock.New(b.Client), bare: runsc, heapMiB: 64}
 	idle := []string{"sleep", "infinity"}
 	return errors.Join(
 		b.compare("Create, until a command can run", b.rounds, m.create(idle, false), floor, m.bareCreate(idle, false)),
@@ -49,7 +49,7 @@ func memorySuite(ctx context.Context, b *bench) (err error) {
 type memory struct {
 	ctx     context.Context
 	bench   *bench
-	verbs   *verbs.Client
+	verbs   *paddock.Client
 	bare    *bare
 	heapMiB int
 
@@ -59,7 +59,7 @@ type memory struct {
 var source = key("source")
 
 func (m *memory) withSources(measure func() error) (err error) {
-	sb, err := m.verbs.Create(m.ctx, source, verbs.CreateOptions{Command: serverCommand(m.heapMiB)})
+	sb, err := m.verbs.Create(m.ctx, source, paddock.CreateOptions{Command: serverCommand(m.heapMiB)})
 	if err != nil {
 		return err
 	}
@@ -80,7 +80,7 @@ func (m *memory) withSources(measure func() error) (err error) {
 func (m *memory) create(argv []string, answers bool) trial {
 	return func() (time.Duration, error) {
 		took, err := timed(func() error {
-			sb, err := m.verbs.Create(m.ctx, key("new"), verbs.CreateOptions{Command: argv})
+			sb, err := m.verbs.Create(m.ctx, key("new"), paddock.CreateOptions{Command: argv})
 			if err != nil || !answers {
 				return err
 			}

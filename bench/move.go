@@ -14,8 +14,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	paddock "paddock.dev/paddock/client"
 	"paddock.dev/paddock/internal/node/gvisor"
-	"paddock.dev/paddock/internal/sandbox/verbs"
 	"paddock.dev/paddock/test/harness"
 )
 
@@ -47,8 +47,8 @@ func moveSuite(ctx context.Context, b *bench) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, runsc.close()) }()
-	m := &mover{ctx: ctx, bench: b, verbs: verbs.New(b.Client), bare: runsc, heapMiB: 64, nodes: nodes}
-	sb, err := m.verbs.Create(ctx, source, verbs.CreateOptions{Command: []string{"python3", "-c", httpHeapServer, strconv.Itoa(m.heapMiB)}})
+	m := &mover{ctx: ctx, bench: b, verbs: paddock.New(b.Client), bare: runsc, heapMiB: 64, nodes: nodes}
+	sb, err := m.verbs.Create(ctx, source, paddock.CreateOptions{Command: []string{"python3", "-c", httpHeapServer, strconv.Itoa(m.heapMiB)}})
 	if err != nil {
 		return err
 	}
@@ -73,7 +73,7 @@ func moveSuite(ctx context.Context, b *bench) (err error) {
 type mover struct {
 	ctx        context.Context
 	bench      *bench
-	verbs      *verbs.Client
+	verbs      *paddock.Client
 	bare       *bare
 	bareSource *bareSandbox
 	heapMiB    int
@@ -83,7 +83,7 @@ type mover struct {
 
 func (m *mover) move(named bool) trial {
 	return func() (silence time.Duration, err error) {
-		var opts verbs.MoveOptions
+		var opts paddock.MoveOptions
 		for _, node := range m.nodes {
 			if named && node.Name != m.on {
 				opts.To = node.Name

@@ -14,7 +14,7 @@ import (
 
 	"k8s.io/client-go/discovery"
 
-	"paddock.dev/paddock/internal/sandbox/verbs"
+	paddock "paddock.dev/paddock/client"
 )
 
 var (
@@ -41,7 +41,7 @@ func scaleSuite(ctx context.Context, b *bench) error {
 	if err != nil {
 		return err
 	}
-	s := scale{b, verbs.New(b.Client), metrics}
+	s := scale{b, paddock.New(b.Client), metrics}
 	if err := s.measure(ctx, "one real node", realSandboxes); err != nil {
 		return err
 	}
@@ -58,14 +58,14 @@ func scaleSuite(ctx context.Context, b *bench) error {
 
 type scale struct {
 	*bench
-	verbs   *verbs.Client
+	verbs   *paddock.Client
 	metrics discovery.DiscoveryInterface
 }
 
 func (s scale) measure(ctx context.Context, where string, count int) error {
 	name := func(i int) string { return fmt.Sprint("s", i) }
 	err := s.phase(ctx, fmt.Sprintf("Create %d on %s", count, where), count, func(i int) error {
-		_, err := s.verbs.Create(ctx, key(name(i)), verbs.CreateOptions{})
+		_, err := s.verbs.Create(ctx, key(name(i)), paddock.CreateOptions{})
 		return err
 	})
 	if err != nil {

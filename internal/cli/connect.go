@@ -20,9 +20,9 @@ import (
 	extv1 "paddock.dev/paddock/api/extensions/v1beta1"
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
 	repairmanv1 "paddock.dev/paddock/api/repairman/v1"
+	paddock "paddock.dev/paddock/client"
 	"paddock.dev/paddock/internal/kube"
 	"paddock.dev/paddock/internal/local"
-	"paddock.dev/paddock/internal/sandbox/verbs"
 	"paddock.dev/paddock/internal/version"
 )
 
@@ -30,7 +30,7 @@ import (
 type cluster struct {
 	client.WithWatch
 
-	verbs     *verbs.Client
+	verbs     *paddock.Client
 	core      corev1client.CoreV1Interface // for the subresources that stream
 	config    *rest.Config
 	namespace string
@@ -103,7 +103,7 @@ func newCluster(config *rest.Config, namespace string) (*cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &cluster{WithWatch: objects, verbs: verbs.New(objects), core: core, config: config, namespace: namespace}, nil
+	return &cluster{WithWatch: objects, verbs: paddock.New(objects), core: core, config: config, namespace: namespace}, nil
 }
 
 // staticMapper lists every kind that a command reads or writes, which saves asking the server.

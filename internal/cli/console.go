@@ -14,7 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 
-	"paddock.dev/paddock/internal/frontdoor/console"
+	"paddock.dev/paddock/internal/server/console"
 )
 
 func newConsoleCommand(p *program) *cobra.Command {

@@ -14,8 +14,8 @@ import (
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
+	paddock "paddock.dev/paddock/client"
 	"paddock.dev/paddock/internal/sandbox/provision"
-	"paddock.dev/paddock/internal/sandbox/verbs"
 )
 
 func newCreateCommand(p *program) *cobra.Command {
@@ -38,7 +38,7 @@ A template or a snapshot brings its own image, command, environment and limits, 
 		Args:              nameThenCommand,
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
-	var opts verbs.CreateOptions
+	var opts paddock.CreateOptions
 	addSpecFlags(cmd, &opts)
 	cmd.Flags().Var(&nameValue{snapshotKind, &opts.Snapshot}, "from-snapshot", "snapshot to start from")
 	cmd.Flags().Var((*ttlValue)(&opts.TTL), "ttl", "delete the sandbox after this long, such as 10m or 2h (default: never)")
@@ -74,7 +74,7 @@ A template or a snapshot brings its own image, command, environment and limits, 
 	return cmd
 }
 
-func (c *cluster) create(ctx context.Context, key client.ObjectKey, template string, opts verbs.CreateOptions) (*agentsv1.Sandbox, error) {
+func (c *cluster) create(ctx context.Context, key client.ObjectKey, template string, opts paddock.CreateOptions) (*agentsv1.Sandbox, error) {
 	if template == "" {
 		return c.verbs.Create(ctx, key, opts)
 	}
@@ -94,7 +94,7 @@ func (c *cluster) create(ctx context.Context, key client.ObjectKey, template str
 }
 
 // addSpecFlags gives a command the flags that describe a sandbox's container.
-func addSpecFlags(cmd *cobra.Command, opts *verbs.CreateOptions) {
+func addSpecFlags(cmd *cobra.Command, opts *paddock.CreateOptions) {
 	flags, limits := cmd.Flags(), &opts.Resources.Limits
 	flags.StringVar(&opts.Image, "image", "", "image to run (default: "+paddockv1.BaseImage+")")
 	flags.VarP((*envValue)(&opts.Env), "env", "e", "set an environment variable; may be repeated")

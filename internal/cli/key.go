@@ -7,7 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/rand"
 
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
-	"paddock.dev/paddock/internal/frontdoor/keys"
+	"paddock.dev/paddock/internal/server/keys"
 )
 
 var keyKind = &kind{

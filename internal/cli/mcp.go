@@ -11,7 +11,7 @@ import (
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	agentclient "paddock.dev/paddock/internal/agent/client"
-	"paddock.dev/paddock/internal/frontdoor/mcp"
+	"paddock.dev/paddock/internal/server/mcp"
 )
 
 func newMCPCommand(p *program) *cobra.Command {

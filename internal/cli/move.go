@@ -3,11 +3,11 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
-	"paddock.dev/paddock/internal/sandbox/verbs"
+	paddock "paddock.dev/paddock/client"
 )
 
 func newMoveCommand(p *program) *cobra.Command {
-	var opts verbs.MoveOptions
+	var opts paddock.MoveOptions
 	cmd := &cobra.Command{
 		Use:   "move NAME [--to NODE]",
 		Short: "Take a running sandbox to another node, with its memory and files",

@@ -3,7 +3,7 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
-	"paddock.dev/paddock/internal/sandbox/claim"
+	"paddock.dev/paddock/internal/controller/claim"
 	"paddock.dev/paddock/internal/server"
 )
 

@@ -12,8 +12,8 @@ import (
 
 	extv1 "paddock.dev/paddock/api/extensions/v1beta1"
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
+	"paddock.dev/paddock/internal/controller/template"
 	"paddock.dev/paddock/internal/sandbox/provision"
-	"paddock.dev/paddock/internal/sandbox/template"
 )
 
 var templateKind = &kind{

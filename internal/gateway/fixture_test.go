@@ -17,7 +17,7 @@ import (
 	"google.golang.org/protobuf/types/dynamicpb"
 	rbacv1 "k8s.io/api/rbac/v1"
 
-	"paddock.dev/paddock/internal/frontdoor/auth"
+	"paddock.dev/paddock/internal/server/auth"
 	"paddock.dev/paddock/internal/testenv"
 )
 

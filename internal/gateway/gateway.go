@@ -16,9 +16,9 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/rest"
 
-	"paddock.dev/paddock/internal/frontdoor/auth"
 	"paddock.dev/paddock/internal/gateway/cluster"
 	"paddock.dev/paddock/internal/gateway/protocol"
+	"paddock.dev/paddock/internal/server/auth"
 )
 
 // Gateway is the service, with reflection and health.

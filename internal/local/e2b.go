@@ -14,9 +14,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"paddock.dev/paddock/internal/frontdoor/e2b/base"
-	"paddock.dev/paddock/internal/frontdoor/keys"
 	"paddock.dev/paddock/internal/sandbox/provision"
+	"paddock.dev/paddock/internal/server/e2b/base"
+	"paddock.dev/paddock/internal/server/keys"
 )
 
 const (

@@ -13,7 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
-	"paddock.dev/paddock/internal/sandbox/verbs"
+	paddock "paddock.dev/paddock/client"
 )
 
 const (
@@ -67,7 +67,7 @@ func (m *machine) pause(ctx context.Context, sandbox *agentsv1.Sandbox) error {
 			return err
 		}
 	}
-	return verbs.New(m.client).Pause(ctx, client.ObjectKeyFromObject(sandbox))
+	return paddock.New(m.client).Pause(ctx, client.ObjectKeyFromObject(sandbox))
 }
 
 // resumeSandboxes resumes what the last stop paused. Once serving ends it begins no more, and those
@@ -90,7 +90,7 @@ func (m *machine) resumeSandboxes(serving, patience context.Context) error {
 func (m *machine) resume(ctx context.Context, sandbox *agentsv1.Sandbox) error {
 	attempt, cancel := context.WithTimeout(ctx, resumeLimit)
 	defer cancel()
-	_, err := verbs.New(m.client).Resume(attempt, client.ObjectKeyFromObject(sandbox))
+	_, err := paddock.New(m.client).Resume(attempt, client.ObjectKeyFromObject(sandbox))
 	// Even after a failure: a mark that stayed would undo its owner's next pause.
 	return errors.Join(err, client.IgnoreNotFound(m.mark(ctx, sandbox, "null")))
 }

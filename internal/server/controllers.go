@@ -7,19 +7,19 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"paddock.dev/paddock/internal/compose"
-	"paddock.dev/paddock/internal/sandbox/claim"
-	"paddock.dev/paddock/internal/sandbox/controller"
+	"paddock.dev/paddock/internal/controller/claim"
+	"paddock.dev/paddock/internal/controller/pool"
+	"paddock.dev/paddock/internal/controller/sandbox"
+	"paddock.dev/paddock/internal/controller/snapshot"
+	"paddock.dev/paddock/internal/controller/template"
 	"paddock.dev/paddock/internal/sandbox/lease"
-	"paddock.dev/paddock/internal/sandbox/pool"
-	"paddock.dev/paddock/internal/sandbox/snapshots"
-	"paddock.dev/paddock/internal/sandbox/template"
 )
 
 func addControllers(ctx context.Context, mgr manager.Manager, cfg Config) error {
 	for _, setup := range []func(manager.Manager) error{
-		func(mgr manager.Manager) error { return controller.Setup(mgr, cfg.ClusterDomain) },
-		snapshots.Setup,
-		func(mgr manager.Manager) error { return snapshots.SetupBucket(mgr, cfg.Bucket) },
+		func(mgr manager.Manager) error { return sandbox.Setup(mgr, cfg.ClusterDomain) },
+		snapshot.Setup,
+		func(mgr manager.Manager) error { return snapshot.SetupBucket(mgr, cfg.Bucket) },
 		lease.Setup,
 		template.Setup,
 		pool.Setup,

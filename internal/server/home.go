@@ -3,7 +3,7 @@ package server
 import (
 	"net/http"
 
-	"paddock.dev/paddock/internal/frontdoor/console"
+	"paddock.dev/paddock/internal/server/console"
 )
 
 // withHome leads a browser from the address that "paddock up" prints to the console.

@@ -8,9 +8,9 @@ import (
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	agentclient "paddock.dev/paddock/internal/agent/client"
-	"paddock.dev/paddock/internal/frontdoor/keys"
-	"paddock.dev/paddock/internal/frontdoor/mcp"
-	"paddock.dev/paddock/internal/frontdoor/reach"
+	"paddock.dev/paddock/internal/server/keys"
+	"paddock.dev/paddock/internal/server/mcp"
+	"paddock.dev/paddock/internal/server/reach"
 )
 
 // newMCP returns a function that puts the MCP tools before a handler. They answer once synced is closed.

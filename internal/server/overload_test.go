@@ -17,9 +17,9 @@ import (
 	"k8s.io/client-go/rest"
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
-	"paddock.dev/paddock/internal/frontdoor/e2b/access"
-	"paddock.dev/paddock/internal/frontdoor/keys"
 	"paddock.dev/paddock/internal/server"
+	"paddock.dev/paddock/internal/server/e2b/access"
+	"paddock.dev/paddock/internal/server/keys"
 	"paddock.dev/paddock/internal/testenv"
 )
 

@@ -10,16 +10,16 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/certwatcher"
 
-	"paddock.dev/paddock/internal/frontdoor"
-	"paddock.dev/paddock/internal/frontdoor/auth"
-	"paddock.dev/paddock/internal/frontdoor/console"
-	"paddock.dev/paddock/internal/frontdoor/e2b"
-	"paddock.dev/paddock/internal/frontdoor/reach"
-	"paddock.dev/paddock/internal/frontdoor/router"
+	paddock "paddock.dev/paddock/client"
 	"paddock.dev/paddock/internal/gateway"
 	"paddock.dev/paddock/internal/kube"
 	"paddock.dev/paddock/internal/sandbox/idle"
-	"paddock.dev/paddock/internal/sandbox/verbs"
+	"paddock.dev/paddock/internal/server/auth"
+	"paddock.dev/paddock/internal/server/console"
+	"paddock.dev/paddock/internal/server/e2b"
+	"paddock.dev/paddock/internal/server/kubeproxy"
+	"paddock.dev/paddock/internal/server/reach"
+	"paddock.dev/paddock/internal/server/router"
 )
 
 // Config says how to run the server.
@@ -99,7 +99,7 @@ func Run(ctx context.Context, cfg Config) error {
 		return err
 	}
 	reviewer := auth.New(direct)
-	door, err := frontdoor.New(cfg.Kube, verbs.New(direct), reviewer)
+	door, err := kubeproxy.New(cfg.Kube, paddock.New(direct), reviewer)
 	if err != nil {
 		return err
 	}
@@ -107,7 +107,7 @@ func Run(ctx context.Context, cfg Config) error {
 		return fmt.Errorf("setting up maintenance: %w", err)
 	}
 	if cfg.PodMetrics {
-		door = frontdoor.PodMetrics{Cache: mgr.GetCache(), Nodes: nodes, Reviewer: reviewer}.Before(door)
+		door = kubeproxy.PodMetrics{Cache: mgr.GetCache(), Nodes: nodes, Reviewer: reviewer}.Before(door)
 	}
 	sdks, err := e2b.New(ctx, e2b.Config{Manager: mgr, Started: synced, Live: direct, Reach: sandboxes, Nodes: nodes, Domain: cfg.SandboxDomain})
 	if err != nil {
@@ -118,7 +118,7 @@ func Run(ctx context.Context, cfg Config) error {
 	if err != nil {
 		return err
 	}
-	scrapes := frontdoor.Metrics{Nodes: nodes, Reviewer: reviewer}
+	scrapes := kubeproxy.Metrics{Nodes: nodes, Reviewer: reviewer}
 	if scrapes.Server, err = newMetrics(mgr); err != nil {
 		return err
 	}

@@ -20,10 +20,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
+	paddock "paddock.dev/paddock/client"
 	"paddock.dev/paddock/deploy"
 	"paddock.dev/paddock/internal/kube"
 	"paddock.dev/paddock/internal/overload"
-	"paddock.dev/paddock/internal/sandbox/verbs"
 	"paddock.dev/paddock/internal/server"
 	"paddock.dev/paddock/internal/testenv"
 	"paddock.dev/paddock/internal/testenv/fakenode"
@@ -137,7 +137,7 @@ func TestServer(t *testing.T) {
 	// This takes discovery, a write and a watch through the proxy.
 	proxied, err := kube.NewClient(editor)
 	testenv.Must(t, err)
-	_, err = verbs.New(proxied).Create(t.Context(), env.Key("a"), verbs.CreateOptions{})
+	_, err = paddock.New(proxied).Create(t.Context(), env.Key("a"), paddock.CreateOptions{})
 	testenv.Must(t, err)
 
 	for _, tc := range []struct {

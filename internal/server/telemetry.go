@@ -8,7 +8,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	controllermetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
 
-	"paddock.dev/paddock/internal/sandbox/metrics"
+	"paddock.dev/paddock/internal/controller/metrics"
 	"paddock.dev/paddock/internal/telemetry"
 )
 

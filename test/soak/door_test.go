@@ -19,9 +19,9 @@ import (
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	extv1 "paddock.dev/paddock/api/extensions/v1beta1"
-	"paddock.dev/paddock/internal/frontdoor/e2b/base"
+	paddock "paddock.dev/paddock/client"
 	"paddock.dev/paddock/internal/sandbox/provision"
-	"paddock.dev/paddock/internal/sandbox/verbs"
+	"paddock.dev/paddock/internal/server/e2b/base"
 	"paddock.dev/paddock/test/harness"
 	"paddock.dev/paddock/test/soak/model"
 )
@@ -40,7 +40,7 @@ var errPaused = errors.New("it is paused")
 // door is Paddock's front door. What it has no URL for is done as the CLI does it.
 type door struct {
 	client.WithWatch
-	verbs   *verbs.Client
+	verbs   *paddock.Client
 	rest    rest.Interface
 	paddock *harness.Paddock
 }
@@ -50,7 +50,7 @@ func newDoor(p *harness.Paddock) (*door, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &door{WithWatch: p.Client, verbs: verbs.New(p.Client), rest: api.RESTClient(), paddock: p}, nil
+	return &door{WithWatch: p.Client, verbs: paddock.New(p.Client), rest: api.RESTClient(), paddock: p}, nil
 }
 
 func key(name string) client.ObjectKey { return client.ObjectKey{Namespace: namespace, Name: name} }
@@ -79,7 +79,7 @@ func (d *door) clear(ctx context.Context) error {
 
 func (d *door) createPool(ctx context.Context) error {
 	template := &extv1.SandboxTemplate{Namespace: namespace, Name: poolName}
-	template.Spec.PodTemplate.Spec = verbs.ImagePod("", ledgerCommand())
+	template.Spec.PodTemplate.Spec = paddock.ImagePod("", ledgerCommand())
 	template.Spec.PodTemplate.Spec.Containers[0].Resources = ledgerLimits()
 	if err := d.Create(ctx, template); err != nil {
 		return err

@@ -11,8 +11,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
+	paddock "paddock.dev/paddock/client"
 	"paddock.dev/paddock/internal/sandbox/provision"
-	"paddock.dev/paddock/internal/sandbox/verbs"
 	"paddock.dev/paddock/test/harness"
 	"paddock.dev/paddock/test/soak/model"
 )
@@ -75,14 +75,14 @@ func (u *user) amidWrites(ctx context.Context, kind string, sb *sandbox, request
 }
 
 func (u *user) create(ctx context.Context, _ *sandbox) error {
-	_, err := u.start(ctx, "create", model.State{}, verbs.CreateOptions{Command: ledgerCommand(), Resources: ledgerLimits()})
+	_, err := u.start(ctx, "create", model.State{}, paddock.CreateOptions{Command: ledgerCommand(), Resources: ledgerLimits()})
 	return err
 }
 
 // restore starts a sandbox from the snapshot, which is deleted once that has worked.
 func (u *user) restore(ctx context.Context, _ *sandbox) error {
 	saved := &paddockv1.SandboxSnapshot{Namespace: namespace, Name: u.saved.name}
-	sb, err := u.start(ctx, "restore", u.saved.state, verbs.CreateOptions{Snapshot: saved.Name})
+	sb, err := u.start(ctx, "restore", u.saved.state, paddock.CreateOptions{Snapshot: saved.Name})
 	for err == nil && sb.Is(model.Paused) {
 		err = u.resume(ctx, sb)
 	}
@@ -96,7 +96,7 @@ func (u *user) restore(ctx context.Context, _ *sandbox) error {
 	return u.remove(ctx, saved)
 }
 
-func (u *user) start(ctx context.Context, kind string, state model.State, opts verbs.CreateOptions) (*sandbox, error) {
+func (u *user) start(ctx context.Context, kind string, state model.State, opts paddock.CreateOptions) (*sandbox, error) {
 	sb := &sandbox{Sandbox: model.NewSandbox(state), name: u.newName("s")}
 	u.records.note(sb.name, "starts from snapshot %q", opts.Snapshot)
 	outcome, err := u.attempt(ctx, kind, sb.name, func(ctx context.Context) error {
@@ -155,7 +155,7 @@ func (u *user) move(ctx context.Context, sb *sandbox) error {
 	to := u.nodes[slices.IndexFunc(u.nodes, func(n *harness.Node) bool { return len(from) == 0 || n != from[0].node })]
 	var moveErr error
 	err := u.change(ctx, "move", sb, model.Running, func(ctx context.Context) error {
-		_, moveErr = u.door.verbs.Move(ctx, key(sb.name), verbs.MoveOptions{To: to.Name})
+		_, moveErr = u.door.verbs.Move(ctx, key(sb.name), paddock.MoveOptions{To: to.Name})
 		return moveErr
 	})
 	if err != nil || outcomeOf(moveErr) == model.Lost {

@@ -12,7 +12,7 @@ import (
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
 	repairmanv1 "paddock.dev/paddock/api/repairman/v1"
 	"paddock.dev/paddock/internal/kube"
-	"paddock.dev/paddock/internal/sandbox/placement"
+	"paddock.dev/paddock/internal/placement"
 )
 
 // view is what one pass knows of a node. None of it may be changed.

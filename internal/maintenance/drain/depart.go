@@ -9,9 +9,9 @@ import (
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
+	paddock "paddock.dev/paddock/client"
 	"paddock.dev/paddock/internal/kube"
-	"paddock.dev/paddock/internal/sandbox/placement"
-	"paddock.dev/paddock/internal/sandbox/verbs"
+	"paddock.dev/paddock/internal/placement"
 )
 
 const (
@@ -67,7 +67,7 @@ func depart(v view, sb *agentsv1.Sandbox) (next *agentsv1.Sandbox, obstacle stri
 	case last.Node == v.name && last.Pause == "":
 		why = failure(sb, paddockv1.SandboxConditionMoveFailed)
 	case why == "":
-		moving, err := verbs.Moving(sb, verbs.MoveOptions{})
+		moving, err := paddock.Moving(sb, paddock.MoveOptions{})
 		if err != nil {
 			return nil, "cannot be saved: " + err.Error()
 		}
@@ -79,7 +79,7 @@ func depart(v view, sb *agentsv1.Sandbox) (next *agentsv1.Sandbox, obstacle stri
 	if !v.cordoned() { // It would be resumed here at once.
 		return nil, "cannot move: " + why
 	}
-	if next = verbs.Pausing(sb); next == nil {
+	if next = paddock.Pausing(sb); next == nil {
 		return nil, ""
 	}
 	return note{Node: v.name, At: metav1.NewTime(v.now), Pause: paddockv1.PendingSnapshot(next), Why: why}.writeOn(next), ""

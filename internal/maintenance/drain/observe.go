@@ -15,7 +15,7 @@ import (
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
 	repairmanv1 "paddock.dev/paddock/api/repairman/v1"
 	"paddock.dev/paddock/internal/kube"
-	"paddock.dev/paddock/internal/sandbox/placement"
+	"paddock.dev/paddock/internal/placement"
 )
 
 // observe runs at each change to a Pod, so for a node that is not being drained it reads next to nothing.

@@ -15,8 +15,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"paddock.dev/paddock/internal/kube"
+	"paddock.dev/paddock/internal/placement"
 	"paddock.dev/paddock/internal/sandbox/lease"
-	"paddock.dev/paddock/internal/sandbox/placement"
 )
 
 const (

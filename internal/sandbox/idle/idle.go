@@ -14,9 +14,9 @@ import (
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
+	paddock "paddock.dev/paddock/client"
 	"paddock.dev/paddock/internal/kube"
 	"paddock.dev/paddock/internal/nodeapi"
-	"paddock.dev/paddock/internal/sandbox/verbs"
 )
 
 const (
@@ -72,5 +72,5 @@ func decide(sb *agentsv1.Sandbox, now time.Time) (paused *agentsv1.Sandbox, wake
 	if wake > 0 {
 		return nil, wake
 	}
-	return verbs.Pausing(sb), 0
+	return paddock.Pausing(sb), 0
 }

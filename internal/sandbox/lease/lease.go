@@ -15,7 +15,7 @@ import (
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
-	"paddock.dev/paddock/internal/sandbox/verbs"
+	paddock "paddock.dev/paddock/client"
 )
 
 const workers = 8
@@ -60,7 +60,7 @@ func decide(sb *agentsv1.Sandbox, now time.Time) (next *agentsv1.Sandbox, wake t
 		wake = end.Sub(now)
 	default:
 		// If the pause fails, the sandbox runs on with a new lease, and is tried again after that.
-		if next = verbs.Pausing(sb); next != nil {
+		if next = paddock.Pausing(sb); next != nil {
 			next.Spec.ShutdownTime = nil
 			next.Annotations[paddockv1.ExpiryPauseAnnotation] = paddockv1.PendingSnapshot(next)
 		}

@@ -13,11 +13,11 @@ import (
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	extv1 "paddock.dev/paddock/api/extensions/v1beta1"
-	"paddock.dev/paddock/internal/sandbox/claim"
-	"paddock.dev/paddock/internal/sandbox/controller"
-	"paddock.dev/paddock/internal/sandbox/pool"
-	"paddock.dev/paddock/internal/sandbox/snapshots"
-	"paddock.dev/paddock/internal/sandbox/template"
+	"paddock.dev/paddock/internal/controller/claim"
+	"paddock.dev/paddock/internal/controller/pool"
+	"paddock.dev/paddock/internal/controller/sandbox"
+	"paddock.dev/paddock/internal/controller/snapshot"
+	"paddock.dev/paddock/internal/controller/template"
 	"paddock.dev/paddock/internal/testenv"
 	"paddock.dev/paddock/internal/testenv/fakenode"
 )
@@ -40,8 +40,8 @@ func newCluster(t *testing.T) *cluster {
 }
 
 func (c *cluster) start() {
-	sandboxes := func(mgr manager.Manager) error { return controller.Setup(mgr, "cluster.local") }
-	c.stop = c.RunControllers(c.t, sandboxes, snapshots.Setup, template.Setup, pool.Setup, claim.Setup)
+	sandboxes := func(mgr manager.Manager) error { return sandbox.Setup(mgr, "cluster.local") }
+	c.stop = c.RunControllers(c.t, sandboxes, snapshot.Setup, template.Setup, pool.Setup, claim.Setup)
 }
 
 // observe calls see with every event of a kind, in order, until the test ends.

@@ -8,10 +8,10 @@ import (
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	extv1 "paddock.dev/paddock/api/extensions/v1beta1"
+	paddock "paddock.dev/paddock/client"
+	"paddock.dev/paddock/internal/controller/claim"
+	"paddock.dev/paddock/internal/controller/template"
 	"paddock.dev/paddock/internal/kube"
-	"paddock.dev/paddock/internal/sandbox/claim"
-	"paddock.dev/paddock/internal/sandbox/template"
-	"paddock.dev/paddock/internal/sandbox/verbs"
 )
 
 // FromTemplate starts a Sandbox cold from a template, under the template's NetworkPolicy, and
@@ -28,7 +28,7 @@ func FromTemplate(ctx context.Context, c client.WithWatch, namespace, name, temp
 	if sb.Name = name; name == "" {
 		sb.GenerateName = t.Name + "-"
 	}
-	return verbs.New(c).Start(ctx, sb, nil)
+	return paddock.New(c).Start(ctx, sb, nil)
 }
 
 // NewClaim returns a claim on a pool, with a name to be generated, for the caller to add to and

@@ -17,17 +17,17 @@ import (
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	extv1 "paddock.dev/paddock/api/extensions/v1beta1"
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
+	paddock "paddock.dev/paddock/client"
+	"paddock.dev/paddock/internal/confinement"
+	"paddock.dev/paddock/internal/controller/template"
 	"paddock.dev/paddock/internal/kube"
-	"paddock.dev/paddock/internal/sandbox/confinement"
-	"paddock.dev/paddock/internal/sandbox/template"
-	"paddock.dev/paddock/internal/sandbox/verbs"
 )
 
 // TemplateFromImage creates a template whose Sandboxes are like those that verbs creates from an
 // image: the base image if it is empty, idle if there is no command.
 func TemplateFromImage(ctx context.Context, c client.Client, key client.ObjectKey, image string, command []string) (*extv1.SandboxTemplate, error) {
 	t := &extv1.SandboxTemplate{ObjectMeta: named(key)}
-	t.Spec.PodTemplate.Spec = verbs.ImagePod(image, command)
+	t.Spec.PodTemplate.Spec = paddock.ImagePod(image, command)
 	return t, c.Create(ctx, t)
 }
 

@@ -16,16 +16,16 @@ import (
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	extv1 "paddock.dev/paddock/api/extensions/v1beta1"
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
+	paddock "paddock.dev/paddock/client"
+	"paddock.dev/paddock/internal/controller/template"
 	"paddock.dev/paddock/internal/kube"
-	"paddock.dev/paddock/internal/sandbox/template"
-	"paddock.dev/paddock/internal/sandbox/verbs"
 	"paddock.dev/paddock/internal/testenv"
 )
 
 func TestTemplateFromImageMatchesCreate(t *testing.T) {
 	c := newCluster(t)
-	for name, opts := range map[string]verbs.CreateOptions{"idle": {}, "job": {Image: "python", Command: []string{"true"}}} {
-		sb, err := verbs.New(c.Client).Create(t.Context(), c.Key(name), opts)
+	for name, opts := range map[string]paddock.CreateOptions{"idle": {}, "job": {Image: "python", Command: []string{"true"}}} {
+		sb, err := paddock.New(c.Client).Create(t.Context(), c.Key(name), opts)
 		testenv.Must(t, err)
 		tmpl, err := TemplateFromImage(t.Context(), c.Client, c.Key(name), opts.Image, opts.Command)
 		testenv.Must(t, err)
@@ -37,9 +37,9 @@ func TestTemplateFromImageMatchesCreate(t *testing.T) {
 
 func TestPoolFromSnapshot(t *testing.T) {
 	c, ctx := newCluster(t), t.Context()
-	env, sandboxes := c.Env, verbs.New(c.Client)
+	env, sandboxes := c.Env, paddock.New(c.Client)
 	source := &extv1.SandboxTemplate{ObjectMeta: env.Meta("offline"), Spec: extv1.SandboxTemplateSpec{NetworkPolicy: &extv1.NetworkPolicySpec{}}}
-	source.Spec.PodTemplate.Spec = verbs.ImagePod("python", nil)
+	source.Spec.PodTemplate.Spec = paddock.ImagePod("python", nil)
 	testenv.Must(t, env.Client.Create(ctx, source))
 	_, err := FromTemplate(ctx, c.Client, c.Namespace, "s", source.Name)
 	testenv.Must(t, err)
@@ -158,12 +158,12 @@ func TestATemplateKeepsTheTokenMountOfItsSnapshot(t *testing.T) {
 		testenv.Must(t, c.Client.Create(ctx, &corev1.ServiceAccount{ObjectMeta: c.Meta(name), AutomountServiceAccountToken: tc.account}))
 		sb := &agentsv1.Sandbox{ObjectMeta: c.Meta(name)}
 		pod := &sb.Spec.PodTemplate.Spec
-		*pod = verbs.ImagePod("python", nil)
+		*pod = paddock.ImagePod("python", nil)
 		pod.ServiceAccountName, pod.AutomountServiceAccountToken = name, nil
 		testenv.Must(t, c.Client.Create(ctx, sb))
-		_, err := verbs.New(c.Client).WaitReady(ctx, c.Key(name), nil)
+		_, err := paddock.New(c.Client).WaitReady(ctx, c.Key(name), nil)
 		testenv.Must(t, err)
-		_, err = verbs.New(c.Client).Snapshot(ctx, c.Key(name), agentsv1.SandboxSnapshotOptions{Name: name})
+		_, err = paddock.New(c.Client).Snapshot(ctx, c.Key(name), agentsv1.SandboxSnapshotOptions{Name: name})
 		testenv.Must(t, err)
 		tmpl, err := TemplateFromSnapshot(ctx, c.Client, c.Key(name), name)
 		testenv.Must(t, err)

@@ -1,0 +1,85 @@
+package client
+
+import (
+	"fmt"
+	"net/http"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
+	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
+)
+
+// codes says whose fault each cause is. Any other is Paddock's or a node's.
+var codes = map[string]int32{
+	"ErrImagePull":               http.StatusBadRequest,
+	"ErrImageNeverPull":          http.StatusBadRequest,
+	"ImagePullBackOff":           http.StatusBadRequest,
+	"InvalidImageName":           http.StatusBadRequest,
+	"CreateContainerConfigError": http.StatusBadRequest,
+	"CrashLoopBackOff":           http.StatusBadRequest,
+	"StartError":                 http.StatusBadRequest,
+
+	paddockv1.PodReasonUnsupported:             http.StatusBadRequest,
+	paddockv1.SnapshotReasonLimitExceeded:      http.StatusBadRequest,
+	agentsv1.SandboxReasonInvalidConfiguration: http.StatusBadRequest,
+	agentsv1.SandboxReasonForbidden:            http.StatusForbidden,
+	agentsv1.SandboxReasonSnapshotNotFound:     http.StatusNotFound,
+
+	corev1.PodReasonUnschedulable:              http.StatusConflict,
+	paddockv1.SnapshotReasonSourceUnavailable:  http.StatusConflict,
+	agentsv1.SandboxReasonSnapshotFailed:       http.StatusConflict,
+	agentsv1.SandboxReasonExpired:              http.StatusConflict,
+	agentsv1.SandboxReasonSuspended:            http.StatusConflict,
+	agentsv1.SandboxReasonPodSucceeded:         http.StatusConflict,
+	agentsv1.SandboxReasonPodFailed:            http.StatusConflict,
+	agentsv1.SandboxReasonMultiplePods:         http.StatusConflict,
+	agentsv1.SandboxReasonNameTaken:            http.StatusConflict,
+	agentsv1.SandboxReasonNetworkPolicyMissing: http.StatusConflict,
+	agentsv1.SandboxReasonLessConfined:         http.StatusConflict,
+	paddockv1.ForkReasonChildMissing:           http.StatusConflict,
+}
+
+var reasons = map[int32]metav1.StatusReason{
+	http.StatusBadRequest:          metav1.StatusReasonBadRequest,
+	http.StatusForbidden:           metav1.StatusReasonForbidden,
+	http.StatusNotFound:            metav1.StatusReasonNotFound,
+	http.StatusConflict:            metav1.StatusReasonConflict,
+	http.StatusInternalServerError: metav1.StatusReasonInternalError,
+}
+
+// failure reports why an action on a sandbox failed. The cause is also in the error's details.
+func failure(action, name, cause, message string) error {
+	code, ok := codes[cause]
+	if !ok {
+		code = http.StatusInternalServerError
+	}
+	return &apierrors.StatusError{ErrStatus: metav1.Status{
+		Status:  metav1.StatusFailure,
+		Code:    code,
+		Reason:  reasons[code],
+		Message: fmt.Sprintf("cannot %s sandbox %q: %s", action, name, message),
+		Details: &metav1.StatusDetails{
+			Group:  agentsv1.GroupVersion.Group,
+			Kind:   "sandboxes",
+			Name:   name,
+			Causes: []metav1.StatusCause{{Type: metav1.CauseType(cause), Message: message}},
+		},
+	}}
+}
+
+func beingDeleted(sb *agentsv1.Sandbox) error {
+	err := apierrors.NewNotFound(agentsv1.Resource("sandboxes"), sb.Name)
+	err.ErrStatus.Message = fmt.Sprintf("Sandbox %q is being deleted", sb.Name)
+	return err
+}
+
+// obstacle returns the error for a Sandbox that waiting will not make Ready, or nil.
+func obstacle(action string, sb *agentsv1.Sandbox) error {
+	if c := sb.Obstacle(); c != nil {
+		return failure(action, sb.Name, c.Reason, c.Message)
+	}
+	return nil
+}

@@ -1,0 +1,106 @@
+// Package pool keeps each SandboxWarmPool stocked with started Sandboxes, its members.
+package pool
+
+import (
+	"context"
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
+	extv1 "paddock.dev/paddock/api/extensions/v1beta1"
+	"paddock.dev/paddock/internal/controller/template"
+	"paddock.dev/paddock/internal/kube"
+	"paddock.dev/paddock/internal/sandbox/state"
+)
+
+// controllerField indexes Sandboxes by the UID of their controller. Setup registers it.
+const controllerField = "sandbox.controllerUID"
+
+func controllerUID(sb *agentsv1.Sandbox) string {
+	if owner := metav1.GetControllerOfNoCopy(sb); owner != nil {
+		return string(owner.UID)
+	}
+	return ""
+}
+
+// OwnedBy returns the Sandboxes that a pool or a claim controls, from the cache of a manager that
+// has been through Setup. They share memory with that cache: copy one before changing it.
+func OwnedBy(ctx context.Context, cache client.Reader, owner client.Object) ([]*agentsv1.Sandbox, error) {
+	var list agentsv1.SandboxList
+	err := cache.List(ctx, &list, client.InNamespace(owner.GetNamespace()),
+		client.MatchingFields{controllerField: string(owner.GetUID())}, client.UnsafeDisableDeepCopy)
+	if err != nil {
+		return nil, fmt.Errorf("listing the Sandboxes of %q: %w", owner.GetName(), err)
+	}
+	owned := make([]*agentsv1.Sandbox, len(list.Items))
+	for i := range list.Items {
+		owned[i] = &list.Items[i]
+	}
+	return owned, nil
+}
+
+// Offers returns those of p's members that a claim may take, now or once they have started.
+func Offers(p *extv1.SandboxWarmPool, t *extv1.SandboxTemplate, members []*agentsv1.Sandbox) []*agentsv1.Sandbox {
+	outdated := func(*agentsv1.Sandbox) bool { return false }
+	if recreates(p) {
+		outdated = staleFor(t)
+	}
+	offers := make([]*agentsv1.Sandbox, 0, len(members))
+	for _, sb := range members {
+		suspended := sb.Spec.OperatingMode == agentsv1.SandboxOperatingModeSuspended
+		if sb.DeletionTimestamp.IsZero() && !suspended && failure(sb) == nil && !lostFiles(sb) && !outdated(sb) {
+			offers = append(offers, sb)
+		}
+	}
+	return offers
+}
+
+// IsReady reports whether sb has condition Ready.
+func IsReady(sb *agentsv1.Sandbox) bool {
+	return meta.IsStatusConditionTrue(sb.Status.Conditions, string(agentsv1.SandboxConditionReady))
+}
+
+func newMember(p *extv1.SandboxWarmPool, t *extv1.SandboxTemplate) *agentsv1.Sandbox {
+	sb := template.NewSandbox(t)
+	sb.GenerateName = p.Name + "-"
+	sb.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(p, extv1.GroupVersion.WithKind("SandboxWarmPool"))}
+	sb.Labels[agentsv1.SandboxWarmPoolLabel] = kube.NameHash(p.Name)
+	sb.Labels[agentsv1.SandboxLaunchTypeLabel] = agentsv1.SandboxLaunchTypeWarm
+	sb.Labels[agentsv1.SandboxTemplateHashLabel] = template.Revision(t)
+	sb.Labels[agentsv1.CreatedByLabel] = "controller"
+	return sb
+}
+
+func recreates(p *extv1.SandboxWarmPool) bool {
+	return p.Spec.UpdateStrategy != nil && p.Spec.UpdateStrategy.Type == extv1.RecreateSandboxWarmPoolUpdateStrategyType
+}
+
+// staleFor returns a test for members that t would now make differently.
+func staleFor(t *extv1.SandboxTemplate) func(*agentsv1.Sandbox) bool {
+	revision := template.Revision(t)
+	return func(sb *agentsv1.Sandbox) bool { return sb.Labels[agentsv1.SandboxTemplateHashLabel] != revision }
+}
+
+// ended reports whether sb's processes are over, so that it will not be Ready again.
+func ended(sb *agentsv1.Sandbox) bool {
+	return meta.IsStatusConditionTrue(sb.Status.Conditions, string(agentsv1.SandboxConditionFinished))
+}
+
+// lostFiles reports whether sb has been through a loss, which whoever took it would be warned of.
+func lostFiles(sb *agentsv1.Sandbox) bool {
+	loss := state.LossOf(sb)
+	return loss != nil && loss.Files
+}
+
+// failure returns the condition that says why waiting will not make sb fit to hand out, or nil.
+func failure(sb *agentsv1.Sandbox) *metav1.Condition {
+	for _, kind := range []agentsv1.ConditionType{agentsv1.SandboxConditionStalled, agentsv1.SandboxConditionFinished, agentsv1.SandboxConditionNetworkPolicyMissing} {
+		if c := meta.FindStatusCondition(sb.Status.Conditions, kind.String()); c != nil && c.Status == metav1.ConditionTrue {
+			return c
+		}
+	}
+	return nil
+}

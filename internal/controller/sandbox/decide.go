@@ -1,0 +1,126 @@
+package sandbox
+
+import (
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
+	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
+	"paddock.dev/paddock/internal/confinement"
+	"paddock.dev/paddock/internal/placement"
+)
+
+// observed is everything that a decision rests on. A nil object does not exist.
+type observed struct {
+	now     time.Time
+	sandbox *agentsv1.Sandbox
+	// namesake is whatever Pod has the name of the Sandbox's. See pod.
+	namesake *corev1.Pod
+	// strays names other Pods that the Sandbox controls.
+	strays []string
+	// onPaddockNode says that namesake's memory can be saved.
+	onPaddockNode bool
+	service       *corev1.Service
+	claims        map[string]*corev1.PersistentVolumeClaim
+	// snapshot is the one that paddockv1.StartingSnapshot names.
+	snapshot *paddockv1.SandboxSnapshot
+	// nodes are read only during a move.
+	nodes placement.Nodes
+	// likely is the node that a move which is beginning will most likely end on, or "".
+	likely string
+	// verdict is how the namespace's NetworkPolicies confine the Sandbox.
+	verdict confinement.Verdict
+}
+
+// plan is a Sandbox's next step.
+type plan struct {
+	// The writes, which are done in order and stop at the first failure.
+	remove []client.Object
+	update []change
+	create []client.Object
+
+	memory
+	recreations int32
+	// blocked says why a child that is wanted cannot be made.
+	blocked *cause
+	// wake is when to decide again if nothing changes. Zero means never.
+	wake time.Duration
+}
+
+// change is an object as it is, and as it should be.
+type change struct{ from, to client.Object }
+
+// cause explains a condition.
+type cause struct {
+	reason, message string
+	// stall is the reason to give in condition Stalled, or "" if waiting may help.
+	stall string
+}
+
+// decide plans a Sandbox's next step.
+func decide(o observed) plan {
+	sb := o.sandbox
+	if o.expired() && ptr.Deref(sb.Spec.ShutdownPolicy, "") == agentsv1.ShutdownPolicyDelete {
+		return plan{remove: []client.Object{sb}, holder: sb.Status.PodUID}
+	}
+	p := plan{memory: decideMemory(o), recreations: sb.Status.Recreations}
+	if sb.Spec.ShutdownTime != nil && o.now.Before(sb.Spec.ShutdownTime.Time) {
+		p.wakeIn(sb.Spec.ShutdownTime.Sub(o.now))
+	}
+	p.planClaims(o)
+	p.planPod(o)
+	p.planService(o)
+	return p
+}
+
+func (p *plan) wakeIn(d time.Duration) {
+	if p.wake == 0 || d < p.wake {
+		p.wake = d
+	}
+}
+
+// block records c, unless an earlier obstacle is already known.
+func (p *plan) block(c *cause) {
+	if p.blocked == nil {
+		p.blocked = c
+	}
+}
+
+func (o observed) expired() bool {
+	at := o.sandbox.Spec.ShutdownTime
+	return at != nil && !o.now.Before(at.Time) && !paddockv1.OutlivesShutdown(o.sandbox)
+}
+
+func (o observed) suspended() bool {
+	return o.sandbox.Spec.OperatingMode == agentsv1.SandboxOperatingModeSuspended
+}
+
+func (o observed) meantToRun() bool {
+	return !o.suspended() && !o.expired()
+}
+
+func (o observed) pending() string {
+	return paddockv1.PendingSnapshot(o.sandbox)
+}
+
+// pod returns the Pod that the Sandbox controls or is about to adopt, or nil. With a snapshot
+// pending it adopts none, since that Pod would take the snapshot's place.
+func (o observed) pod() *corev1.Pod {
+	if o.namesake == nil {
+		return nil
+	}
+	if t := tieOf(o.namesake, o.sandbox); t == owned || t == adoptable && o.pending() == "" {
+		return o.namesake
+	}
+	return nil
+}
+
+// livePodIs reports whether the Sandbox's Pod has that UID and is not being deleted.
+func (o observed) livePodIs(uid types.UID) bool {
+	pod := o.pod()
+	return pod != nil && pod.UID == uid && !terminating(pod)
+}

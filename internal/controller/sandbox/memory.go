@@ -1,0 +1,151 @@
+package sandbox
+
+import (
+	"cmp"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
+	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
+)
+
+// step is where a Sandbox is with its pending snapshot.
+type step int
+
+const (
+	// free: nothing is pending, or it is waiting to be restored. The Pod follows the spec.
+	free step = iota
+	// capture: a pause has been asked for. Create the snapshot.
+	capture
+	// saving: the node is at work. Leave the Pod alone.
+	saving
+	// saved: the snapshot holds the Pod's memory. Delete the Pod.
+	saved
+	// release: a Pod has run from the snapshot. Clear the annotation.
+	release
+	// abort: the pause has failed. Clear the annotation and go back to Running.
+	abort
+	// turnBack: a move has failed at its destination. Make its source the destination.
+	turnBack
+)
+
+// memory says where a Sandbox's memory is, and what has become of it.
+type memory struct {
+	step step
+	// holder is the Pod that has the memory, for status.podUID.
+	holder types.UID
+	// pauseFailure goes with abort and turnBack.
+	pauseFailure *cause
+	// loss is set when memory has gone that nobody asked to drop.
+	loss *cause
+}
+
+// decideMemory runs the pending-snapshot protocol. It keeps three promises: a Pod is deleted for a
+// pause only once its memory is on disk, a snapshot stays pending until a Pod has run from it, and
+// none is restored again after that.
+func decideMemory(o observed) memory {
+	m := memory{holder: o.sandbox.Status.PodUID}
+	if m.holder != "" && !o.livePodIs(m.holder) {
+		if m = afterHolder(o, m.holder); m.step != free {
+			return m
+		}
+	}
+	pod := o.pod()
+	if pod == nil {
+		return m
+	}
+	if o.onPaddockNode && hasRun(pod) && !terminating(pod) {
+		m.holder = pod.UID
+	}
+	m.loss = cmp.Or(lossInPod(pod), m.loss)
+	switch {
+	case o.pending() == "":
+	case startedFrom(pod, o.pending()):
+		if hasRun(pod) && (restored(pod) || ended(pod) || terminating(pod) || m.loss != nil || !o.meantToRun()) {
+			m.step = release
+		}
+		if m.step == release && terminating(pod) && o.meantToRun() {
+			m.loss = podLost(pod.UID)
+		}
+		if setback := moveSetback(o, pod); setback != nil {
+			m.step, m.pauseFailure = turnBack, setback
+		}
+	case !terminating(pod):
+		m.step, m.pauseFailure = pauseStep(o, pod)
+	}
+	return m
+}
+
+// afterHolder accounts for the memory of a Pod that is gone or going. Until the annotation is
+// settled it keeps the holder, so that a crash between the two writes leads here again.
+func afterHolder(o observed, holder types.UID) memory {
+	var loss *cause
+	if o.meantToRun() {
+		loss = podLost(holder)
+	}
+	snap, pod := o.snapshot, o.pod()
+	lingers := pod != nil && pod.UID == holder
+	wasRestoring := lingers && startedFrom(pod, o.pending())
+	switch {
+	case o.pending() == "":
+		return memory{loss: loss}
+	case pauseOf(snap, holder) && snap.Captured() && !lingers:
+		return memory{}
+	case pauseOf(snap, holder) && !snap.Failed():
+		return memory{step: saving, holder: holder}
+	case pauseOf(snap, holder), snap == nil && !wasRestoring:
+		return memory{step: abort, holder: holder, loss: podLost(holder), pauseFailure: unavailable("its Pod was deleted before its memory was saved")}
+	}
+	return memory{step: release, holder: holder, loss: loss}
+}
+
+// pauseStep advances the pause of a live Pod.
+func pauseStep(o observed, pod *corev1.Pod) (step, *cause) {
+	switch snap := o.snapshot; {
+	case snap == nil && pod.Status.Phase != corev1.PodRunning:
+		return abort, unavailable("its Pod is not running")
+	case snap == nil && !o.onPaddockNode:
+		return abort, unavailable(paddockv1.NotOnPaddockNode(pod.Spec.NodeName))
+	case snap == nil && moveRefusal(o, pod) != nil:
+		return abort, moveRefusal(o, pod)
+	case snap == nil:
+		return capture, nil
+	case snap.Failed():
+		return abort, &cause{reason: snap.Outcome().Reason, message: snap.Outcome().Message}
+	case !pauseOf(snap, pod.UID):
+		return abort, unavailable(fmt.Sprintf("snapshot %q already exists, and is not a pause of its Pod", snap.Name))
+	case snap.Captured():
+		return saved, nil
+	}
+	return saving, nil
+}
+
+// pauseOf reports whether snap freezes that Pod, so that it holds the Pod's last moment.
+func pauseOf(snap *paddockv1.SandboxSnapshot, pod types.UID) bool {
+	return snap != nil && snap.Spec.Purpose == paddockv1.PurposePause && snap.Spec.Source != nil && snap.Spec.Source.PodUID == pod
+}
+
+// pauseSnapshot has no owner: it goes when nothing has it pending, which may be after its Sandbox.
+func pauseSnapshot(sb *agentsv1.Sandbox, pod *corev1.Pod, destination string) *paddockv1.SandboxSnapshot {
+	snap := &paddockv1.SandboxSnapshot{
+		Namespace: sb.Namespace, Name: paddockv1.PendingSnapshot(sb),
+		Spec: paddockv1.SandboxSnapshotSpec{
+			SandboxName: sb.Name,
+			Purpose:     paddockv1.PurposePause,
+			Source:      &paddockv1.SnapshotSource{SandboxUID: sb.UID, NodeName: pod.Spec.NodeName, PodUID: pod.UID},
+		},
+	}
+	if move, moving := sb.Annotations[paddockv1.MoveAnnotation]; moving {
+		snap.Annotations = map[string]string{paddockv1.MoveAnnotation: move}
+	}
+	if destination != "" {
+		snap.AssignTo(destination) // It fetches while this Pod is being ended.
+	}
+	return snap
+}
+
+func unavailable(message string) *cause {
+	return &cause{reason: paddockv1.SnapshotReasonSourceUnavailable, message: message}
+}

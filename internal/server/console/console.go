@@ -1,0 +1,120 @@
+// Package console serves the web console: its page, and the routes that the page calls.
+//
+// Every call is made with the user's own token, which the browser holds only in sealed form. Nothing
+// that a sandbox says leaves here as anything but a download.
+package console
+
+import (
+	"context"
+	"net/http"
+	"strings"
+
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"paddock.dev/paddock/internal/reply"
+	"paddock.dev/paddock/internal/server/auth"
+	"paddock.dev/paddock/internal/server/e2b/access"
+	"paddock.dev/paddock/internal/server/kubeproxy"
+	"paddock.dev/paddock/internal/server/reach"
+)
+
+const (
+	// Path is where the front door serves the console.
+	Path    = "/console/"
+	apiPath = Path + "api"
+)
+
+// Config is what a Console is a layer over.
+type Config struct {
+	// Door is the Kubernetes API with the sandbox verbs.
+	Door http.Handler
+	// APIServer gives the address and the trust, and never the credentials, for the other verbs.
+	APIServer *rest.Config
+	// Live is the server's own client. It reads the key that all replicas share, and nothing for a user.
+	Live      client.Client
+	Reviewer  *auth.Reviewer
+	Sandboxes *reach.Client
+	// URL is where browsers reach the front door, if that is known.
+	URL string
+}
+
+// Console serves everything under Path.
+type Console struct {
+	cfg    Config
+	seal   *seal
+	page   page
+	routes *http.ServeMux
+}
+
+// New returns a Console. It works without the bundle, and then says so.
+func New(ctx context.Context, cfg Config) (*Console, error) {
+	key, err := access.LoadKey(ctx, cfg.Live)
+	if err != nil {
+		return nil, err
+	}
+	seal, err := newSeal(key)
+	if err != nil {
+		return nil, err
+	}
+	c := &Console{cfg: cfg, seal: seal, page: page{embedded}, routes: http.NewServeMux()}
+	c.routes.HandleFunc("GET "+Path+"{$}", c.page.serve)
+	c.routes.HandleFunc("GET "+Path+"{file}", c.page.serveAsset)
+	c.routes.Handle("POST "+TicketPath, answer(c.issueTicket))
+	c.routes.Handle("POST "+apiPath+"/sessions", answer(c.redeemTicket))
+
+	signedIn := func(pattern string, handler http.Handler) {
+		method, path, _ := strings.Cut(pattern, " ")
+		c.routes.Handle(method+" "+apiPath+path, http.StripPrefix(apiPath, c.asUser(handler)))
+	}
+	for _, pattern := range kubernetesRoutes {
+		signedIn(pattern, cfg.Door)
+	}
+	signedIn("POST /sandboxes/{namespace}", answer(c.create))
+	signedIn("DELETE /sandboxes/{namespace}/{name}", answer(c.delete))
+	signedIn("POST /sandboxes/{namespace}/{name}/move", answer(c.move))
+	signedIn("POST /sandboxes/{namespace}/{name}/list", c.toAgent(listPath))
+	signedIn("GET /sandboxes/{namespace}/{name}/files", c.toAgent(filesPath))
+	signedIn("POST /sandboxes/{namespace}/{name}/files", c.toAgent(filesPath))
+	return c, nil
+}
+
+// kubernetesRoutes are all of the Kubernetes API that a session opens. Secrets, tokens, writes and
+// the proxies to Pods and Services are not among them.
+var kubernetesRoutes = []string{
+	"GET /api/v1/namespaces",
+	"GET /api/v1/nodes",
+	"GET /api/v1/namespaces/{namespace}/pods/{name}/exec",
+	"GET /apis",
+	"GET /apis/{group}/{version}/{resource}",
+	"GET /apis/{group}/{version}/namespaces/{namespace}/{resource}",
+	"POST /apis/agents.x-k8s.io/v1beta1/namespaces/{namespace}/sandboxes/{name}/{verb}",
+}
+
+// Before returns a handler that serves the console, and passes all other requests to next. It must
+// be behind the routes to sandboxes, so that the console is never on a sandbox's origin.
+func (c *Console) Before(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		switch {
+		case !strings.HasPrefix(req.URL.Path+"/", Path):
+			next.ServeHTTP(w, req)
+		case req.URL.RawPath != "": // An escaped slash would make one segment here and two in the API server.
+			http.NotFound(w, req)
+		default:
+			reach.Quarantine(w.Header()) // The page alone lifts it.
+			c.routes.ServeHTTP(w, req)
+		}
+	})
+}
+
+// answer is a handler that replies with JSON, or with an error as the API server would.
+type answer func(*http.Request) (any, error)
+
+func (a answer) ServeHTTP(w http.ResponseWriter, req *http.Request) {
+	result, err := a(req)
+	if err != nil {
+		kubeproxy.WriteError(w, err)
+		return
+	}
+	reply.JSON(w, http.StatusOK, result)
+}

@@ -1,0 +1,52 @@
+package console
+
+import (
+	"maps"
+	"net/http"
+	"net/url"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"paddock.dev/paddock/internal/agent/gen/filesystempb"
+	"paddock.dev/paddock/internal/server/kubeproxy"
+	"paddock.dev/paddock/internal/server/reach"
+	"paddock.dev/paddock/internal/server/router"
+)
+
+// The agent's routes for files.
+const (
+	listPath  = filesystempb.FilesystemListDirProcedure
+	filesPath = "/files"
+)
+
+// toAgent passes a request to one route of a sandbox's agent, for a caller whom the router would admit.
+func (c *Console) toAgent(path string) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		key := keyOf(req)
+		ref := reach.Ref{Namespace: key.Namespace, Name: key.Name}
+		if _, err := c.cfg.Reviewer.Check(req, router.Right(ref)); err != nil {
+			kubeproxy.WriteError(w, err)
+			return
+		}
+		agentProxy(c.cfg.Sandboxes.AgentTransport(ref), path).ServeHTTP(w, req)
+	})
+}
+
+// agentProxy lets next to no header through either way, since the sandbox's root user can replace the agent.
+func agentProxy(agent http.RoundTripper, path string) reach.Proxy {
+	return reach.Proxy{
+		Transport: agent,
+		Rewrite: func(out *http.Request) {
+			out.URL.Path, out.URL.RawQuery = path, url.Values{"path": out.URL.Query()["path"]}.Encode()
+			out.Header = http.Header{"Content-Type": out.Header["Content-Type"], "Accept-Encoding": {"identity"}}
+		},
+		Reply: func(h http.Header) {
+			maps.DeleteFunc(h, func(name string, _ []string) bool { return name != "Content-Length" })
+			h.Set("Content-Type", "application/octet-stream")
+			reach.Quarantine(h)
+		},
+		Fail: func(w http.ResponseWriter, _ *http.Request, err error) {
+			kubeproxy.WriteError(w, apierrors.NewServiceUnavailable(err.Error()))
+		},
+	}
+}

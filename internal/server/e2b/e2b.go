@@ -1,0 +1,178 @@
+// Package e2b serves E2B's API, so that its SDKs work unmodified. An E2B sandbox is an ordinary
+// Sandbox, and a tenant is a namespace.
+package e2b
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/rs/cors"
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+
+	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
+	paddock "paddock.dev/paddock/client"
+	"paddock.dev/paddock/internal/controller/pool"
+	"paddock.dev/paddock/internal/kube"
+	"paddock.dev/paddock/internal/nodeapi"
+	"paddock.dev/paddock/internal/server/e2b/access"
+	"paddock.dev/paddock/internal/server/e2b/api"
+	"paddock.dev/paddock/internal/server/e2b/build"
+	"paddock.dev/paddock/internal/server/e2b/egress"
+	"paddock.dev/paddock/internal/server/e2b/traffic"
+	"paddock.dev/paddock/internal/server/keys"
+	"paddock.dev/paddock/internal/server/reach"
+)
+
+// defaultDomain is one whose subdomains browsers and curl take for loopback.
+const defaultDomain = "localhost"
+
+// roots are the first segments of the control plane's paths, of which Kubernetes uses none.
+var roots = []string{"sandboxes", "snapshots", "templates", "volumes", "volumecontent", "secrets", "v2", "v3"}
+
+// Config is what the API stands on.
+type Config struct {
+	Manager manager.Manager
+	// Started is closed once the manager's caches have synced, whether or not it leads.
+	Started <-chan struct{}
+	// Live has no cache.
+	Live  client.WithWatch
+	Reach *reach.Client
+	Nodes *nodeapi.Dialer
+	// Domain ends the host names of sandboxes, and may have a port. Empty means localhost, with the
+	// port that the caller used.
+	Domain string
+}
+
+// Server serves the control plane and the data plane.
+type Server struct {
+	// cached reads from the cache, but never from before a write of this process. live does not.
+	cached client.Client
+	live   client.WithWatch
+	verbs  *paddock.Client
+	pools  *pool.Taker
+	builds *build.Service
+	reach  *reach.Client
+	nodes  *nodeapi.Dialer
+	key    access.Key
+	domain string
+
+	started <-chan struct{}
+	routes  *api.Routes
+	traffic *traffic.Handler
+}
+
+// New returns a Server that answers once the manager has started.
+func New(ctx context.Context, cfg Config) (*Server, error) {
+	mgr := cfg.Manager
+	key, err := access.LoadKey(ctx, cfg.Live)
+	if err != nil {
+		return nil, err
+	}
+	live := liveClient{Client: mgr.GetClient(), reads: cfg.Live}
+	s := &Server{
+		cached: mgr.GetClient(), live: live, verbs: paddock.New(live), pools: &pool.Taker{Cache: mgr.GetCache(), Writer: live},
+		reach: cfg.Reach, nodes: cfg.Nodes, key: key, domain: cfg.Domain,
+		started: cfg.Started, routes: api.NewRoutes(keys.Checker{Cache: mgr.GetCache(), Live: cfg.Live}.Namespace),
+	}
+	if s.traffic, err = traffic.New(mgr, cfg.Reach, key, cmp.Or(cfg.Domain, defaultDomain)); err != nil {
+		return nil, err
+	}
+	if s.builds, err = build.Setup(mgr, cfg.Live, cfg.Reach, key, s.routes); err != nil {
+		return nil, err
+	}
+	s.route()
+	for _, kind := range []client.Object{&paddockv1.APIKey{}, &corev1.Namespace{}} {
+		if _, err := mgr.GetCache().GetInformer(ctx, kind); err != nil { // Or the first call would wait for it.
+			return nil, err
+		}
+	}
+	return s, errors.Join(egress.Setup(mgr),
+		kube.Index(mgr, &corev1.PersistentVolumeClaim{}, claimNameIndex, (*corev1.PersistentVolumeClaim).GetName))
+}
+
+func (s *Server) route() {
+	for pattern, handler := range map[string]api.Handler{
+		"POST /v2/sandboxes":              s.create,
+		"GET /v2/sandboxes":               s.list,
+		"POST /v2/sandboxes/{id}/connect": s.with(s.connect),
+		"GET /sandboxes/{id}":             s.with(s.info),
+		"DELETE /sandboxes/{id}":          s.kill,
+		"POST /sandboxes/{id}/timeout":    s.with(s.setTimeout),
+		"POST /sandboxes/{id}/pause":      s.with(s.pause),
+		"POST /sandboxes/{id}/fork":       s.with(s.fork),
+		"POST /sandboxes/{id}/snapshots":  s.with(s.snapshot),
+		"GET /sandboxes/{id}/metrics":     s.with(s.metrics),
+		"PUT /sandboxes/{id}/network":     s.with(s.setNetwork),
+		"GET /snapshots":                  s.listSnapshots,
+		"DELETE /templates/{id}":          s.deleteTemplate,
+		"POST /volumes":                   s.createVolume,
+		"GET /volumes":                    s.listVolumes,
+		"GET /volumes/{id}":               s.getVolume,
+		"DELETE /volumes/{id}":            s.deleteVolume,
+
+		// Older SDKs call these.
+		"POST /sandboxes":              s.create,
+		"GET /sandboxes":               s.listRunning,
+		"POST /sandboxes/{id}/connect": s.with(s.connect),
+		"POST /sandboxes/{id}/resume":  s.with(s.resume),
+
+		"/secrets":                    refuse("secrets: pass values in envs"),
+		"/secrets/":                   refuse("secrets: pass values in envs"),
+		"GET /sandboxes/{id}/logs":    refuse(`sandbox logs: use "paddock logs"`),
+		"GET /v2/sandboxes/{id}/logs": refuse(`sandbox logs: use "paddock logs"`),
+	} {
+		s.routes.Handle(pattern, handler)
+	}
+	s.routeVolumeContent()
+}
+
+func refuse(feature string) api.Handler {
+	return func(http.ResponseWriter, *http.Request, string) error { return api.Unsupported(feature) }
+}
+
+// Before returns a handler that serves E2B's requests, and passes all others to next.
+func (s *Server) Before(next http.Handler) http.Handler {
+	// Any origin may call, since no credential here is one that a browser adds by itself.
+	browsers := cors.New(cors.Options{
+		AllowedMethods: []string{http.MethodGet, http.MethodHead, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete},
+		AllowedHeaders: []string{"*"},
+		ExposedHeaders: []string{nextTokenHeader, "*"},
+		MaxAge:         7200,
+	})
+	control, data := browsers.Handler(s.routes), browsers.Handler(s.traffic)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		root, _, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, "/"), "/")
+		var handler http.Handler
+		switch {
+		case s.traffic.Foreign(r):
+			handler = s.traffic
+		case s.traffic.Claims(r):
+			handler = data
+		case slices.Contains(roots, root):
+			handler = control
+		default:
+			next.ServeHTTP(w, r)
+			return
+		}
+		select {
+		case <-s.started:
+			handler.ServeHTTP(w, r)
+		case <-r.Context().Done():
+		}
+	})
+}
+
+// domainFor returns the end of sandboxes' host names, for the caller of r.
+func (s *Server) domainFor(r *http.Request) string {
+	if _, port, err := net.SplitHostPort(r.Host); err == nil && s.domain == "" {
+		return net.JoinHostPort(defaultDomain, port)
+	}
+	return cmp.Or(s.domain, defaultDomain)
+}

@@ -1,0 +1,151 @@
+package e2b
+
+import (
+	"cmp"
+	"encoding/json"
+	"maps"
+	"net/http"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
+	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
+	"paddock.dev/paddock/internal/controller/template"
+	"paddock.dev/paddock/internal/sandbox/state"
+	"paddock.dev/paddock/internal/server/e2b/access"
+	"paddock.dev/paddock/internal/server/e2b/api"
+	"paddock.dev/paddock/internal/server/e2b/egress"
+	"paddock.dev/paddock/internal/server/e2b/traffic"
+)
+
+const (
+	// envdVersion is the first version of envd that has all that the agent does.
+	envdVersion = "0.6.4"
+
+	stateRunning = "running"
+	statePaused  = "paused"
+
+	// lossKey tells of a loss of state in a sandbox's metadata. E2B has no state for that, and its
+	// SDKs pass on no field that they do not know.
+	lossKey = "paddock.dev/state-lost"
+)
+
+// never is the end of a sandbox that has none, since the SDKs require a time.
+var never = time.Date(9999, time.January, 1, 0, 0, 0, 0, time.UTC)
+
+type identity struct {
+	SandboxID   string `json:"sandboxID"`
+	TemplateID  string `json:"templateID"`
+	Alias       string `json:"alias,omitempty"`
+	ClientID    string `json:"clientID"`
+	EnvdVersion string `json:"envdVersion"`
+}
+
+type credentials struct {
+	Domain             string `json:"domain"`
+	EnvdAccessToken    string `json:"envdAccessToken"`
+	TrafficAccessToken string `json:"trafficAccessToken"`
+}
+
+// handle is what a caller needs to use a sandbox.
+type handle struct {
+	identity
+	credentials
+}
+
+// item is a sandbox in a list.
+type item struct {
+	identity
+	Metadata     map[string]string `json:"metadata"`
+	State        string            `json:"state"`
+	StartedAt    time.Time         `json:"startedAt"`
+	EndAt        time.Time         `json:"endAt"`
+	CPUCount     int64             `json:"cpuCount"`
+	MemoryMB     int64             `json:"memoryMB"`
+	DiskSizeMB   int64             `json:"diskSizeMB"`
+	VolumeMounts []volumeMount     `json:"volumeMounts"`
+}
+
+func (s *Server) handleOf(r *http.Request, sb *agentsv1.Sandbox) handle {
+	return handle{identityOf(sb), credentials{s.domainFor(r), s.key.Token(access.Envd, sb), s.key.Token(access.Traffic, sb)}}
+}
+
+func identityOf(sb *agentsv1.Sandbox) identity {
+	name := cmp.Or(sb.Annotations[templateAnnotation], template.NameOf(sb))
+	return identity{SandboxID: sb.Name, TemplateID: name, Alias: name, ClientID: "paddock", EnvdVersion: envdVersion}
+}
+
+func itemOf(sb *agentsv1.Sandbox) item {
+	it := item{identity: identityOf(sb), Metadata: metadataOf(sb), State: stateOf(sb), StartedAt: startOf(sb), EndAt: endOf(sb), VolumeMounts: mountsOf(sb)}
+	for _, container := range sb.Spec.PodTemplate.Spec.Containers {
+		limits := container.Resources.Limits
+		it.CPUCount += limits.Cpu().Value()
+		it.MemoryMB += limits.Memory().Value() >> 20
+		it.DiskSizeMB += limits.StorageEphemeral().Value() >> 20
+	}
+	return it
+}
+
+func stateOf(sb *agentsv1.Sandbox) string {
+	if paused(sb) {
+		return statePaused
+	}
+	return stateRunning
+}
+
+func startOf(obj metav1.Object) time.Time {
+	if started, err := time.Parse(time.RFC3339Nano, obj.GetAnnotations()[traffic.StartedAnnotation]); err == nil {
+		return started
+	}
+	return obj.GetCreationTimestamp().UTC()
+}
+
+func endOf(sb *agentsv1.Sandbox) time.Time {
+	switch lease := paddockv1.Lease(sb); {
+	case lease > 0 && paused(sb):
+		return never
+	case sb.Spec.ShutdownTime != nil:
+		return sb.Spec.ShutdownTime.UTC()
+	case lease > 0: // It has just resumed, and is about to be given its end.
+		return time.Now().Add(lease).UTC()
+	}
+	return never
+}
+
+func metadataOf(sb *agentsv1.Sandbox) map[string]string {
+	var stored map[string]string
+	_ = json.Unmarshal([]byte(sb.Annotations[metadataAnnotation]), &stored) // Without it there is none.
+	metadata := map[string]string{}
+	maps.Copy(metadata, stored)
+	if loss := state.LossOf(sb); loss != nil {
+		metadata[lossKey] = loss.String()
+	}
+	return metadata
+}
+
+func (s *Server) info(w http.ResponseWriter, r *http.Request, sb *agentsv1.Sandbox) error {
+	type lifecycle struct {
+		OnTimeout  string `json:"onTimeout"`
+		AutoResume bool   `json:"autoResume"`
+	}
+	rules, onTimeout := egress.Of(sb), "kill"
+	if paddockv1.PausesAtExpiry(sb) {
+		onTimeout = "pause"
+	}
+	return api.WriteJSON(w, http.StatusOK, struct {
+		item
+		credentials
+		Internet  *bool     `json:"allowInternetAccess,omitempty"`
+		Network   network   `json:"network"`
+		Lifecycle lifecycle `json:"lifecycle"`
+	}{
+		itemOf(sb), s.handleOf(r, sb).credentials, rules.Internet,
+		network{
+			AllowOut: rules.Allow, DenyOut: rules.Deny,
+			Public: new(sb.Annotations[traffic.PublicAnnotation] == "true" && s.traffic.AllowsPublic(r.Context(), sb.Namespace)),
+			Host:   sb.Annotations[traffic.HostAnnotation],
+		},
+		lifecycle{onTimeout, paddockv1.WakesOnTraffic(sb)},
+	})
+}

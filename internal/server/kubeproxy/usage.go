@@ -1,0 +1,120 @@
+package kubeproxy
+
+import (
+	"context"
+	"net/http"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	metrics "k8s.io/metrics/pkg/apis/metrics/v1beta1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
+	"paddock.dev/paddock/internal/nodeapi"
+	"paddock.dev/paddock/internal/reply"
+	"paddock.dev/paddock/internal/server/auth"
+)
+
+// PodMetrics stands in for metrics-server, as far as "kubectl top pod" needs, on Paddock nodes.
+type PodMetrics struct {
+	// Cache reads Pods and Nodes.
+	Cache    client.Reader
+	Nodes    *nodeapi.Dialer
+	Reviewer *auth.Reviewer
+}
+
+// Before serves the Pods of metrics.k8s.io, and leaves the rest of the Kubernetes API to api.
+func (m PodMetrics) Before(api http.Handler) http.Handler {
+	mux := http.NewServeMux()
+	mux.Handle("/", api)
+	for _, path := range []string{"/pods", "/namespaces/{namespace}/pods", "/namespaces/{namespace}/pods/{name}"} {
+		mux.HandleFunc("GET /apis/"+metrics.SchemeGroupVersion.String()+path, func(w http.ResponseWriter, req *http.Request) {
+			answer, err := m.answer(req)
+			if err != nil {
+				WriteError(w, err)
+				return
+			}
+			reply.JSON(w, http.StatusOK, answer)
+		})
+	}
+	// kubectl top first looks for the group. No other client is told of it, since it is not whole.
+	mux.HandleFunc("GET /apis", func(w http.ResponseWriter, req *http.Request) {
+		if !strings.HasSuffix(req.Header.Get("Kubectl-Command"), " top pod") {
+			api.ServeHTTP(w, req)
+			return
+		}
+		version := metav1.GroupVersionForDiscovery{GroupVersion: metrics.SchemeGroupVersion.String(), Version: metrics.SchemeGroupVersion.Version}
+		reply.JSON(w, http.StatusOK, metav1.APIGroupList{
+			Groups: []metav1.APIGroup{{Name: metrics.GroupName, Versions: []metav1.GroupVersionForDiscovery{version}}},
+		})
+	})
+	return mux
+}
+
+func (m PodMetrics) answer(req *http.Request) (any, error) {
+	only := client.ObjectKey{Namespace: req.PathValue("namespace"), Name: req.PathValue("name")}
+	action := auth.Action{Verb: "get", Group: metrics.GroupName, Resource: "pods", Namespace: only.Namespace, Name: only.Name}
+	if only.Name == "" {
+		action.Verb = "list"
+	}
+	if _, err := m.Reviewer.Check(req, action); err != nil {
+		return nil, err
+	}
+	selector, err := labels.Parse(req.URL.Query().Get("labelSelector"))
+	if err != nil {
+		return nil, apierrors.NewBadRequest(err.Error())
+	}
+	items, err := m.measure(req.Context(), only, selector)
+	switch {
+	case err != nil:
+		return nil, err
+	case only.Name == "":
+		return metrics.PodMetricsList{TypeMeta: metricsKind("PodMetricsList"), Items: items}, nil
+	case len(items) == 0:
+		return nil, apierrors.NewNotFound(metrics.Resource("pods"), only.Name)
+	}
+	return items[0], nil
+}
+
+func (m PodMetrics) measure(ctx context.Context, only client.ObjectKey, selector labels.Selector) ([]metrics.PodMetrics, error) {
+	var nodes corev1.NodeList
+	if err := m.Cache.List(ctx, &nodes, client.MatchingLabels{paddockv1.NodeLabel: "true"}); err != nil {
+		return nil, err
+	}
+	items := []metrics.PodMetrics{}
+	for _, node := range nodes.Items {
+		measured, err := m.Nodes.Usage(ctx, node.Name, only)
+		if err != nil {
+			return nil, err
+		}
+		for key, usage := range measured {
+			var pod corev1.Pod
+			if m.Cache.Get(ctx, key, &pod) == nil && selector.Matches(labels.Set(pod.Labels)) {
+				items = append(items, podMetrics(&pod, usage))
+			}
+		}
+	}
+	return items, nil
+}
+
+// podMetrics charges the first container with everything, as one kernel runs them all.
+func podMetrics(pod *corev1.Pod, usage nodeapi.Usage) metrics.PodMetrics {
+	return metrics.PodMetrics{
+		TypeMeta:  metricsKind("PodMetrics"),
+		Namespace: pod.Namespace, Name: pod.Name, Labels: pod.Labels,
+		Timestamp: metav1.NewTime(usage.Time),
+		Window:    metav1.Duration{Duration: nodeapi.UsageWindow},
+		Containers: []metrics.ContainerMetrics{{Name: pod.Spec.Containers[0].Name, Usage: corev1.ResourceList{
+			corev1.ResourceCPU:    *resource.NewScaledQuantity(int64(usage.Cores*1e6), resource.Micro),
+			corev1.ResourceMemory: *resource.NewQuantity(int64(usage.MemoryBytes), resource.BinarySI),
+		}}},
+	}
+}
+
+func metricsKind(kind string) metav1.TypeMeta {
+	return metav1.TypeMeta{APIVersion: metrics.SchemeGroupVersion.String(), Kind: kind}
+}

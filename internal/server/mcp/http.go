@@ -1,0 +1,84 @@
+package mcp
+
+import (
+	"bufio"
+	"cmp"
+	"io"
+	"net/http"
+	"strings"
+
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"paddock.dev/paddock/internal/overload"
+	"paddock.dev/paddock/internal/server/auth"
+	"paddock.dev/paddock/internal/server/e2b/api"
+)
+
+// Path is where the front door serves the tools.
+const Path = "/mcp"
+
+// maxRequestBytes holds the largest write, even if JSON takes six bytes for each of its own.
+const maxRequestBytes = 8 * maxFileBytes
+
+// Before returns a handler that serves Path, in the namespace of the caller's API key, and passes
+// all other requests to next. It has no sessions, so any replica can answer any request.
+func (s *Server) Before(next http.Handler, namespaceOf api.Authenticator) http.Handler {
+	streamable := sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return s.sdk }, &sdk.StreamableHTTPOptions{
+		Stateless: true, JSONResponse: true, MaxRequestBodyBytes: maxRequestBytes,
+		// It would refuse a TLS proxy on the same host. A page that rebinds a name has an Origin and no key.
+		DisableLocalhostProtection: true,
+	})
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path != Path {
+			next.ServeHTTP(w, r)
+			return
+		}
+		if r.Header.Values("Origin") != nil {
+			api.WriteError(w, api.Errorf(http.StatusForbidden, "the request has an Origin, and web pages may not call %s", Path))
+			return
+		}
+		overload.ExpectStream(r.Context()) // A call lasts as long as its command.
+		namespace, err := namespaceOf(r.Context(), cmp.Or(r.Header.Get(api.KeyHeader), auth.BearerToken(r)))
+		if apierrors.IsUnauthorized(err) {
+			w.Header().Set("WWW-Authenticate", "Bearer")
+		}
+		if err == nil {
+			err = overload.Buffer(r.Context(), bodySize(r))
+		}
+		if err != nil {
+			api.WriteError(w, err)
+			return
+		}
+		body := bufio.NewReader(http.MaxBytesReader(w, r.Body, maxRequestBytes))
+		// The SDK would run a batch's calls all at once and hold their results, in one place of the tenant's share.
+		if opensArray(body) {
+			api.WriteError(w, api.Errorf(http.StatusBadRequest, "the body is a JSON-RPC batch: send each message in a request of its own"))
+			return
+		}
+		r = r.WithContext(withCaller(r.Context(), namespace))
+		r.Body = io.NopCloser(body)
+		streamable.ServeHTTP(w, r)
+	})
+}
+
+// bodySize is the most that the SDK will read of a request, all of which it keeps until the call ends.
+func bodySize(r *http.Request) int {
+	if r.ContentLength < 0 {
+		return maxRequestBytes
+	}
+	return int(min(r.ContentLength, maxRequestBytes))
+}
+
+// opensArray skips white space, and reports whether a JSON array follows.
+func opensArray(body *bufio.Reader) bool {
+	for {
+		next, err := body.ReadByte()
+		if err != nil {
+			return false // The next read fails in the same way.
+		}
+		if !strings.ContainsRune(" \t\r\n", rune(next)) {
+			return body.UnreadByte() == nil && next == '['
+		}
+	}
+}

@@ -1,0 +1,138 @@
+package mcp
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
+	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
+	"paddock.dev/paddock/internal/kube"
+	"paddock.dev/paddock/internal/sandbox/state"
+	"paddock.dev/paddock/internal/server/e2b"
+)
+
+const maxForks = 32
+
+type sandboxInput struct {
+	Sandbox string `json:"sandbox" jsonschema:"The sandbox's name"`
+}
+
+type sandboxView struct {
+	Sandbox       string      `json:"sandbox" jsonschema:"Its name, which the other tools take"`
+	State         state.State `json:"state" jsonschema:"Commands can run in one that is Running. One that is Paused needs resume"`
+	Reason        string      `json:"reason,omitempty" jsonschema:"Why it is in that state"`
+	ForkedFrom    string      `json:"forked_from,omitempty"`
+	ExpiresAt     string      `json:"expires_at,omitempty" jsonschema:"When it expires unless it is used before then"`
+	PolicyMissing string      `json:"network_policy_missing,omitempty" jsonschema:"Why its network is closed until an administrator writes a policy"`
+	lossNotice
+}
+
+func viewOf(sb *agentsv1.Sandbox) sandboxView {
+	view := sandboxView{Sandbox: sb.Name, ForkedFrom: sb.Annotations[paddockv1.ForkedFromAnnotation], lossNotice: noticeOf(sb)}
+	view.State, view.Reason = state.Of(sb)
+	view.PolicyMissing = state.MissingPolicy(sb)
+	if end := sb.Spec.ShutdownTime; end != nil {
+		view.ExpiresAt = end.UTC().Format(time.RFC3339)
+	}
+	return view
+}
+
+// find returns a sandbox, unless it is one that Paddock keeps for itself.
+func (t tools) find(ctx context.Context, namespace, name string) (*agentsv1.Sandbox, error) {
+	if err := checkName("sandbox", name); err != nil {
+		return nil, err
+	}
+	sb, err := kube.Find[agentsv1.Sandbox](ctx, t.kube, namespace, name)
+	if err == nil && (sb == nil || e2b.Spare(sb)) {
+		return nil, fmt.Errorf("there is no sandbox %q, which may have expired: call list to see those that exist, or create", name)
+	}
+	return sb, err
+}
+
+func (t tools) pause(ctx context.Context, namespace string, in sandboxInput) (sandboxView, error) {
+	sb, err := t.find(ctx, namespace, in.Sandbox)
+	if err != nil {
+		return sandboxView{}, err
+	}
+	if err := t.verbs.Pause(ctx, client.ObjectKeyFromObject(sb)); err != nil {
+		return sandboxView{}, err
+	}
+	if sb, err = t.find(ctx, namespace, in.Sandbox); err != nil {
+		return sandboxView{}, err
+	}
+	return viewOf(sb), nil
+}
+
+func (t tools) resume(ctx context.Context, namespace string, in sandboxInput) (sandboxView, error) {
+	sb, err := t.find(ctx, namespace, in.Sandbox)
+	if err != nil {
+		return sandboxView{}, err
+	}
+	if sb, err = t.verbs.Resume(ctx, client.ObjectKeyFromObject(sb)); err != nil {
+		return sandboxView{}, err
+	}
+	return viewOf(sb), nil
+}
+
+type forkInput struct {
+	sandboxInput
+	Count      int `json:"count,omitempty" jsonschema:"How many copies, up to 32. Default 1"`
+	TTLSeconds int `json:"ttl_seconds,omitempty" jsonschema:"Delete each copy once it has gone unused for this long, up to 86400. Default 3600"`
+}
+
+type forkOutput struct {
+	Sandboxes []sandboxView `json:"sandboxes" jsonschema:"The copies"`
+}
+
+func (t tools) fork(ctx context.Context, namespace string, in forkInput) (out forkOutput, err error) {
+	count, err := within("count", in.Count, 1, maxForks)
+	if err != nil {
+		return out, err
+	}
+	lease, err := leaseOf(in.TTLSeconds)
+	if err != nil {
+		return out, err
+	}
+	sb, err := t.use(ctx, namespace, in.Sandbox, 0)
+	if err != nil {
+		return out, err
+	}
+	forked, err := t.verbs.Fork(ctx, client.ObjectKeyFromObject(sb), agentsv1.SandboxForkOptions{Count: int32(count), TTLSeconds: int32(startingTTL(lease).Seconds())})
+	if err != nil {
+		return out, err
+	}
+	out.Sandboxes = make([]sandboxView, len(forked.Children))
+	var grants errgroup.Group
+	for i, child := range forked.Children {
+		grants.Go(func() (err error) {
+			sb := &agentsv1.Sandbox{Namespace: namespace, Name: child.SandboxID}
+			if err := t.grant(ctx, sb, lease); err != nil {
+				return fmt.Errorf("the copies were made, and list shows them, but using %q will not renew its lease: %w", child.SandboxID, err)
+			}
+			out.Sandboxes[i], err = t.beginLease(ctx, sb)
+			return err
+		})
+	}
+	err = grants.Wait()
+	return out, err
+}
+
+type deleteOutput struct {
+	Deleted string `json:"deleted" jsonschema:"The name of what is now gone"`
+}
+
+func (t tools) delete(ctx context.Context, namespace string, in sandboxInput) (deleteOutput, error) {
+	sb, err := t.find(ctx, namespace, in.Sandbox)
+	if err != nil {
+		return deleteOutput{}, err
+	}
+	if owner := metav1.GetControllerOf(sb); owner != nil {
+		return deleteOutput{}, fmt.Errorf("sandbox %q belongs to %s %q, which would replace it: ask the user to delete that", sb.Name, owner.Kind, owner.Name)
+	}
+	return deleteOutput{sb.Name}, client.IgnoreNotFound(t.verbs.Delete(ctx, client.ObjectKeyFromObject(sb)))
+}

@@ -1,0 +1,61 @@
+package mcp
+
+import (
+	"context"
+	"fmt"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
+	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
+	"paddock.dev/paddock/internal/kube"
+	"paddock.dev/paddock/internal/server/e2b/build"
+)
+
+type snapshotInput struct {
+	sandboxInput
+	Name string `json:"name,omitempty" jsonschema:"The snapshot's name, of lower-case letters, digits and hyphens. Default: a generated name"`
+}
+
+type snapshotRef struct {
+	Snapshot string `json:"snapshot" jsonschema:"The snapshot's name"`
+}
+
+func (t tools) snapshot(ctx context.Context, namespace string, in snapshotInput) (snapshotRef, error) {
+	sb, err := t.use(ctx, namespace, in.Sandbox, 0)
+	if err != nil {
+		return snapshotRef{}, err
+	}
+	taken, err := t.verbs.Snapshot(ctx, client.ObjectKeyFromObject(sb), agentsv1.SandboxSnapshotOptions{Name: in.Name})
+	if err != nil {
+		return snapshotRef{}, err
+	}
+	return snapshotRef{taken.SnapshotID}, nil
+}
+
+func (t tools) deleteSnapshot(ctx context.Context, namespace string, in snapshotRef) (deleteOutput, error) {
+	snap, err := t.findSnapshot(ctx, namespace, in.Snapshot)
+	if err != nil {
+		return deleteOutput{}, err
+	}
+	if err := t.kube.Delete(ctx, snap, client.Preconditions{UID: &snap.UID}); err != nil {
+		return deleteOutput{}, err
+	}
+	return deleteOutput{snap.Name}, kube.WaitGone(ctx, t.kube, snap)
+}
+
+func (t tools) findSnapshot(ctx context.Context, namespace, name string) (*paddockv1.SandboxSnapshot, error) {
+	if err := checkName("snapshot", name); err != nil {
+		return nil, err
+	}
+	snap, err := kube.Find[paddockv1.SandboxSnapshot](ctx, t.kube, namespace, name)
+	if err == nil && (snap == nil || !offered(snap)) {
+		return nil, fmt.Errorf("there is no snapshot %q: call list_snapshots to see those that exist", name)
+	}
+	return snap, err
+}
+
+// offered leaves out the snapshots that a pause, a fork or a built template depends on.
+func offered(snap *paddockv1.SandboxSnapshot) bool {
+	return snap.Spec.Purpose == paddockv1.PurposeNamed && snap.Labels[build.NameLabel] == ""
+}
