@@ -72,7 +72,7 @@ func (s *Service) execute(w http.ResponseWriter, r *http.Request, p session.Prof
 	if dropped := stdout.dropped + stderr.dropped; dropped > 0 {
 		stderr.note(fmt.Sprintf("%d bytes of output are left out: each stream is limited to %d", dropped, maxOutputBytes))
 	}
-	if kills := child.OutOfMemory(); kills != "" {
+	if kills := child.OOMKills(); kills != "" {
 		stderr.note(kills)
 	}
 	if res.TimedOut {

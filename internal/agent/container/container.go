@@ -161,8 +161,8 @@ func (a *attempt) report() *agentv1.Attempt {
 	select {
 	case <-a.child.Done():
 		report := &agentv1.Attempt{Number: a.number, Ended: true, ExitCode: int32(a.child.ExitCode())}
-		if child, ok := a.child.(*spawn.Child); ok && child.ExitCode() == spawn.ExitKilled {
-			report.OutOfMemory = child.OutOfMemory()
+		if child, ok := a.child.(*spawn.Child); ok {
+			report.OutOfMemory = child.OOMKilled()
 		}
 		return report
 	default:

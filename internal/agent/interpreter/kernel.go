@@ -133,8 +133,8 @@ func (k *kernel) read(emit func([]byte)) error {
 	for {
 		line, err := k.events.ReadBytes('\n')
 		switch {
-		case err != nil && k.process.OutOfMemory() != "" && k.process.ExitCode() == spawn.ExitKilled:
-			return errors.New(k.process.OutOfMemory())
+		case err != nil && k.process.OOMKilled() != "":
+			return errors.New(k.process.OOMKilled())
 		case err != nil && k.process.Wait().Signaled():
 			return errors.New("its process ended with signal: " + k.process.Wait().Signal().String())
 		case err != nil:

@@ -2,6 +2,7 @@ package process
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -62,8 +63,8 @@ func (p *process) relay() {
 			p.output.publish(&processpb.ProcessEvent{Event: &processpb.ProcessEvent_Data{Data: wrap(bytes.Clone(chunk))}})
 		}
 		p.Copy(f, publish)
-		if newline != "" && p.OutOfMemory() != "" {
-			publish([]byte("paddock: " + p.OutOfMemory() + newline))
+		if newline != "" && p.OOMKills() != "" {
+			publish([]byte("paddock: " + p.OOMKills() + newline))
 		}
 	}
 	if p.terminal != nil {
@@ -154,11 +155,8 @@ func (p *process) end(shellCodes bool) *processpb.ProcessEvent_EndEvent {
 	if status.Signaled() {
 		end.Status = "signal: " + status.Signal().String()
 	}
-	outOfMemory := p.OutOfMemory() != "" && p.ExitCode() == spawn.ExitKilled
-	if outOfMemory {
-		end.Status = p.OutOfMemory()
-	}
-	if shellCodes || outOfMemory {
+	end.Status = cmp.Or(p.OOMKilled(), end.Status)
+	if shellCodes || p.OOMKilled() != "" {
 		end.ExitCode = int32(p.ExitCode())
 	}
 	if end.ExitCode != 0 {

@@ -3,6 +3,8 @@ package process
 
 import (
 	"context"
+	"errors"
+	"io/fs"
 	"maps"
 	"net/http"
 	"slices"
@@ -39,6 +41,10 @@ func (s *Service) Start(ctx context.Context, req *connect.Request[processpb.Star
 		return err
 	}
 	p, err := start(s.spawner, spec, req.Msg)
+	// Once a command had removed the default directory, no other could run to make it again.
+	if errors.Is(err, fs.ErrNotExist) && req.Msg.GetProcess().GetCwd() == "" && files.MkdirAll(files.Whole, spec.User, spec.Dir) == nil {
+		p, err = start(s.spawner, spec, req.Msg)
+	}
 	if err != nil {
 		return err
 	}
@@ -93,9 +99,6 @@ func (s *Service) spec(h http.Header, req *processpb.StartRequest) (spec spawn.S
 	maps.Copy(spec.Env, config.GetEnvs())
 	if config.GetCwd() != "" {
 		spec.Dir = spec.User.Abs(config.GetCwd())
-	} else {
-		// Once a command had removed it, no other could run to make it again. Start reports a failure.
-		_ = files.MkdirAll(files.Whole, spec.User, spec.Dir)
 	}
 	return spec, nil
 }

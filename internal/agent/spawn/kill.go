@@ -38,7 +38,7 @@ func (c *Child) Kill() error {
 	signalGroups(jobs.groups(), syscall.SIGCONT) // A stopped job acts on no signal.
 
 	// No event tells of the end of a grandchild, and one may fork between the listing and the signal.
-	for deadline := time.Now().Add(killPatience); err == nil; time.Sleep(time.Millisecond) {
+	for deadline := time.Now().Add(killTimeout); err == nil; time.Sleep(time.Millisecond) {
 		table, err = readProcessTable()
 		left := slices.DeleteFunc(table.within(sessions), func(p procStat) bool {
 			return p.exiting || len(jobs) > 0 && !slices.Contains(killed, p.group)

@@ -11,20 +11,25 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// ExitKilled is the exit code of a process that SIGKILL has ended.
-const ExitKilled = 128 + int(unix.SIGKILL)
-
 // kernelLogBytes is all that gVisor keeps.
 const kernelLogBytes = 16 << 10
 
 // oomRecord is the line that gVisor logs for a process that it has killed for its memory.
 var oomRecord = regexp.MustCompile(`(?m)^<3>\[ *([\d.]+)\] Out of memory in session (\d+): Killed process (\d+) \((".*")\): (.*)$`)
 
-// OutOfMemory waits for the process, and says which processes of its command were killed for their
+// OOMKills waits for the process, and says which processes of its command were killed for their
 // memory meanwhile. It is empty if none was.
-func (c *Child) OutOfMemory() string {
+func (c *Child) OOMKills() string {
 	<-c.done
-	return c.outOfMemory
+	return c.oomKills()
+}
+
+// OOMKilled is OOMKills if the command itself ended that way, and is otherwise empty.
+func (c *Child) OOMKilled() string {
+	if c.ExitCode() != 128+int(unix.SIGKILL) {
+		return ""
+	}
+	return c.OOMKills()
 }
 
 // KillLast has gVisor kill any other process for memory before this one. Its children do not inherit that.
@@ -34,16 +39,17 @@ func (c *Child) KillLast() {
 	}
 }
 
-// oomKills needs s.mu.
-func (s *Spawner) oomKills(c *Child) string {
-	if !s.isInit {
+func (c *Child) readOOMKills() string {
+	if !c.spawner.isInit {
 		return ""
 	}
-	n, err := unix.Klogctl(unix.SYSLOG_ACTION_READ_ALL, s.kernelLog[:])
+	log := chunks.Get().(*[chunkBytes]byte)
+	defer chunks.Put(log)
+	n, err := unix.Klogctl(unix.SYSLOG_ACTION_READ_ALL, log[:kernelLogBytes])
 	if err != nil {
 		return ""
 	}
-	return describeKills(s.kernelLog[:n], c.PID, c.started)
+	return describeKills(log[:n], c.PID, c.started)
 }
 
 func describeKills(log []byte, session int, since time.Duration) (message string) {

@@ -6,8 +6,8 @@ import (
 	"time"
 )
 
-// killPatience bounds the wait for killed processes, since the agent may lack the right to kill some.
-const killPatience = 2 * time.Second
+// killTimeout bounds the wait for killed processes, since the agent may lack the right to kill some.
+const killTimeout = 2 * time.Second
 
 // Child is a started process.
 type Child struct {
@@ -16,9 +16,10 @@ type Child struct {
 	spawner *Spawner
 	started time.Duration
 	done    chan struct{}
-	// These are set before done is closed.
-	status      syscall.WaitStatus
-	outOfMemory string
+	// status is set before done is closed.
+	status syscall.WaitStatus
+	// oomKills reads the kernel's log once, for the first caller that asks.
+	oomKills func() string
 }
 
 // Done is closed once the process has ended.
@@ -68,7 +69,7 @@ func (s *Spawner) KillAll() {
 
 	select {
 	case <-gone:
-	case <-time.After(killPatience):
+	case <-time.After(killTimeout):
 	}
 }
 
@@ -100,7 +101,7 @@ func (s *Spawner) collect(target int) error {
 		}
 		if child, ok := s.children[pid]; ok {
 			delete(s.children, pid)
-			child.status, child.outOfMemory = status, s.oomKills(child)
+			child.status = status
 			close(child.done)
 		}
 	}

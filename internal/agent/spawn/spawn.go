@@ -42,7 +42,6 @@ type Spawner struct {
 	children map[int]*Child
 	// childless, if not nil, is closed once no process is left to wait for.
 	childless chan struct{}
-	kernelLog [kernelLogBytes]byte
 }
 
 // New returns a Spawner whose children may each bring their user to maxProcesses processes and
@@ -113,6 +112,7 @@ func (s *Spawner) Start(spec Spec) (*Child, error) {
 		limitProcesses(pid, spec.User.Credential, uint64(s.maxProcesses))
 	}
 	child := &Child{PID: pid, spawner: s, started: started, done: make(chan struct{})}
+	child.oomKills = sync.OnceValue(child.readOOMKills)
 	s.children[pid] = child
 	return child, nil
 }

@@ -16,7 +16,7 @@ func (s *Spawner) KillAllBut(spared *Child) error {
 		return errors.New("only a container's first process knows which processes are the container's")
 	}
 	// No event tells of the end of a grandchild, and one may fork between the listing and the signal.
-	for deadline := time.Now().Add(killPatience); ; time.Sleep(time.Millisecond) {
+	for deadline := time.Now().Add(killTimeout); ; time.Sleep(time.Millisecond) {
 		pids, err := PIDs()
 		if err != nil {
 			return err
