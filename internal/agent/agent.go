@@ -38,8 +38,8 @@ type Config struct {
 	MaxProcesses int
 	// EtcDir holds the passwd and group files.
 	EtcDir string
-	// AppDir is the root of the routes under /runtime/.
-	AppDir string
+	// AppDir and VolumeDir are the roots of the routes under /runtime/ and /volume/.
+	AppDir, VolumeDir string
 }
 
 // Agent serves one container.
@@ -68,6 +68,7 @@ func New(config Config) *Agent {
 	mux.Handle(filesystempb.NewFilesystemHandler(filesystem, options))
 	mux.HandleFunc("GET /files", filesystem.Download)
 	mux.HandleFunc("POST /files", filesystem.Upload)
+	files.RegisterVolume(mux, config.VolumeDir)
 	appdir.New(settings, spawner, config.AppDir).Register(mux)
 	interpreter.New(settings, spawner).Register(mux)
 	mux.HandleFunc("GET /health", func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusNoContent) })

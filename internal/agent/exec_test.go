@@ -17,6 +17,7 @@ import (
 
 	agentclient "paddock.dev/paddock/internal/agent/client"
 	"paddock.dev/paddock/internal/agent/gen/agentv1"
+	"paddock.dev/paddock/internal/agent/gen/processpb"
 )
 
 func TestExec(t *testing.T) {
@@ -56,6 +57,28 @@ func TestExec(t *testing.T) {
 
 	_, err := s.Exec(t.Context(), agentclient.Command{Args: []string{"no-such-program"}})
 	wantError(t, err, connect.CodeInvalidArgument, "no-such-program")
+}
+
+func TestExecInTheSession(t *testing.T) {
+	s := newSandbox(t)
+	s.setSession(&agentv1.SetSessionRequest{User: "guest", WorkingDir: "/etc"})
+	for user, want := range map[string]string{"": "4321 /etc\n", "root": "0 /etc\n"} {
+		var out bytes.Buffer
+		code, err := s.Exec(t.Context(), agentclient.Command{
+			Args: []string{"sh", "-c", "echo $(id -u) $PWD; kill $$"}, Stdout: &out, Session: &agentclient.Session{User: user},
+		})
+		if err != nil || code != 143 || out.String() != want {
+			t.Errorf("as %q: got %d, %v, %q", user, code, err, &out)
+		}
+	}
+
+	ctx, cancel := context.WithCancel(t.Context())
+	_, err := s.Exec(ctx, agentclient.Command{Args: []string{"sleep", "1000"}, Session: &agentclient.Session{Tag: "server", Started: cancel}})
+	left, listErr := s.Process.List(t.Context(), connect.NewRequest(&processpb.ListRequest{}))
+	check(t, listErr)
+	if !errors.Is(err, context.Canceled) || len(left.Msg.GetProcesses()) != 1 || left.Msg.GetProcesses()[0].GetTag() != "server" {
+		t.Errorf("got %v, and %v is left running", err, left.Msg)
+	}
 }
 
 func TestConcurrentExitCodesAreNotMixedUp(t *testing.T) {

@@ -49,7 +49,7 @@ func newSandbox(t *testing.T) *sandbox {
 	check(t, err)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	check(t, err)
-	a := agent.New(agent.Config{Log: log, MaxProcesses: maxProcesses, EtcDir: dir, AppDir: dir + "/app"})
+	a := agent.New(agent.Config{Log: log, MaxProcesses: maxProcesses, EtcDir: dir, AppDir: dir + "/app", VolumeDir: dir + "/volume"})
 	go func() { _ = a.Serve(listener) }()
 	t.Cleanup(func() { a.Close(); log.Close() })
 	addr := listener.Addr().String()

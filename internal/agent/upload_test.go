@@ -3,8 +3,10 @@ package agent_test
 import (
 	"bytes"
 	"compress/gzip"
+	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"net/http"
 	"os"
 	"strings"
@@ -66,6 +68,21 @@ func TestAFailedUploadChangesNothing(t *testing.T) {
 	sending.Close()
 	s.await("[ ! -e .paddock-upload-* ]")
 	equal(t, "after a cut connection", s.sh(listing), before)
+}
+
+func TestTheClientsUploadIsWholeOrAbsent(t *testing.T) {
+	s := newSandbox(t)
+	path := s.dir + "/new/a&b"
+	if s.Upload(t.Context(), path, io.MultiReader(strings.NewReader("part"), iotest.ErrReader(io.ErrClosedPipe))) == nil {
+		t.Error("an upload whose content failed has succeeded")
+	}
+	if _, err := s.Download(t.Context(), path); !errors.Is(err, fs.ErrNotExist) {
+		t.Errorf("downloading it: %v", err)
+	}
+	check(t, s.Upload(t.Context(), path, strings.NewReader("whole")))
+	content, err := s.Head(t.Context(), path, 100)
+	check(t, err)
+	equal(t, "the content", string(content), "whole")
 }
 
 func TestAnUploadKeepsWhatAWriteWould(t *testing.T) {

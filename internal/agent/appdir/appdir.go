@@ -3,10 +3,7 @@
 package appdir
 
 import (
-	"errors"
-	"io/fs"
 	"net/http"
-	"syscall"
 
 	"paddock.dev/paddock/internal/agent/files"
 	"paddock.dev/paddock/internal/agent/session"
@@ -58,8 +55,7 @@ func (s *Service) route(serve handler) http.HandlerFunc {
 }
 
 func status(err error) int {
-	// os.Root does not export its error for an escape, but it is the one that is not the kernel's.
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok && !errors.As(pathErr, new(syscall.Errno)) {
+	if files.Escapes(err) {
 		return http.StatusForbidden
 	}
 	return wire.Status(err)

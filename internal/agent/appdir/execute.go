@@ -54,8 +54,7 @@ func (s *Service) execute(w http.ResponseWriter, r *http.Request, p session.Prof
 	}
 	var stdout, stderr capture
 	var copying sync.WaitGroup
-	copying.Go(func() { child.Copy(child.Stdout, stdout.add) })
-	copying.Go(func() { child.Copy(child.Stderr, stderr.add) })
+	copying.Go(func() { child.Relay(stdout.add, stderr.add) })
 
 	var res result
 	select {

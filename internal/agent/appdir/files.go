@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"syscall"
 
@@ -65,16 +64,10 @@ type entry struct {
 
 func list(w http.ResponseWriter, r *http.Request, root *os.Root, _ session.User) error {
 	path := relative(r.PathValue("path"))
-	dir, err := root.OpenFile(path, os.O_RDONLY|syscall.O_DIRECTORY, 0)
+	names, err := files.Names(root, path)
 	if err != nil {
 		return wrongKindIsMissing(err)
 	}
-	defer dir.Close()
-	names, err := dir.Readdirnames(0)
-	if err != nil {
-		return err
-	}
-	slices.Sort(names)
 	entries := make([]entry, 0, len(names))
 	for _, name := range names {
 		info, err := root.Stat(filepath.Join(path, name))

@@ -12,14 +12,13 @@ import (
 	"paddock.dev/paddock/internal/agent/gen/agentv1"
 	"paddock.dev/paddock/internal/agent/gen/filesystempb"
 	"paddock.dev/paddock/internal/agent/gen/processpb"
-	"paddock.dev/paddock/internal/agent/wire"
 )
 
 // Port is where the agent of a Pod's first container listens.
 const Port = 49983
 
 // Path is where every container on a Paddock node has the agent's program.
-const Path = wire.AgentPath
+const Path = "/.paddock/agent"
 
 // Client calls one agent. It is safe for concurrent use.
 type Client struct {

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
+	"syscall"
 	"time"
 
 	"connectrpc.com/connect"
@@ -16,6 +18,8 @@ import (
 
 // killTimeout bounds the effort to kill a command that is given up, in a sandbox that may be frozen.
 const killTimeout = 2 * time.Second
+
+const lastSignal = 64
 
 // Size is a terminal's size in characters.
 type Size struct {
@@ -32,6 +36,18 @@ type Command struct {
 	TTY            bool
 	// Resize gives the terminal's sizes. One that is waiting already is its first.
 	Resize <-chan Size
+	// Session, if not nil, runs it as E2B's SDKs would instead.
+	Session *Session
+}
+
+// Session gives a command the session's directory and environment.
+type Session struct {
+	// User is the session's if it is empty.
+	User string
+	// Tag is a name by which later calls can select the process.
+	Tag string
+	// Started, if not nil, is called once the command has begun. It is then left running if Exec gives up.
+	Started func()
 }
 
 // Exec runs a command and returns its exit code, which is 128 plus the signal's number if one
@@ -51,14 +67,14 @@ func (c *Client) Exec(ctx context.Context, cmd Command) (exitCode int, err error
 	defer hangUp()
 	defer context.AfterFunc(ctx, func() { time.AfterFunc(killTimeout, hangUp) })()
 
-	exitCode, err = c.exec(ctx, call, giveUp, cmd)
+	exitCode, err = c.exec(ctx, call, giveUp, hangUp, cmd)
 	if ctx.Err() != nil {
 		return 0, context.Cause(ctx)
 	}
 	return exitCode, err
 }
 
-func (c *Client) exec(ctx, call context.Context, giveUp context.CancelCauseFunc, cmd Command) (int, error) {
+func (c *Client) exec(ctx, call context.Context, giveUp context.CancelCauseFunc, hangUp func(), cmd Command) (int, error) {
 	stream, err := c.Process.Start(call, cmd.request())
 	if err != nil {
 		return 0, err
@@ -68,10 +84,12 @@ func (c *Client) exec(ctx, call context.Context, giveUp context.CancelCauseFunc,
 		return 0, cmp.Or(stream.Err(), io.ErrUnexpectedEOF)
 	}
 	process := &processpb.ProcessSelector{Selector: &processpb.ProcessSelector_Pid{Pid: stream.Msg().GetEvent().GetStart().GetPid()}}
-	defer context.AfterFunc(ctx, func() {
-		// If this fails, the command has ended or is out of reach.
-		_, _ = c.Process.SendSignal(call, connect.NewRequest(&processpb.SendSignalRequest{Process: process, Signal: processpb.Signal_SIGNAL_SIGKILL}))
-	})()
+	stop := func() { c.stop(call, process, cmd) }
+	if cmd.Session != nil && cmd.Session.Started != nil {
+		cmd.Session.Started()
+		stop = hangUp
+	}
+	defer context.AfterFunc(ctx, stop)()
 	if cmd.Stdin != nil {
 		go func() {
 			if err := c.feed(ctx, process, cmd); err != nil {
@@ -96,7 +114,25 @@ func (c *Client) exec(ctx, call context.Context, giveUp context.CancelCauseFunc,
 	if end == nil {
 		return 0, fmt.Errorf("lost track of %q: %w", cmd.Args[0], cmp.Or(stream.Err(), io.ErrUnexpectedEOF))
 	}
+	// In a session, the agent gives a signal by its name alone.
+	for sig := syscall.Signal(1); end.GetExitCode() < 0 && sig <= lastSignal; sig++ {
+		if end.GetStatus() == "signal: "+sig.String() {
+			return 128 + int(sig), nil
+		}
+	}
 	return int(end.GetExitCode()), nil
+}
+
+// stop ends a command that was given up. It fails only if that has ended or is out of reach.
+//
+// An upload is never killed, which would leave its draft behind. Its receiver knows where the content
+// ends, and discards what is cut short. So the agent's own program just has its input closed.
+func (c *Client) stop(ctx context.Context, process *processpb.ProcessSelector, cmd Command) {
+	if cmd.Args[0] == Path && cmd.Stdin != nil && !cmd.TTY {
+		_, _ = c.Process.CloseStdin(ctx, connect.NewRequest(&processpb.CloseStdinRequest{Process: process}))
+		return
+	}
+	_, _ = c.Process.SendSignal(ctx, connect.NewRequest(&processpb.SendSignalRequest{Process: process, Signal: processpb.Signal_SIGNAL_SIGKILL}))
 }
 
 func (cmd Command) request() *connect.Request[processpb.StartRequest] {
@@ -104,7 +140,14 @@ func (cmd Command) request() *connect.Request[processpb.StartRequest] {
 		Process: &processpb.ProcessConfig{Cmd: cmd.Args[0], Args: cmd.Args[1:]},
 		Stdin:   new(cmd.Stdin != nil),
 	})
-	req.Header().Set(wire.ExecHeader, "true")
+	if s := cmd.Session; s == nil {
+		req.Header().Set(wire.ExecHeader, "true")
+	} else {
+		(&http.Request{Header: req.Header()}).SetBasicAuth(s.User, "")
+		if s.Tag != "" {
+			req.Msg.Tag = &s.Tag
+		}
+	}
 	if cmd.TTY {
 		var size Size
 		select {
@@ -132,4 +175,62 @@ func (cmd Command) write(data *processpb.ProcessEvent_DataEvent) error {
 	}
 	_, err := w.Write(chunk)
 	return err
+}
+
+// endOfTransmission is Ctrl-D, by which a terminal's input ends.
+const endOfTransmission = 4
+
+// feed streams the command's input and then ends it. It fails only if reading does: a command
+// may stop taking input when it likes, and its own stream tells if the agent is lost.
+func (c *Client) feed(ctx context.Context, process *processpb.ProcessSelector, cmd Command) error {
+	stream := c.Process.StreamInput(ctx)
+	send := func(chunk []byte) error {
+		input := &processpb.ProcessInput{Input: &processpb.ProcessInput_Stdin{Stdin: chunk}}
+		if cmd.TTY {
+			input.Input = &processpb.ProcessInput_Pty{Pty: chunk}
+		}
+		return stream.Send(&processpb.StreamInputRequest{Event: &processpb.StreamInputRequest_Data{Data: &processpb.StreamInputRequest_DataEvent{Input: input}}})
+	}
+
+	sendErr := stream.Send(&processpb.StreamInputRequest{Event: &processpb.StreamInputRequest_Start{Start: &processpb.StreamInputRequest_StartEvent{Process: process}}})
+	err := sendErr
+	if err == nil {
+		err = gather(cmd.Stdin, func(chunk []byte) error {
+			sendErr = send(chunk)
+			return sendErr
+		})
+	}
+	if err == nil && cmd.TTY {
+		_ = send([]byte{endOfTransmission})
+	}
+	// The reply comes once all input is written, so closing cannot overtake it.
+	_, streamErr := stream.CloseAndReceive()
+	if sendErr != nil {
+		return nil //nolint:nilerr // The command takes no more.
+	} else if err != nil {
+		return err
+	}
+	if streamErr == nil && !cmd.TTY {
+		_, _ = c.Process.CloseStdin(ctx, connect.NewRequest(&processpb.CloseStdinRequest{Process: process}))
+	}
+	return nil
+}
+
+func (c *Client) resize(ctx context.Context, process *processpb.ProcessSelector, sizes <-chan Size) {
+	for {
+		select {
+		case size, ok := <-sizes:
+			if !ok {
+				return
+			}
+			// A size that misses the command's end is of no use to anyone.
+			_, _ = c.Process.Update(ctx, connect.NewRequest(&processpb.UpdateRequest{Process: process, Pty: size.pty()}))
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func (s Size) pty() *processpb.PTY {
+	return &processpb.PTY{Size: &processpb.PTY_Size{Cols: uint32(s.Width), Rows: uint32(s.Height)}}
 }

@@ -13,7 +13,7 @@ import (
 // ErrRefused means that nothing in the sandbox listens on the port.
 var ErrRefused = errors.New("connection refused inside the sandbox")
 
-// maxReplyBytes bounds the head of the agent's reply to CONNECT.
+// maxReplyBytes bounds a refusal, and the head of the agent's reply to CONNECT.
 const maxReplyBytes = 4096
 
 // DialLocal connects to a port on the sandbox's loopback. The connection has a CloseWrite method,

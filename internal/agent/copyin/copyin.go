@@ -17,6 +17,9 @@ import (
 	"syscall"
 
 	"github.com/moby/sys/user"
+
+	"paddock.dev/paddock/internal/agent/files"
+	"paddock.dev/paddock/internal/agent/session"
 )
 
 // Step is a COPY instruction.
@@ -116,7 +119,7 @@ func (c copier) extract(header *tar.Header, content io.Reader) error {
 	if err != nil {
 		return err
 	}
-	if err := c.makeDirs(path.Dir(target)); err != nil {
+	if err := files.MkdirAll(files.Whole, session.User{Credential: &syscall.Credential{Uid: uint32(c.uid), Gid: uint32(c.gid)}}, path.Dir(target)); err != nil {
 		return err
 	}
 	switch info, err := os.Stat(target); {
@@ -176,17 +179,4 @@ func (c copier) create(target string, header *tar.Header, content io.Reader) err
 		return errors.Join(err, f.Close())
 	}
 	return errors.New("only files, directories and links can be copied")
-}
-
-func (c copier) makeDirs(dir string) error {
-	if _, err := os.Stat(dir); !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	if err := c.makeDirs(path.Dir(dir)); err != nil {
-		return err
-	}
-	if err := os.Mkdir(dir, 0o755); err != nil {
-		return err
-	}
-	return os.Chown(dir, c.uid, c.gid)
 }

@@ -1,7 +1,6 @@
 package files
 
 import (
-	"bytes"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -46,7 +45,7 @@ func receive(t Tree, u session.User, name string, content io.Reader, finish func
 		case statErr != nil:
 			return err
 		case old.Mode().IsRegular():
-			return replace(t, dir+draftPrefix+rand.Text(), name, content, finish)
+			return replace(t, name, content, finish)
 		case old.IsDir():
 			return &fs.PathError{Op: "open", Path: name, Err: syscall.EISDIR}
 		case old.Mode()&fs.ModeSymlink == 0:
@@ -79,8 +78,8 @@ func fillNew(t Tree, u session.User, name string, f *os.File, content io.Reader,
 	return err
 }
 
-func replace(t Tree, temp, name string, content io.Reader, finish func(string) error) (err error) {
-	d, err := draft.Create(t, temp, name)
+func replace(t Tree, name string, content io.Reader, finish func(string) error) (err error) {
+	d, err := draft.Create(t, draftFor(name), name)
 	if err != nil {
 		return err
 	}
@@ -128,21 +127,48 @@ func copyAttributes(t Tree, name string, f *os.File) bool {
 }
 
 // Write is Receive for a command, as its own user. Its input simply ends if its caller is cut off,
-// so it is told the size, and holds the content in memory until it has all of it.
-func Write(name string, content io.Reader, size int64, appending bool) error {
-	var whole bytes.Buffer
-	if n, err := io.CopyN(&whole, content, size); err != nil {
-		return fmt.Errorf("only %d of %d bytes arrived: %w", n, size, err)
-	}
+// so it is told the size.
+func Write(name string, input io.Reader, size int64, appending bool) (err error) {
+	content := &exactReader{io.LimitedReader{R: input, N: size}}
 	if _, err := os.Stat(name); !appending || errors.Is(err, fs.ErrNotExist) {
-		return Receive(Whole, session.User{}, name, &whole)
+		return Receive(Whole, session.User{}, name, content)
 	}
-	f, old, err := openRegular(Whole, name, os.O_WRONLY|os.O_APPEND)
+	f, _, err := openRegular(Whole, name, os.O_WRONLY|os.O_APPEND)
 	if err != nil {
 		return err
 	}
-	if _, err = whole.WriteTo(f); err != nil {
-		err = errors.Join(err, f.Truncate(old.Size()))
+	defer func() { err = errors.Join(err, f.Close()) }()
+	d, err := draft.Create(Whole, draftFor(name), name)
+	if err != nil {
+		return err
 	}
-	return errors.Join(err, f.Close())
+	defer d.Close()
+	if err := fill(d, content); err != nil {
+		return err
+	}
+	old, err := f.Stat()
+	if err != nil {
+		return err
+	}
+	if _, err := io.CopyBuffer(struct{ io.Writer }{f}, io.NewSectionReader(d, 0, size), make([]byte, copyBuffer)); err != nil {
+		return errors.Join(err, f.Truncate(old.Size()))
+	}
+	return nil
+}
+
+// exactReader fails if its input ends before the limit.
+type exactReader struct{ io.LimitedReader }
+
+func (r *exactReader) Read(b []byte) (int, error) {
+	n, err := r.LimitedReader.Read(b)
+	if errors.Is(err, io.EOF) && r.N > 0 {
+		err = fmt.Errorf("its last %d bytes did not arrive", r.N)
+	}
+	return n, err
+}
+
+// draftFor returns a new name beside a file.
+func draftFor(name string) string {
+	dir, _ := filepath.Split(name)
+	return dir + draftPrefix + rand.Text()
 }

@@ -73,16 +73,10 @@ func startKernel(spawner *spawn.Spawner, profile session.Profile, language strin
 	r, w := io.Pipe()
 	k := &kernel{process: process, events: bufio.NewReader(r)}
 	go func() {
-		var copying sync.WaitGroup
-		copying.Go(func() { process.Copy(process.Stdout, func(chunk []byte) { _, _ = w.Write(chunk) }) })
-		copying.Go(func() {
-			process.Copy(process.Stderr, func(chunk []byte) {
-				k.stderr = append(k.stderr, chunk...)
-				k.stderr = k.stderr[max(0, len(k.stderr)-stderrTail):]
-			})
+		process.Relay(func(chunk []byte) { _, _ = w.Write(chunk) }, func(chunk []byte) {
+			k.stderr = append(k.stderr, chunk...)
+			k.stderr = k.stderr[max(0, len(k.stderr)-stderrTail):]
 		})
-		copying.Wait()
-		process.Stdin.Close()
 		w.Close()
 	}()
 	k.send(program)

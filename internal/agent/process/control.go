@@ -18,14 +18,14 @@ func (s *Service) Update(_ context.Context, req *connect.Request[processpb.Updat
 		return nil, err
 	}
 	if req.Msg.Pty != nil {
-		if p.terminal == nil {
+		if p.Terminal == nil {
 			return nil, p.errNoTerminal()
 		}
 		size, err := winsize(req.Msg.GetPty())
 		if err != nil {
 			return nil, err
 		}
-		if err := spawn.Resize(p.terminal, size); err != nil {
+		if err := spawn.Resize(p.Terminal, size); err != nil {
 			return nil, fmt.Errorf("resizing the terminal of process %d: %w", p.PID, err)
 		}
 	}
@@ -68,10 +68,10 @@ func (s *Service) CloseStdin(_ context.Context, req *connect.Request[processpb.C
 	if err != nil {
 		return nil, err
 	}
-	if p.terminal != nil {
+	if p.Terminal != nil {
 		return nil, wire.Errorf(connect.CodeFailedPrecondition, "process %d reads a terminal: send it Ctrl-D instead", p.PID)
 	}
-	p.closeStdin()
+	p.CloseStdin()
 	return connect.NewResponse(&processpb.CloseStdinResponse{}), nil
 }
 
@@ -88,7 +88,7 @@ func (s *Service) SendSignal(_ context.Context, req *connect.Request[processpb.S
 	}
 	send := p.Terminate
 	if sig == processpb.Signal_SIGNAL_SIGKILL {
-		send = p.kill
+		send = p.Kill
 	}
 	if err := send(); err != nil {
 		return nil, fmt.Errorf("signalling process %d: %w", p.PID, err)

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"sync"
 	"syscall"
 	"time"
 
@@ -19,83 +18,49 @@ import (
 	"paddock.dev/paddock/internal/agent/wire"
 )
 
-// cleanupTimeout is how long the agent's own program has to end by itself.
-const cleanupTimeout = 5 * time.Second
-
 // process is a child that callers can follow, feed and signal.
 type process struct {
-	*spawn.Child
+	*spawn.Piped
 	request *processpb.StartRequest
 	output  broadcast
 	// finished is closed once the process has ended and its followers have all of its output.
 	finished chan struct{}
-
-	// A process has a terminal, or else pipes. Its stdin is nil unless it was asked for.
-	terminal, stdin, stdout, stderr *os.File
 	// writing is a lock on input that can be waited for under a context.
 	writing chan struct{}
 }
 
-func start(spawner *spawn.Spawner, spec spawn.Spec, req *processpb.StartRequest) (*process, error) {
-	p := &process{request: req, finished: make(chan struct{}), writing: make(chan struct{}, 1)}
-	if req.Pty != nil {
-		size, err := winsize(req.GetPty())
-		if err != nil {
-			return nil, err
-		}
-		p.Child, p.terminal, err = spawner.StartTerminal(spec, size)
+func start(spawner *spawn.Spawner, spec spawn.Spec, req *processpb.StartRequest) (p *process, err error) {
+	p = &process{request: req, finished: make(chan struct{}), writing: make(chan struct{}, 1)}
+	if req.Pty == nil {
+		p.Piped, err = spawner.StartPiped(spec, req.Stdin == nil || req.GetStdin())
 		return p, err
 	}
-	piped, err := spawner.StartPiped(spec, req.Stdin == nil || req.GetStdin())
+	size, err := winsize(req.GetPty())
 	if err != nil {
 		return nil, err
 	}
-	p.Child, p.stdin, p.stdout, p.stderr = piped.Child, piped.Stdin, piped.Stdout, piped.Stderr
-	return p, nil
+	p.Piped, err = spawner.StartTerminal(spec, size)
+	return p, err
 }
 
 // relay publishes the process's output until it has ended.
 func (p *process) relay() {
 	type data = processpb.ProcessEvent_DataEvent
-	// A stream that has a newline also takes the agent's own message, as its last line.
-	forward := func(f *os.File, newline string, wrap func([]byte) *data) {
-		publish := func(chunk []byte) {
-			p.output.publish(&processpb.ProcessEvent{Event: &processpb.ProcessEvent_Data{Data: wrap(bytes.Clone(chunk))}})
-		}
-		p.Copy(f, publish)
-		if newline != "" && p.OOMKills() != "" {
-			publish([]byte("paddock: " + p.OOMKills() + newline))
-		}
+	publish := func(d *data) { p.output.publish(&processpb.ProcessEvent{Event: &processpb.ProcessEvent_Data{Data: d}}) }
+	stdout := func(b []byte) {
+		publish(&data{Output: &processpb.ProcessEvent_DataEvent_Stdout{Stdout: bytes.Clone(b)}})
 	}
-	if p.terminal != nil {
-		forward(p.terminal, "\r\n", func(b []byte) *data { return &data{Output: &processpb.ProcessEvent_DataEvent_Pty{Pty: b}} })
-		return
+	stderr := func(b []byte) {
+		publish(&data{Output: &processpb.ProcessEvent_DataEvent_Stderr{Stderr: bytes.Clone(b)}})
 	}
-	var stderr sync.WaitGroup
-	stderr.Go(func() {
-		forward(p.stderr, "\n", func(b []byte) *data { return &data{Output: &processpb.ProcessEvent_DataEvent_Stderr{Stderr: b}} })
-	})
-	forward(p.stdout, "", func(b []byte) *data { return &data{Output: &processpb.ProcessEvent_DataEvent_Stdout{Stdout: b}} })
-	stderr.Wait()
-	p.closeStdin()
-}
-
-// kill first lets the agent's own program see its input end, so that a copy that is cut off removes
-// its unfinished file.
-func (p *process) kill() error {
-	if p.request.GetProcess().GetCmd() == wire.AgentPath && p.stdin != nil {
-		p.closeStdin()
-		select {
-		case <-p.Done():
-		case <-time.After(cleanupTimeout):
-		}
+	newline := "\n"
+	if p.Terminal != nil {
+		stdout = func(b []byte) { publish(&data{Output: &processpb.ProcessEvent_DataEvent_Pty{Pty: bytes.Clone(b)}}) }
+		stderr, newline = stdout, "\r\n"
 	}
-	return p.Kill()
-}
-
-func (p *process) closeStdin() {
-	if p.stdin != nil {
-		p.stdin.Close()
+	p.Relay(stdout, stderr)
+	if kills := p.OOMKills(); kills != "" {
+		stderr([]byte("paddock: " + kills + newline))
 	}
 }
 
@@ -105,11 +70,11 @@ func (p *process) write(ctx context.Context, input *processpb.ProcessInput) erro
 	var data []byte
 	switch in := input.GetInput().(type) {
 	case *processpb.ProcessInput_Stdin:
-		if f, data = p.stdin, in.Stdin; f == nil {
+		if f, data = p.Stdin, in.Stdin; f == nil {
 			return wire.Errorf(connect.CodeFailedPrecondition, "process %d was started without stdin, or on a terminal", p.PID)
 		}
 	case *processpb.ProcessInput_Pty:
-		if f, data = p.terminal, in.Pty; f == nil {
+		if f, data = p.Terminal, in.Pty; f == nil {
 			return p.errNoTerminal()
 		}
 	default:

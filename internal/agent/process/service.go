@@ -106,7 +106,7 @@ func (s *Service) spec(h http.Header, req *processpb.StartRequest) (spec spawn.S
 // supervise sees a process to its end, which comes at the deadline unless that is zero.
 func (s *Service) supervise(p *process, deadline time.Time) {
 	if !deadline.IsZero() {
-		defer time.AfterFunc(time.Until(deadline), func() { _ = p.kill() }).Stop()
+		defer time.AfterFunc(time.Until(deadline), func() { _ = p.Kill() }).Stop()
 	}
 	p.relay()
 	s.mu.Lock()

@@ -3,10 +3,16 @@ package spawn
 import (
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"syscall"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
+
+// killTimeout bounds the wait for killed processes, since the agent may lack the right to kill some.
+const killTimeout = 2 * time.Second
 
 // Signal signals the process alone, unless it has ended.
 func (c *Child) Signal(sig syscall.Signal) error {
@@ -74,6 +80,60 @@ func (c *Child) Interrupt(earlier []int) error {
 	targets := table.withoutGroupsOf(earlier, c.PID).within(map[int]bool{c.PID: true})
 	signalGroups(targets.groups(c.PID), syscall.SIGINT)
 	return err
+}
+
+// KillAll kills every other process of the container, and waits until they have gone and their
+// ports and locks are free. Outside a container it kills only the groups of its children.
+func (s *Spawner) KillAll() {
+	s.mu.Lock()
+	if s.isInit {
+		_ = syscall.Kill(-1, syscall.SIGKILL) // It fails only if there is nothing it may kill.
+	} else {
+		for pid := range s.children {
+			_ = syscall.Kill(-pid, syscall.SIGKILL)
+		}
+	}
+	if s.childless == nil {
+		s.childless = make(chan struct{})
+	}
+	gone := s.childless
+	s.reap()
+	s.mu.Unlock()
+
+	select {
+	case <-gone:
+	case <-time.After(killTimeout):
+	}
+}
+
+// KillAllBut kills every other process of the container that is not in the session of spared, which
+// may be nil, and waits until they have gone.
+func (s *Spawner) KillAllBut(spared *Child) error {
+	if !s.isInit {
+		return errors.New("only a container's first process knows which processes are the container's")
+	}
+	// No event tells of the end of a grandchild, and one may fork between the listing and the signal.
+	for deadline := time.Now().Add(killTimeout); ; time.Sleep(time.Millisecond) {
+		pids, err := PIDs()
+		if err != nil {
+			return err
+		}
+		left := 0
+		for _, pid := range pids {
+			if pid == os.Getpid() {
+				continue
+			}
+			if session, err := unix.Getsid(pid); err == nil && (spared == nil || session != spared.PID) {
+				_ = unix.Kill(pid, unix.SIGKILL) // One that survives is counted again.
+				left++
+			}
+		}
+		if left == 0 {
+			return nil
+		} else if time.Now().After(deadline) {
+			return fmt.Errorf("%d processes did not end", left)
+		}
+	}
 }
 
 // signalGroups goes in order, so that a shell ends before it can see its child end and run on.

@@ -22,11 +22,9 @@ const (
 // chunks lends buffers for the moment of a read, so that a quiet process costs none.
 var chunks = sync.Pool{New: func() any { return new([chunkBytes]byte) }}
 
-// Copy passes what the child writes to f, a pipe or terminal, to emit, which must not keep its
-// argument and may block to hold the child back. It returns when the child has ended and all that
-// it wrote is passed on. It owns f, and keeps draining it for as long as any process holds the
-// other end, so that one left in the background neither blocks nor gets SIGPIPE.
-func (c *Child) Copy(f *os.File, emit func([]byte)) {
+// copy relays f, a pipe or terminal. It owns f, and keeps draining it for as long as any process
+// holds the other end, so that one left in the background neither blocks nor gets SIGPIPE.
+func (c *Child) copy(f *os.File, emit func([]byte)) {
 	copied := make(chan struct{})
 	go func() {
 		defer f.Close()

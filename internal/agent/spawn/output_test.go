@@ -17,7 +17,7 @@ func TestCopyLosesNothingToASlowReader(t *testing.T) {
 	_, _ = w.WriteString("first ")
 
 	var got strings.Builder
-	child.Copy(r, func(chunk []byte) {
+	child.copy(r, func(chunk []byte) {
 		if got.Len() == 0 { // The child writes its last and ends, and the reader dawdles past the deadline.
 			_, _ = w.WriteString("last")
 			close(child.done)

@@ -6,9 +6,6 @@ import (
 	"time"
 )
 
-// killTimeout bounds the wait for killed processes, since the agent may lack the right to kill some.
-const killTimeout = 2 * time.Second
-
 // Child is a started process.
 type Child struct {
 	PID int
@@ -47,30 +44,6 @@ func (c *Child) ExitCode() int {
 		return 128 + int(status.Signal())
 	}
 	return c.status.ExitStatus()
-}
-
-// KillAll kills every other process of the container, and waits until they have gone and their
-// ports and locks are free. Outside a container it kills only the groups of its children.
-func (s *Spawner) KillAll() {
-	s.mu.Lock()
-	if s.isInit {
-		_ = syscall.Kill(-1, syscall.SIGKILL) // It fails only if there is nothing it may kill.
-	} else {
-		for pid := range s.children {
-			_ = syscall.Kill(-pid, syscall.SIGKILL)
-		}
-	}
-	if s.childless == nil {
-		s.childless = make(chan struct{})
-	}
-	gone := s.childless
-	s.reap()
-	s.mu.Unlock()
-
-	select {
-	case <-gone:
-	case <-time.After(killTimeout):
-	}
 }
 
 // reap collects every status that is ready. The caller holds s.mu.

@@ -5,6 +5,7 @@ import (
 	"os"
 	"slices"
 	"strconv"
+	"sync"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -13,10 +14,31 @@ import (
 // Piped is a child whose standard streams lead to the agent.
 type Piped struct {
 	*Child
-	// Stdin is nil unless it was asked for. The caller closes it.
-	Stdin *os.File
-	// Stdout and Stderr are for Copy.
-	Stdout, Stderr *os.File
+	// A child has a terminal, of which this is the master, or else pipes. Stdin is nil unless it was asked for.
+	Terminal, Stdin *os.File
+	stdout, stderr  *os.File
+}
+
+// Relay passes on the child's output, that of a terminal as stdout, and returns when the child has ended
+// and all that it wrote is passed on. The functions must not keep their argument, and may block to
+// hold the child back.
+func (p *Piped) Relay(stdout, stderr func([]byte)) {
+	if p.Terminal != nil {
+		p.copy(p.Terminal, stdout)
+		return
+	}
+	var copying sync.WaitGroup
+	copying.Go(func() { p.copy(p.stderr, stderr) })
+	p.copy(p.stdout, stdout)
+	copying.Wait()
+	p.CloseStdin()
+}
+
+// CloseStdin ends the child's input.
+func (p *Piped) CloseStdin() {
+	if p.Stdin != nil {
+		p.Stdin.Close()
+	}
 }
 
 // StartPiped starts a process with pipes for its output and, if stdin is set, its input.
@@ -41,7 +63,7 @@ func (s *Spawner) StartPiped(spec Spec, stdin bool) (_ *Piped, err error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Piped{Child: child, Stdin: ours[0], Stdout: ours[1], Stderr: ours[2]}, nil
+	return &Piped{Child: child, Stdin: ours[0], stdout: ours[1], stderr: ours[2]}, nil
 }
 
 // pipe returns the two ends of a child's stream fd. Unlike os.Pipe, it keeps the child's end out of
@@ -60,11 +82,11 @@ func pipe(fd int) (ours, theirs *os.File, err error) {
 	return os.NewFile(uintptr(ends[0]), "pipe"), os.NewFile(uintptr(ends[1]), "pipe"), nil
 }
 
-// StartTerminal starts a process on a new terminal, and returns the terminal's master for Copy.
-func (s *Spawner) StartTerminal(spec Spec, size unix.Winsize) (_ *Child, _ *os.File, err error) {
+// StartTerminal starts a process on a new terminal.
+func (s *Spawner) StartTerminal(spec Spec, size unix.Winsize) (_ *Piped, err error) {
 	master, err := os.OpenFile("/dev/ptmx", os.O_RDWR|syscall.O_NOCTTY, 0)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	defer func() {
 		if err != nil {
@@ -73,16 +95,16 @@ func (s *Spawner) StartTerminal(spec Spec, size unix.Winsize) (_ *Child, _ *os.F
 	}()
 	terminal, err := openTerminal(master)
 	if err != nil {
-		return nil, nil, fmt.Errorf("opening a terminal: %w", err)
+		return nil, fmt.Errorf("opening a terminal: %w", err)
 	}
 	defer terminal.Close()
 	if err := Resize(master, size); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	spec.giveToUser(terminal)
 	spec.Stdio, spec.Terminal = [3]*os.File{terminal, terminal, terminal}, true
 	child, err := s.Start(spec)
-	return child, master, err
+	return &Piped{Child: child, Terminal: master}, err
 }
 
 // Resize sets the size of the terminal behind master.

@@ -12,8 +12,8 @@ import (
 // user and working directory, and death by a signal is exit code 128 plus its number.
 const ExecHeader = "Paddock-Exec"
 
-// AgentPath is where every container on a Paddock node has the agent's program.
-const AgentPath = "/.paddock/agent"
+// VolumeDir is where a sandbox mounts the volume whose content it serves, and begins the routes for that.
+const VolumeDir = "/volume"
 
 // SessionHeader names the session that a call counts on. An agent that has been started afresh has
 // none, and would run the call as another user and without its variables.

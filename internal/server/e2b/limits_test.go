@@ -37,7 +37,6 @@ func TestEachInputIsTakenAtItsLimitAndRefusedPastIt(t *testing.T) {
 		"host":         {253, func(n int) error { return (&createRequest{Network: network{Host: text(n)}}).check() }},
 		"timeout":      {365 * 86400, func(n int) error { return second(timeoutOf(new(int64(n)), time.Minute)) }},
 		"page":         {1000, func(n int) error { return second(readPaging(url.Values{"limit": {strconv.Itoa(n)}})) }},
-		"volume path":  {4096, func(n int) error { return second(readContentOptions(url.Values{"path": {text(n)}})) }},
 		"egress rules": {100, func(n int) error { return second(egress.Rules{Deny: slices.Repeat([]string{"192.0.2.1"}, n)}.Egress()) }},
 	} {
 		if at, past := tc.try(tc.limit), tc.try(tc.limit+1); at != nil || past == nil || api.ErrorOf(past).Code/100 != 4 {

@@ -77,11 +77,11 @@ func alive(sb *agentsv1.Sandbox) bool {
 }
 
 // NotSpare is a label selector for the Sandboxes that are not Spare.
-const NotSpare = "!" + agentsv1.SandboxWarmPoolLabel + ",!" + clerkLabel + ",!" + build.NameLabel
+const NotSpare = "!" + agentsv1.SandboxWarmPoolLabel + ",!" + volumeHelperLabel + ",!" + build.NameLabel
 
 // Spare reports whether sb is one that Paddock keeps for itself.
 func Spare(sb *agentsv1.Sandbox) bool {
-	return sb.Labels[agentsv1.SandboxWarmPoolLabel] != "" || sb.Labels[clerkLabel] != "" || sb.Labels[build.NameLabel] != ""
+	return sb.Labels[agentsv1.SandboxWarmPoolLabel] != "" || sb.Labels[volumeHelperLabel] != "" || sb.Labels[build.NameLabel] != ""
 }
 
 func paused(sb *agentsv1.Sandbox) bool {

@@ -127,7 +127,7 @@ func (s *Server) deleteVolume(w http.ResponseWriter, r *http.Request, tenant str
 			return api.Errorf(http.StatusConflict, "sandbox %q mounts volume %q", sb.Name, claim.Annotations[volumeAnnotation])
 		}
 	}
-	if err := s.dismissClerk(ctx, claim); err != nil {
+	if err := s.verbs.Delete(ctx, volumeHelperKey(claim)); client.IgnoreNotFound(err) != nil {
 		return err
 	}
 	if err := s.live.Delete(ctx, claim, client.Preconditions{UID: &claim.UID}); err != nil {

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"syscall"
 
 	"connectrpc.com/connect"
@@ -38,6 +39,25 @@ func (whole) Readlink(name string) (string, error)      { return os.Readlink(nam
 func (whole) Rename(from, to string) error              { return os.Rename(from, to) }
 func (whole) OpenFile(name string, flag int, perm fs.FileMode) (*os.File, error) {
 	return os.OpenFile(name, flag, perm)
+}
+
+// Escapes reports whether err is an os.Root's refusal of a path that leads out of it. That error is
+// not exported, but it is the one that is not the kernel's.
+func Escapes(err error) bool {
+	pathErr, ok := errors.AsType[*fs.PathError](err)
+	return ok && !errors.As(pathErr, new(syscall.Errno))
+}
+
+// Names returns the sorted names in a directory.
+func Names(t Tree, name string) ([]string, error) {
+	dir, err := t.OpenFile(name, os.O_RDONLY|syscall.O_DIRECTORY, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer dir.Close()
+	names, err := dir.Readdirnames(0)
+	slices.Sort(names)
+	return names, err
 }
 
 // MkdirAll makes a directory and its parents. Those that it makes belong to u.
