@@ -6,22 +6,13 @@ import (
 	"io/fs"
 	"os"
 
-	corev1 "k8s.io/api/core/v1"
-	networkingv1 "k8s.io/api/networking/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
-	extv1 "paddock.dev/paddock/api/extensions/v1beta1"
-	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
-	repairmanv1 "paddock.dev/paddock/api/repairman/v1"
 	paddock "paddock.dev/paddock/client"
-	"paddock.dev/paddock/internal/kube"
 	"paddock.dev/paddock/internal/local"
 	"paddock.dev/paddock/internal/version"
 )
@@ -91,42 +82,15 @@ func loadingRules(flag string) (*clientcmd.ClientConfigLoadingRules, error) {
 }
 
 func newCluster(config *rest.Config, namespace string) (*cluster, error) {
-	httpClient, err := rest.HTTPClientFor(config)
+	verbs, err := paddock.NewForConfig(config)
 	if err != nil {
 		return nil, err
 	}
-	objects, err := client.NewWithWatch(config, client.Options{HTTPClient: httpClient, Scheme: kube.Scheme, Mapper: staticMapper()})
+	core, err := corev1client.NewForConfig(config)
 	if err != nil {
 		return nil, err
 	}
-	core, err := corev1client.NewForConfigAndClient(config, httpClient)
-	if err != nil {
-		return nil, err
-	}
-	return &cluster{WithWatch: objects, verbs: paddock.New(objects), core: core, config: config, namespace: namespace}, nil
-}
-
-// staticMapper lists every kind that a command reads or writes, which saves asking the server.
-func staticMapper() meta.RESTMapper {
-	mapper := meta.NewDefaultRESTMapper(nil)
-	add := func(gv schema.GroupVersion, kind, resource string) {
-		mapper.AddSpecific(gv.WithKind(kind), gv.WithResource(resource), gv.WithResource(resource), meta.RESTScopeNamespace)
-	}
-	add(corev1.SchemeGroupVersion, "Pod", "pods")
-	add(corev1.SchemeGroupVersion, "ServiceAccount", "serviceaccounts")
-	add(networkingv1.SchemeGroupVersion, "NetworkPolicy", "networkpolicies")
-	add(agentsv1.GroupVersion, "Sandbox", "sandboxes")
-	add(extv1.GroupVersion, "SandboxClaim", "sandboxclaims")
-	add(extv1.GroupVersion, "SandboxTemplate", "sandboxtemplates")
-	add(extv1.GroupVersion, "SandboxWarmPool", "sandboxwarmpools")
-	add(paddockv1.GroupVersion, "APIKey", "apikeys")
-	add(paddockv1.GroupVersion, "SandboxSnapshot", "sandboxsnapshots")
-	addClusterWide := func(gv schema.GroupVersion, kind, resource string) {
-		mapper.AddSpecific(gv.WithKind(kind), gv.WithResource(resource), gv.WithResource(resource), meta.RESTScopeRoot)
-	}
-	addClusterWide(corev1.SchemeGroupVersion, "Node", "nodes")
-	addClusterWide(repairmanv1.GroupVersion, "MaintenanceRequest", "maintenancerequests")
-	return mapper
+	return &cluster{WithWatch: verbs.Kubernetes(), verbs: verbs, core: core, config: config, namespace: namespace}, nil
 }
 
 // connectTo is connect for a command whose argument names a sandbox.

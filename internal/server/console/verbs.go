@@ -9,7 +9,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	paddock "paddock.dev/paddock/client"
-	"paddock.dev/paddock/internal/kube"
 	"paddock.dev/paddock/internal/server/auth"
 	"paddock.dev/paddock/internal/server/e2b/api"
 )
@@ -56,9 +55,8 @@ func (c *Console) begin(req *http.Request, options any) (*paddock.Client, error)
 		return nil, apierrors.NewBadRequest(err.Error())
 	}
 	config := rest.AnonymousClientConfig(c.cfg.APIServer)
-	config.BearerToken, config.QPS = auth.BearerToken(req), -1
-	objects, err := client.NewWithWatch(config, client.Options{Scheme: kube.Scheme, Mapper: c.cfg.Live.RESTMapper()})
-	return paddock.New(objects), err
+	config.BearerToken = auth.BearerToken(req)
+	return paddock.NewForConfig(config)
 }
 
 func keyOf(req *http.Request) client.ObjectKey {

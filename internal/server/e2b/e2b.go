@@ -75,9 +75,10 @@ func New(ctx context.Context, cfg Config) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	live := liveClient{Client: mgr.GetClient(), reads: cfg.Live}
+	verbs := paddock.New(cfg.Live).WithCache(mgr.GetClient(), mgr.GetCache())
+	live := verbs.Kubernetes()
 	s := &Server{
-		cached: mgr.GetClient(), live: live, verbs: paddock.New(live), pools: &pool.Taker{Cache: mgr.GetCache(), Writer: live},
+		cached: mgr.GetClient(), live: live, verbs: verbs, pools: &pool.Taker{Cache: mgr.GetCache(), Writer: live},
 		reach: cfg.Reach, nodes: cfg.Nodes, key: key, domain: cfg.Domain,
 		started: cfg.Started, routes: api.NewRoutes(keys.Checker{Cache: mgr.GetCache(), Live: cfg.Live}.Namespace),
 	}
