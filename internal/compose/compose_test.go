@@ -15,7 +15,7 @@ import (
 	"paddock.dev/paddock/deploy"
 	"paddock.dev/paddock/internal/compose/tree"
 	"paddock.dev/paddock/internal/compose/xrd"
-	"paddock.dev/paddock/internal/kube"
+	"paddock.dev/paddock/internal/kube/kubemanager"
 	"paddock.dev/paddock/internal/testenv"
 )
 
@@ -267,7 +267,7 @@ func TestCrossplaneIsLeftAlone(t *testing.T) {
 	c.await(crd, "metadata.labels", "absent")
 
 	var said string
-	mgr, err := kube.NewManager(c.ServerConfig(t), manager.Options{Logger: funcr.New(func(_, line string) { said += line }, funcr.Options{})})
+	mgr, err := kubemanager.New(c.ServerConfig(t), manager.Options{Logger: funcr.New(func(_, line string) { said += line }, funcr.Options{})})
 	testenv.Must(t, err)
 	testenv.Must(t, Setup(t.Context(), mgr))
 	if !strings.Contains(said, "this cluster has Crossplane") {

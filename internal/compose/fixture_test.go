@@ -19,7 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"paddock.dev/paddock/internal/compose/fieldpath"
-	"paddock.dev/paddock/internal/kube"
+	"paddock.dev/paddock/internal/kube/kubemanager"
 	"paddock.dev/paddock/internal/manifest"
 	"paddock.dev/paddock/internal/testenv"
 )
@@ -56,7 +56,7 @@ func (c cluster) run(name string, test func(cluster)) {
 func (c cluster) start() (stop func()) {
 	cfg := c.ServerConfig(c)
 	cfg.Wrap(func(next http.RoundTripper) http.RoundTripper { return countingTransport{next, c.writes} })
-	mgr, err := kube.NewManager(cfg, manager.Options{Logger: logr.Discard(), Controller: config.Controller{SkipNameValidation: new(true)}})
+	mgr, err := kubemanager.New(cfg, manager.Options{Logger: logr.Discard(), Controller: config.Controller{SkipNameValidation: new(true)}})
 	testenv.Must(c, err)
 	testenv.Must(c, Setup(c.Context(), mgr))
 	ctx, cancel := context.WithCancel(c.Context())

@@ -25,6 +25,7 @@ import (
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
 	"paddock.dev/paddock/deploy"
 	"paddock.dev/paddock/internal/kube"
+	"paddock.dev/paddock/internal/kube/kubemanager"
 )
 
 // maxBackoff bounds how long an Error outlasts its cause.
@@ -37,7 +38,7 @@ func Operate(ctx context.Context, cfg *rest.Config, release Release) error {
 	if err := errors.Join(liveErr, kindsErr); err != nil {
 		return err
 	}
-	mgr, err := kube.NewManager(cfg, kube.Elect(operatorName, deploy.Namespace, manager.Options{
+	mgr, err := kubemanager.New(cfg, kubemanager.Elect(operatorName, deploy.Namespace, manager.Options{
 		Controller: config.Controller{SkipNameValidation: new(true)}, // Only metrics need unique names.
 		Cache:      watched(kinds),
 	}))

@@ -12,7 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-func TestKnocking(t *testing.T) {
+func TestRetryOnConnRefused(t *testing.T) {
 	overloaded := apierrors.NewTooManyRequests("later", 1)
 	for name, tc := range map[string]struct {
 		during, want    error
@@ -28,13 +28,13 @@ func TestKnocking(t *testing.T) {
 				ctx, cancel := context.WithTimeout(t.Context(), tc.limit)
 				defer cancel()
 				began := time.Now()
-				_, err := knocking(func(context.Context, metav1.ListOptions) (any, error) {
+				_, err := retryOnConnRefused(func(context.Context, metav1.ListOptions) (any, error) {
 					if time.Since(began) < tc.outage {
 						return nil, tc.during
 					}
 					return nil, nil
 				})(ctx, metav1.ListOptions{})
-				if late := time.Since(began) - tc.endsShortlyPast; !errors.Is(err, tc.want) || late < 0 || late > 2*knockInterval {
+				if late := time.Since(began) - tc.endsShortlyPast; !errors.Is(err, tc.want) || late < 0 || late > 2*reconnectInterval {
 					t.Errorf("got %v, %v late; want %v", err, late, tc.want)
 				}
 			})

@@ -3,6 +3,7 @@ package kube
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -11,24 +12,42 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/watch"
+	watchtools "k8s.io/client-go/tools/watch"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
+// healthyWatch is how long a watch must last for its end to count as the start of a new outage.
+const healthyWatch = 30 * time.Second
+
 // Wait calls done with obj, which must have come from the API server, and then with each later
 // version, until done returns true or an error. It returns the last version that it saw. If the
-// object is deleted or replaced by a namesake first, the error is NotFound. It outlasts a restart
-// of the API server.
+// object is first deleted, or replaced by another of the same name, the error is NotFound. It
+// outlasts a restart of the API server.
+//
+// watchtools.UntilWithSync would list before it watches. watchtools.Until fails once its version has
+// expired, as after a restart, and never gives up on a server that stays down.
 func Wait[T client.Object](ctx context.Context, c client.WithWatch, obj T, done func(T) (bool, error)) (T, error) {
-	if ok, err := done(obj); ok || err != nil {
-		return obj, err
+	w := waiter[T]{client: c, last: obj, done: done, version: obj.GetResourceVersion()}
+	if w.observe(obj) {
+		return obj, w.result
 	}
-	gvk, err := c.GroupVersionKindFor(obj)
+	var err error
+	w.gvk, err = c.GroupVersionKindFor(obj)
+	interrupted := func(err error) bool { return Transient(err) || errors.Is(err, watchtools.ErrWatchClosed) }
+	for err == nil && !w.finished {
+		err = Retry(ctx, Backoff, interrupted, func(ctx context.Context) error {
+			began := time.Now()
+			err := w.follow(ctx)
+			if w.stale = true; interrupted(err) && time.Since(began) > healthyWatch {
+				return nil // Start again with a fresh backoff.
+			}
+			return err
+		})
+	}
 	if err != nil {
-		return obj, err
+		return w.last, cmp.Or(ctx.Err(), fmt.Errorf("watching %s %q: %w", w.gvk.Kind, obj.GetName(), err))
 	}
-	w := waiter[T]{client: c, gvk: gvk, last: obj, done: done}
-	err = w.run(ctx)
-	return w.last, err
+	return w.last, w.result
 }
 
 // WaitGone returns once obj, which must have come from the API server, no longer exists.
@@ -40,81 +59,66 @@ func WaitGone(ctx context.Context, c client.WithWatch, obj client.Object) error 
 type waiter[T client.Object] struct {
 	client client.WithWatch
 	gvk    schema.GroupVersionKind
-	last   T
 	done   func(T) (bool, error)
-	// unanswered is whether the latest request failed in a way that may pass.
-	unanswered bool
+	last   T
+	// version is where the next watch starts. Once a watch has ended it is stale, and may have expired.
+	version string
+	stale   bool
+	// result is what Wait returns once finished is set.
+	finished bool
+	result   error
 }
 
-func (w *waiter[T]) run(ctx context.Context) error {
+// follow watches until the wait has finished, or else returns why the watch ended.
+func (w *waiter[T]) follow(ctx context.Context) error {
 	empty, err := w.client.Scheme().New(w.gvk.GroupVersion().WithKind(w.gvk.Kind + "List"))
 	if err != nil {
 		return err
 	}
 	list := empty.(client.ObjectList)
-	list.SetResourceVersion(w.last.GetResourceVersion())
-	var patience patience
-	for {
-		began := time.Now()
-		ok, err := w.watch(ctx, list)
-		for !ok && (err == nil || w.unanswered) {
-			// The watch ended, or its version was too old. Unlike a Get, a List yields a recent one.
-			if !patience.pause(ctx, began) {
-				return cmp.Or(ctx.Err(), err, fmt.Errorf("every watch of %s %q ends at once", w.gvk.Kind, w.last.GetName()))
-			}
-			began, list = time.Now(), empty.DeepCopyObject().(client.ObjectList)
-			if ok, err = w.list(ctx, list); err == nil {
-				break
-			}
-		}
-		if ok || err != nil {
+	if w.stale {
+		// Unlike a Get, a List yields a recent version.
+		if err := w.client.List(ctx, list, w.selection("")); err != nil {
 			return err
 		}
+		items, err := meta.ExtractList(list)
+		if err != nil || len(items) == 0 && w.gone() || w.observe(items[0].(T)) {
+			return err
+		}
+		w.version = list.GetResourceVersion()
 	}
-}
-
-func (w *waiter[T]) watch(ctx context.Context, from client.ObjectList) (bool, error) {
-	events, err := w.client.Watch(ctx, from, w.selection(from.GetResourceVersion()))
-	if w.unanswered = mayPass(err); err != nil {
-		return false, fmt.Errorf("watching %s %q: %w", w.gvk.Kind, w.last.GetName(), err)
+	events, err := w.client.Watch(ctx, list, w.selection(w.version))
+	if err != nil {
+		return err
 	}
-	defer events.Stop()
-	for event := range events.ResultChan() {
+	_, err = watchtools.UntilWithoutRetry(ctx, events, func(event watch.Event) (bool, error) {
 		switch event.Type {
 		case watch.Error:
-			return false, ctx.Err()
+			return false, watchtools.ErrWatchClosed
 		case watch.Deleted:
-			return false, w.gone()
-		case watch.Added, watch.Modified:
-			if ok, err := w.observe(event.Object.(T)); ok || err != nil {
-				return ok, err
-			}
+			return w.gone(), nil
 		}
-	}
-	return false, ctx.Err()
+		return w.observe(event.Object.(T)), nil
+	})
+	return err
 }
 
-func (w *waiter[T]) list(ctx context.Context, list client.ObjectList) (bool, error) {
-	err := w.client.List(ctx, list, w.selection(""))
-	if w.unanswered = mayPass(err); err != nil {
-		return false, fmt.Errorf("reading %s %q: %w", w.gvk.Kind, w.last.GetName(), err)
-	}
-	items, err := meta.ExtractList(list)
-	if err != nil {
-		return false, err
-	}
-	if len(items) == 0 {
-		return false, w.gone()
-	}
-	return w.observe(items[0].(T))
-}
-
-func (w *waiter[T]) observe(obj T) (bool, error) {
+// observe reports whether a version of the object finishes the wait.
+func (w *waiter[T]) observe(obj T) bool {
 	if obj.GetUID() != w.last.GetUID() {
-		return false, w.gone()
+		return w.gone()
 	}
-	w.last = obj
-	return w.done(obj)
+	ok, err := w.done(obj)
+	w.last, w.finished, w.result = obj, ok || err != nil, err
+	return w.finished
+}
+
+// gone finishes the wait with NotFound, and returns true.
+func (w *waiter[T]) gone() bool {
+	err := apierrors.NewNotFound(schema.GroupResource{Group: w.gvk.Group, Resource: w.gvk.Kind}, w.last.GetName())
+	err.ErrStatus.Message = fmt.Sprintf("%s %q was deleted", w.gvk.Kind, w.last.GetName())
+	w.finished, w.result = true, err
+	return true
 }
 
 func (w *waiter[T]) selection(resourceVersion string) *client.ListOptions {
@@ -122,10 +126,4 @@ func (w *waiter[T]) selection(resourceVersion string) *client.ListOptions {
 		Namespace: w.last.GetNamespace(),
 		Raw:       &metav1.ListOptions{FieldSelector: "metadata.name=" + w.last.GetName(), ResourceVersion: resourceVersion},
 	}
-}
-
-func (w *waiter[T]) gone() error {
-	err := apierrors.NewNotFound(schema.GroupResource{Group: w.gvk.Group, Resource: w.gvk.Kind}, w.last.GetName())
-	err.ErrStatus.Message = fmt.Sprintf("%s %q was deleted", w.gvk.Kind, w.last.GetName())
-	return err
 }

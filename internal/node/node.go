@@ -31,6 +31,7 @@ import (
 	paddock "paddock.dev/paddock/api/paddock/v1alpha1"
 	"paddock.dev/paddock/internal/dataformat"
 	"paddock.dev/paddock/internal/kube"
+	"paddock.dev/paddock/internal/kube/kubemanager"
 	"paddock.dev/paddock/internal/node/gvisor"
 	"paddock.dev/paddock/internal/node/image"
 	"paddock.dev/paddock/internal/node/memory"
@@ -136,7 +137,7 @@ func Run(ctx context.Context, cfg Config) (err error) {
 	if err := kube.AwaitAPIServer(ctx, cfg.Kube); err != nil {
 		return err
 	}
-	mgr, err := kube.NewManager(cfg.Kube, manager.Options{Cache: cache.Options{ByObject: map[client.Object]cache.ByObject{
+	mgr, err := kubemanager.New(cfg.Kube, manager.Options{Cache: cache.Options{ByObject: map[client.Object]cache.ByObject{
 		&corev1.Pod{}:              {Field: fields.OneTermEqualSelector("spec.nodeName", cfg.Name)},
 		&paddock.SandboxSnapshot{}: {Field: fields.OneTermEqualSelector(paddock.SnapshotNodeField, cfg.Name)},
 	}}})

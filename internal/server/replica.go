@@ -6,7 +6,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"paddock.dev/paddock/deploy"
-	"paddock.dev/paddock/internal/kube"
+	"paddock.dev/paddock/internal/kube/kubemanager"
 )
 
 // newManager returns a manager whose caches and indexes every replica has, and whose controllers
@@ -14,9 +14,9 @@ import (
 func newManager(cfg Config) (manager.Manager, <-chan struct{}, error) {
 	var opts manager.Options
 	if cfg.LeaderElect {
-		opts = kube.Elect(deploy.ServerAccount, deploy.Namespace, opts)
+		opts = kubemanager.Elect(deploy.ServerAccount, deploy.Namespace, opts)
 	}
-	mgr, err := kube.NewManager(cfg.Kube, opts)
+	mgr, err := kubemanager.New(cfg.Kube, opts)
 	if err != nil {
 		return nil, nil, err
 	}

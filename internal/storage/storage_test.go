@@ -21,6 +21,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"paddock.dev/paddock/internal/kube"
+	"paddock.dev/paddock/internal/kube/kubemanager"
 	"paddock.dev/paddock/internal/testenv"
 )
 
@@ -93,7 +94,7 @@ func TestReclaimStep(t *testing.T) {
 
 func TestLifeOfAVolume(t *testing.T) {
 	env, ctx := testenv.New(t), t.Context()
-	mgr, err := kube.NewManager(env.As("system:node:a", "paddock:nodes"), manager.Options{Controller: config.Controller{SkipNameValidation: new(true)}})
+	mgr, err := kubemanager.New(env.As("system:node:a", "paddock:nodes"), manager.Options{Controller: config.Controller{SkipNameValidation: new(true)}})
 	testenv.Must(t, err)
 	testenv.Must(t, Setup(mgr, "a", t.TempDir()))
 	stopped := make(chan error, 1)

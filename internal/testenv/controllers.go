@@ -9,14 +9,14 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/config"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
-	"paddock.dev/paddock/internal/kube"
+	"paddock.dev/paddock/internal/kube/kubemanager"
 )
 
 // RunControllers runs controllers on the test's namespace, with the server's settings and rights,
 // until the test ends or stop is called.
 func (e *Env) RunControllers(t testing.TB, setups ...func(manager.Manager) error) (stop func()) {
 	t.Helper()
-	mgr, err := kube.NewManager(e.ServerConfig(t), manager.Options{
+	mgr, err := kubemanager.New(e.ServerConfig(t), manager.Options{
 		Cache:      cache.Options{DefaultNamespaces: map[string]cache.Config{e.Namespace: {}}},
 		Controller: config.Controller{SkipNameValidation: new(true), Logger: testr.NewWithInterface(t, testr.Options{})},
 	})

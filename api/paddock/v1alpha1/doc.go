@@ -16,7 +16,8 @@ var (
 
 	// SchemeBuilder collects the functions that register these kinds.
 	SchemeBuilder = runtime.NewSchemeBuilder(func(scheme *runtime.Scheme) error {
-		scheme.AddKnownTypes(GroupVersion, &SandboxSnapshot{}, &SandboxSnapshotList{}, &APIKey{}, &APIKeyList{}, &Installation{}, &InstallationList{})
+		scheme.AddKnownTypes(GroupVersion, &SandboxSnapshot{}, &SandboxSnapshotList{}, &APIKey{}, &APIKeyList{}, &Installation{}, &InstallationList{},
+			&TemplateBuild{}, &TemplateBuildList{})
 		metav1.AddToGroupVersion(scheme, GroupVersion)
 		return nil
 	})

@@ -17,7 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/yaml"
 
-	"paddock.dev/paddock/internal/kube"
+	"paddock.dev/paddock/internal/kube/kubemanager"
 	"paddock.dev/paddock/internal/testenv"
 )
 
@@ -44,7 +44,7 @@ func (n *node) watch(t testing.TB, env *testenv.Env, lag time.Duration) *node {
 
 func (n *node) watchWith(t testing.TB, env *testenv.Env, lag time.Duration, setup func(manager.Manager) error) *node {
 	t.Helper()
-	mgr, err := kube.NewManager(env.As("system:node:test", "paddock:nodes"), manager.Options{
+	mgr, err := kubemanager.New(env.As("system:node:test", "paddock:nodes"), manager.Options{
 		Cache: cache.Options{ByObject: map[client.Object]cache.ByObject{
 			&networkingv1.NetworkPolicy{}: {Transform: func(obj any) (any, error) { time.Sleep(lag); return obj, nil }},
 		}},
