@@ -16,7 +16,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
-	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
 	"paddock.dev/paddock/internal/kube"
 )
 
@@ -80,21 +79,6 @@ func (c *Client) await(ctx context.Context, sb *agentsv1.Sandbox, done func(*age
 	})
 }
 
-// setMode fails with a conflict if the Sandbox has changed since it was read. An empty snapshot
-// leaves whatever is pending.
-func (c *Client) setMode(ctx context.Context, sb *agentsv1.Sandbox, mode agentsv1.SandboxOperatingMode, snapshot string) error {
-	patch := client.MergeFromWithOptions(sb.DeepCopy(), client.MergeFromWithOptimisticLock{})
-	sb.Spec.OperatingMode = mode
-	if snapshot != "" {
-		paddockv1.SetPendingSnapshot(sb, snapshot)
-	}
-	return c.kube.Patch(ctx, sb, patch)
-}
-
 func snapshotName(sandbox, kind string) string {
 	return kube.DeriveName(sandbox, kind+"-"+rand.String(10))
-}
-
-func suspended(sb *agentsv1.Sandbox) bool {
-	return sb.Spec.OperatingMode == agentsv1.SandboxOperatingModeSuspended
 }

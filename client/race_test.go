@@ -21,7 +21,6 @@ import (
 	paddock "paddock.dev/paddock/client"
 	"paddock.dev/paddock/internal/controller/sandbox"
 	"paddock.dev/paddock/internal/controller/snapshot"
-	"paddock.dev/paddock/internal/sandbox/lease"
 	"paddock.dev/paddock/internal/testenv"
 )
 
@@ -62,7 +61,6 @@ func (f *fixture) restartControllersWith(h hooks) {
 	f.stopControllers()
 	f.stopControllers = f.RunControllers(f.t,
 		func(mgr manager.Manager) error { return snapshot.Setup(hookedManager{mgr, h}) },
-		func(mgr manager.Manager) error { return lease.Setup(hookedManager{mgr, h}) },
 		func(mgr manager.Manager) error { return sandbox.Setup(hookedManager{mgr, h}, "cluster.local") },
 	)
 }
@@ -97,7 +95,7 @@ func TestARenewalBeatsAReaderThatSawTheExpiry(t *testing.T) {
 			// Status is written for the renewal only after the stale pass has ended.
 			after, err := f.verbs.WaitReady(f.ctx, f.Key("a"), nil)
 			testenv.Must(t, err)
-			if pod := f.pod("a"); pod == nil || pod.UID != before.Status.PodUID || pod.DeletionTimestamp != nil || after.Spec.ShutdownTime == nil {
+			if pod := f.pod("a"); pod == nil || pod.UID != before.Status.PodUID || pod.DeletionTimestamp != nil || paddockv1.ExpiresAt(after) == nil {
 				t.Errorf("the renewed sandbox is %+v, with Pod %+v", after, pod)
 			}
 			f.settles(1, 1, 0)

@@ -17,11 +17,22 @@ spec:
   scope: Namespaced
   versions:
   - additionalPrinterColumns:
+    - jsonPath: .status.phase
+      name: Phase
+      type: string
     - jsonPath: .status.conditions[?(@.type=='Ready')].status
       name: Ready
       type: string
     - jsonPath: .status.conditions[?(@.type=='Ready')].reason
       name: Reason
+      type: string
+    - jsonPath: .status.nodeName
+      name: Node
+      priority: 1
+      type: string
+    - jsonPath: .status.expiry.time
+      name: Expires
+      priority: 1
       type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
@@ -4191,6 +4202,8 @@ spec:
                 && self.volumeClaimTemplates == oldSelf.volumeClaimTemplates : !has(oldSelf.volumeClaimTemplates)
                 || size(oldSelf.volumeClaimTemplates) == 0'
           status:
+            default:
+              phase: Starting
             properties:
               conditions:
                 items:
@@ -4252,7 +4265,130 @@ spec:
                         x-kubernetes-list-type: atomic
                     type: object
                 type: object
+              drain:
+                properties:
+                  nodeName:
+                    type: string
+                  operation:
+                    enum:
+                    - Start
+                    - Pause
+                    - Resume
+                    - Move
+                    type: string
+                  reason:
+                    type: string
+                  snapshot:
+                    type: string
+                  time:
+                    format: date-time
+                    pattern: ^[-0-9]{10}T[:0-9]{8}(\.[0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
+                    type: string
+                required:
+                - nodeName
+                - operation
+                - time
+                type: object
+              eviction:
+                properties:
+                  nodeName:
+                    type: string
+                  released:
+                    type: boolean
+                required:
+                - nodeName
+                type: object
+              expiry:
+                properties:
+                  action:
+                    enum:
+                    - Pause
+                    - Delete
+                    - Retain
+                    type: string
+                  cancelledShutdownTime:
+                    format: date-time
+                    pattern: ^[-0-9]{10}T[:0-9]{8}(\.[0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
+                    type: string
+                  lease:
+                    type: string
+                  leaseStarted:
+                    type: boolean
+                  time:
+                    format: date-time
+                    pattern: ^[-0-9]{10}T[:0-9]{8}(\.[0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
+                    type: string
+                required:
+                - action
+                type: object
+              lastOperation:
+                properties:
+                  atExpiry:
+                    type: boolean
+                  message:
+                    type: string
+                  reason:
+                    type: string
+                  result:
+                    enum:
+                    - InProgress
+                    - Succeeded
+                    - Failed
+                    type: string
+                  snapshot:
+                    type: string
+                  type:
+                    enum:
+                    - Start
+                    - Pause
+                    - Resume
+                    - Move
+                    type: string
+                required:
+                - result
+                - type
+                type: object
+              memory:
+                properties:
+                  snapshot:
+                    type: string
+                  state:
+                    enum:
+                    - Live
+                    - Saving
+                    - Saved
+                    - Restoring
+                    type: string
+                required:
+                - state
+                type: object
+              message:
+                type: string
               nodeName:
+                type: string
+              origin:
+                properties:
+                  sandbox:
+                    type: string
+                  snapshot:
+                    type: string
+                  template:
+                    type: string
+                type: object
+              phase:
+                enum:
+                - Starting
+                - Running
+                - Moving
+                - Pausing
+                - Paused
+                - Suspending
+                - Suspended
+                - Unschedulable
+                - Completed
+                - Failed
+                - Expired
+                - Deleting
                 type: string
               podIPs:
                 items:

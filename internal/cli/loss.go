@@ -9,7 +9,6 @@ import (
 	"sync"
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
-	"paddock.dev/paddock/internal/sandbox/state"
 )
 
 // warningOfLoss calls use, and warns if the sandbox has lost state. It looks while use runs, so as
@@ -21,7 +20,7 @@ func (p *program) warningOfLoss(ctx context.Context, c *cluster, sandbox string,
 		if c.Get(ctx, c.key(sandbox), &sb) != nil { // It is for use to say what is wrong.
 			return
 		}
-		if loss := state.LossOf(&sb).String(); loss != "" && loss != told && isNews(&sb, loss) {
+		if loss := sb.Loss().String(); loss != "" && loss != told && isNews(&sb, loss) {
 			told = loss
 			end := "\n"
 			if _, isTerminal := terminalFD(p.In); isTerminal {

@@ -2,6 +2,8 @@ package cli
 
 import (
 	"github.com/spf13/cobra"
+
+	paddock "paddock.dev/paddock/client"
 )
 
 func newPauseCommand(p *program) *cobra.Command {
@@ -47,12 +49,17 @@ Its processes go on, but their connections to the outside are reset.`,
 		ValidArgsFunction: p.completeSandbox,
 	}
 	out := addOutputFlag(cmd)
+	discard := cmd.Flags().Bool("discard", false, "give up the saved memory and files, and start afresh")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		c, key, err := p.connectTo(args[0])
 		if err != nil {
 			return err
 		}
-		sb, err := c.verbs.Resume(cmd.Context(), key)
+		var edits []paddock.Edit
+		if *discard {
+			edits = append(edits, paddock.Discard)
+		}
+		sb, err := c.verbs.Resume(cmd.Context(), key, edits...)
 		if err != nil {
 			return err
 		}

@@ -15,7 +15,6 @@ import (
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
-	"paddock.dev/paddock/internal/sandbox/state"
 )
 
 // cell is a value and the heading of its column.
@@ -57,11 +56,11 @@ func (t *table) add(obj client.Object) {
 
 func (t *table) warningOf(sb *agentsv1.Sandbox) string {
 	var short, full []string
-	if loss := state.LossOf(sb); loss != nil {
+	if loss := sb.Loss(); loss != nil {
 		short = append(short, fmt.Sprintf("%s %s ago", loss.Summary(), duration.HumanDuration(t.now.Sub(loss.At))))
 		full = append(full, loss.String())
 	}
-	if missing := state.MissingPolicy(sb); missing != "" {
+	if missing := sb.MissingPolicy(); missing != "" {
 		short, full = append(short, "network policy missing"), append(full, missing)
 	}
 	if t.wide {
@@ -95,7 +94,7 @@ func (t *table) print(w io.Writer) error {
 }
 
 func sandboxCells(sb *agentsv1.Sandbox, now time.Time) (usual, wide []cell) {
-	s, reason := state.Of(sb)
+	s, reason := sb.Phase(), sb.Status.Message
 	var owner string
 	if ref := metav1.GetControllerOf(sb); ref != nil {
 		owner = strings.ToLower(ref.Kind) + "/" + ref.Name
@@ -106,7 +105,7 @@ func sandboxCells(sb *agentsv1.Sandbox, now time.Time) (usual, wide []cell) {
 	}
 	usual = []cell{
 		{"STATE", string(s)},
-		{"LEASE", leaseLeft(sb.Spec.ShutdownTime, now)},
+		{"LEASE", leaseLeft(paddockv1.ExpiresAt(sb), now)},
 		{"PARENT", sb.Annotations[paddockv1.ForkedFromAnnotation]},
 	}
 	wide = []cell{
@@ -120,7 +119,7 @@ func sandboxCells(sb *agentsv1.Sandbox, now time.Time) (usual, wide []cell) {
 }
 
 func snapshotCells(snap *paddockv1.SandboxSnapshot) (usual, wide []cell) {
-	s, reason := state.OfSnapshot(snap)
+	s, reason := snap.Phase()
 	var node, size string
 	if snap.Spec.Source != nil {
 		node = snap.Spec.Source.NodeName

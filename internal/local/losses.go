@@ -18,7 +18,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
-	"paddock.dev/paddock/internal/sandbox/state"
 )
 
 // reportLosses prints each loss of state that is noticed after since, until stop is called. That
@@ -30,7 +29,7 @@ func (m *machine) reportLosses(ctx context.Context, since time.Time) (stop func(
 	}
 	report := func(told string, obj any) {
 		sb := obj.(*agentsv1.Sandbox)
-		if loss := state.LossOf(sb); loss != nil && loss.String() != told && !loss.At.Before(since.Truncate(time.Second)) && !m.isBeingDeleted(ctx, sb.Namespace) {
+		if loss := sb.Loss(); loss != nil && loss.String() != told && !loss.At.Before(since.Truncate(time.Second)) && !m.isBeingDeleted(ctx, sb.Namespace) {
 			// The message can quote a container's last output.
 			m.out.Printf("Sandbox %s %s", client.ObjectKeyFromObject(sb), strings.Join(strings.FieldsFunc(loss.String(), unicode.IsControl), " "))
 		}
@@ -54,7 +53,7 @@ func (m *machine) reportLosses(ctx context.Context, since time.Time) (stop func(
 		},
 		Handler: cache.ResourceEventHandlerFuncs{
 			AddFunc:    func(obj any) { report("", obj) },
-			UpdateFunc: func(old, obj any) { report(state.LossOf(old.(*agentsv1.Sandbox)).String(), obj) },
+			UpdateFunc: func(old, obj any) { report(old.(*agentsv1.Sandbox).Loss().String(), obj) },
 		},
 	})
 	// The supervisor tells of an API server that is down.

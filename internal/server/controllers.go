@@ -12,7 +12,6 @@ import (
 	"paddock.dev/paddock/internal/controller/sandbox"
 	"paddock.dev/paddock/internal/controller/snapshot"
 	"paddock.dev/paddock/internal/controller/template"
-	"paddock.dev/paddock/internal/sandbox/lease"
 )
 
 func addControllers(ctx context.Context, mgr manager.Manager, cfg Config) error {
@@ -20,7 +19,6 @@ func addControllers(ctx context.Context, mgr manager.Manager, cfg Config) error 
 		func(mgr manager.Manager) error { return sandbox.Setup(mgr, cfg.ClusterDomain) },
 		snapshot.Setup,
 		func(mgr manager.Manager) error { return snapshot.SetupBucket(mgr, cfg.Bucket) },
-		lease.Setup,
 		template.Setup,
 		pool.Setup,
 		func(mgr manager.Manager) error { return claim.SetupWithLabelDomains(mgr, cfg.ClaimLabelDomains) },

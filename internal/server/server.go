@@ -11,9 +11,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/certwatcher"
 
 	paddock "paddock.dev/paddock/client"
+	"paddock.dev/paddock/internal/controller/sandbox"
 	"paddock.dev/paddock/internal/gateway"
 	"paddock.dev/paddock/internal/kube"
-	"paddock.dev/paddock/internal/sandbox/idle"
+	"paddock.dev/paddock/internal/migrate"
 	"paddock.dev/paddock/internal/server/auth"
 	"paddock.dev/paddock/internal/server/console"
 	"paddock.dev/paddock/internal/server/e2b"
@@ -87,11 +88,14 @@ func Run(ctx context.Context, cfg Config) error {
 	if err != nil {
 		return err
 	}
+	if err := migrate.Run(ctx, direct); err != nil {
+		return err
+	}
 	nodes, err := newNodeDialer(cfg, mgr.GetCache())
 	if err != nil {
 		return err
 	}
-	if err := idle.Setup(mgr, nodes); err != nil {
+	if err := sandbox.SetupIdle(mgr, nodes); err != nil {
 		return err
 	}
 	sandboxes, err := reach.New(ctx, mgr, nodes)

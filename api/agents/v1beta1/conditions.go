@@ -1,6 +1,9 @@
 package v1beta1
 
 import (
+	"fmt"
+	"time"
+
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
@@ -96,7 +99,7 @@ const (
 	// SandboxReasonPauseStarted means that another pause has begun since.
 	SandboxReasonPauseStarted = "PauseStarted"
 
-	// SandboxConditionStateLost is True once the Sandbox has lost its memory without being told to.
+	// SandboxConditionStateLost is True once the Sandbox has lost its memory unexpectedly.
 	SandboxConditionStateLost ConditionType = "StateLost"
 	// SandboxReasonPodLost means that the Pod was deleted or replaced.
 	SandboxReasonPodLost = "PodLost"
@@ -121,6 +124,16 @@ func (s *Sandbox) Is(t ConditionType) bool {
 	return c != nil && c.Status == metav1.ConditionTrue
 }
 
+// TrueCondition returns the condition of that type if it is True, whichever spec it describes, or nil.
+// It is for conditions that record an event, which an edit of the spec does not undo.
+func (s *Sandbox) TrueCondition(t ConditionType) *metav1.Condition {
+	c := meta.FindStatusCondition(s.Status.Conditions, t.String())
+	if c == nil || c.Status != metav1.ConditionTrue {
+		return nil
+	}
+	return c
+}
+
 // Obstacle returns the condition that says why waiting will not make the Sandbox Ready, or nil.
 func (s *Sandbox) Obstacle() *metav1.Condition {
 	if s.Is(SandboxConditionStalled) {
@@ -133,4 +146,49 @@ func (s *Sandbox) Obstacle() *metav1.Condition {
 		}
 	}
 	return nil
+}
+
+// MissingPolicy says which NetworkPolicy the Sandbox has lost, and so has no traffic for. It is "" if none.
+func (s *Sandbox) MissingPolicy() string {
+	if c := s.TrueCondition(SandboxConditionNetworkPolicyMissing); c != nil {
+		return c.Message
+	}
+	return ""
+}
+
+// Loss is state that a Sandbox lost unexpectedly.
+//
+// +kubebuilder:object:generate=false
+type Loss struct {
+	// At is when it was noticed.
+	At time.Time
+	// Files is true if files were lost as well as processes.
+	Files bool
+	// Message is a sentence that says what was lost, and why.
+	Message string
+}
+
+// Loss returns the Sandbox's latest loss, or nil if it has had none. The Sandbox can be in any phase since.
+func (s *Sandbox) Loss() *Loss {
+	c := s.TrueCondition(SandboxConditionStateLost)
+	if c == nil {
+		return nil
+	}
+	return &Loss{At: c.LastTransitionTime.UTC(), Files: c.Reason != SandboxReasonProcessesRestarted, Message: c.Message}
+}
+
+// Summary is the loss in a few words.
+func (l *Loss) Summary() string {
+	if l.Files {
+		return "lost files and processes"
+	}
+	return "lost processes"
+}
+
+// String describes the loss in full, to follow the Sandbox's name. It is empty for nil.
+func (l *Loss) String() string {
+	if l == nil {
+		return ""
+	}
+	return fmt.Sprintf("%s at %s. %s", l.Summary(), l.At.Format(time.RFC3339), l.Message)
 }

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 )
 
 // Sandbox is one stateful Pod with a lasting name, and optionally a Service and volumes.
@@ -15,8 +14,11 @@ import (
 // +kubebuilder:subresource:status
 // +kubebuilder:resource:scope=Namespaced,shortName=sandbox
 // +kubebuilder:storageversion
+// +kubebuilder:printcolumn:name="Phase",type=string,JSONPath=".status.phase"
 // +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=".status.conditions[?(@.type=='Ready')].status"
 // +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=".status.conditions[?(@.type=='Ready')].reason"
+// +kubebuilder:printcolumn:name="Node",type=string,JSONPath=".status.nodeName",priority=1
+// +kubebuilder:printcolumn:name="Expires",type=string,JSONPath=".status.expiry.time",priority=1
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=".metadata.creationTimestamp"
 // +kubebuilder:validation:XValidation:rule="!has(self.spec.service) || !self.spec.service || size(self.metadata.name) <= 63",message="the name must be at most 63 characters when spec.service is true"
 type Sandbox struct {
@@ -31,6 +33,7 @@ type Sandbox struct {
 	Spec SandboxSpec `json:"spec"`
 
 	// status reports what is running.
+	// +kubebuilder:default={phase: Starting}
 	// +optional
 	Status SandboxStatus `json:"status,omitempty,omitzero"`
 }
@@ -41,6 +44,11 @@ func (*Sandbox) Hub() {}
 // PodName returns the name of the Sandbox's Pod.
 func (s *Sandbox) PodName() string {
 	return cmp.Or(s.Annotations[SandboxPodNameAnnotation], s.Name)
+}
+
+// Suspended reports whether the Sandbox has been told not to run, with or without its memory saved.
+func (s *Sandbox) Suspended() bool {
+	return s.Spec.OperatingMode == SandboxOperatingModeSuspended
 }
 
 // SandboxSpec says what to run, and whether to run it now.
@@ -100,45 +108,6 @@ const (
 	// ShutdownPolicyRetain keeps an expired Sandbox, which a later shutdownTime revives.
 	ShutdownPolicyRetain ShutdownPolicy = "Retain"
 )
-
-// SandboxStatus reports what is running.
-type SandboxStatus struct {
-	// serviceFQDN is the Service's name in cluster DNS.
-	// +optional
-	ServiceFQDN string `json:"serviceFQDN,omitempty"`
-
-	// service names the Service, if there is one.
-	// +optional
-	Service string `json:"service,omitempty"`
-
-	// conditions are never removed once they have been set.
-	// +optional
-	Conditions []metav1.Condition `json:"conditions,omitempty"`
-
-	// selector is a label selector that matches the Pod.
-	// +optional
-	LabelSelector string `json:"selector,omitempty"`
-
-	// podIPs are the Pod's addresses, one for each family.
-	// +optional
-	PodIPs []string `json:"podIPs,omitempty"`
-
-	// nodeName is the Pod's node.
-	// +optional
-	NodeName string `json:"nodeName,omitempty"`
-
-	// podUID identifies the Pod that holds the Sandbox's memory, once one has run on a Paddock node.
-	// +optional
-	PodUID types.UID `json:"podUID,omitempty"`
-
-	// recreations counts the Pods in a row that failedPodPolicy has replaced, which sets its backoff.
-	// +optional
-	Recreations int32 `json:"recreations,omitempty"`
-
-	// confinement records the directions in which NetworkPolicies limit the Sandbox.
-	// +optional
-	Confinement *Confinement `json:"confinement,omitempty"`
-}
 
 // SandboxList is a list of Sandboxes.
 //

@@ -25,6 +25,10 @@ const (
 	// from. It is removed once a Pod has restored every page of it.
 	PendingSnapshotAnnotation = "paddock.dev/pending-snapshot"
 
+	// DiscardSnapshotAnnotation (on a Sandbox) names its pending snapshot, and gives that up. Paddock
+	// then removes both annotations.
+	DiscardSnapshotAnnotation = "paddock.dev/discard-snapshot"
+
 	// ForkedFromAnnotation (on a Sandbox) names the Sandbox that it is a fork of.
 	ForkedFromAnnotation = "paddock.dev/forked-from"
 

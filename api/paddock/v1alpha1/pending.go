@@ -10,8 +10,15 @@ import (
 )
 
 // PendingSnapshot returns the name of the snapshot that the Sandbox's next Pod starts from, or "".
+// The annotation asks for one. Once that holds a pause, status has the last word, because ordinary
+// tools drop and overwrite annotations.
 func PendingSnapshot(sb *agentsv1.Sandbox) string {
-	return sb.Annotations[PendingSnapshotAnnotation]
+	for _, name := range []string{sb.Status.Memory.SavedIn(), sb.Annotations[PendingSnapshotAnnotation]} {
+		if name != "" && name != sb.Annotations[DiscardSnapshotAnnotation] {
+			return name
+		}
+	}
+	return ""
 }
 
 // StartingSnapshot is PendingSnapshot, or else the snapshot that the Sandbox's Pod template names.

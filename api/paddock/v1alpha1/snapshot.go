@@ -88,6 +88,30 @@ func (s *SandboxSnapshot) Failed() bool {
 	return meta.IsStatusConditionFalse(s.Status.Conditions, SnapshotConditionReady)
 }
 
+// SnapshotPhase sums up a snapshot's status in one word, which every interface shows.
+type SnapshotPhase string
+
+// The phases of a snapshot.
+const (
+	SnapshotCapturing SnapshotPhase = "Capturing"
+	SnapshotReady     SnapshotPhase = "Ready"
+	SnapshotFailed    SnapshotPhase = "Failed"
+	SnapshotDeleting  SnapshotPhase = "Deleting"
+)
+
+// Phase returns the snapshot's phase and, if its capture has failed, the cause.
+func (s *SandboxSnapshot) Phase() (phase SnapshotPhase, cause string) {
+	switch {
+	case s.DeletionTimestamp != nil:
+		return SnapshotDeleting, ""
+	case s.Outcome() == nil:
+		return SnapshotCapturing, ""
+	case s.Captured():
+		return SnapshotReady, ""
+	}
+	return SnapshotFailed, s.Outcome().Message
+}
+
 // SandboxSnapshotSpec says what to capture. It cannot change, except that Paddock fills in source once.
 //
 // +kubebuilder:validation:XValidation:rule="self.sandboxName == oldSelf.sandboxName && self.purpose == oldSelf.purpose",message="spec is immutable"

@@ -15,7 +15,6 @@ import (
 	extv1 "paddock.dev/paddock/api/extensions/v1beta1"
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
 	"paddock.dev/paddock/internal/kube"
-	"paddock.dev/paddock/internal/sandbox/state"
 	"paddock.dev/paddock/internal/telemetry"
 )
 
@@ -47,11 +46,11 @@ func census(ctx context.Context, c client.Reader) prometheus.Collector {
 
 func countSandboxes(g *telemetry.Gauges, sandboxes []agentsv1.Sandbox) {
 	count := g.New("paddock_sandboxes", "Sandboxes, by the state that paddock ls shows.", "state")
-	for _, s := range state.OfSandboxes() {
+	for _, s := range agentsv1.SandboxPhases {
 		count.WithLabelValues(string(s))
 	}
 	for i := range sandboxes {
-		s, _ := state.Of(&sandboxes[i])
+		s := sandboxes[i].Phase()
 		count.WithLabelValues(string(s)).Inc()
 	}
 }
@@ -61,13 +60,13 @@ func countSnapshots(g *telemetry.Gauges, snapshots []paddockv1.SandboxSnapshot, 
 	bytes := g.New("paddock_snapshot_bytes", "Size of the snapshots, each counted once.", "purpose")
 	onNode := g.New("paddock_node_snapshot_bytes", "Size of the snapshots that a node has a copy of.", "node")
 	for _, purpose := range []paddockv1.SnapshotPurpose{paddockv1.PurposeNamed, paddockv1.PurposePause, paddockv1.PurposeFork} {
-		count.WithLabelValues(string(purpose), string(state.Ready))
+		count.WithLabelValues(string(purpose), string(paddockv1.SnapshotReady))
 		bytes.WithLabelValues(string(purpose))
 	}
 	held := map[string]int64{}
 	for i := range snapshots {
 		snap := &snapshots[i]
-		s, _ := state.OfSnapshot(snap)
+		s, _ := snap.Phase()
 		count.WithLabelValues(string(snap.Spec.Purpose), string(s)).Inc()
 		bytes.WithLabelValues(string(snap.Spec.Purpose)).Add(float64(snap.Status.SizeBytes))
 		for _, node := range snap.Status.Copies {

@@ -66,16 +66,23 @@ func TestVerbsOfASandbox(t *testing.T) {
 	annotate := func(key, value string) write {
 		return func(sb *agentsv1.Sandbox) { metav1.SetMetaDataAnnotation(&sb.ObjectMeta, key, value) }
 	}
-	runOn := func(node string) write {
-		return together(holds(agentsv1.SandboxConditionReady, ""), func(sb *agentsv1.Sandbox) { sb.Status.NodeName, sb.Status.PodUID = node, "pod" })
+	operation := func(kind agentsv1.OperationType, result agentsv1.OperationResult, reason string) write {
+		return func(sb *agentsv1.Sandbox) {
+			sb.Status.LastOperation = &agentsv1.Operation{Type: kind, Result: result, Reason: reason}
+		}
+	}
+	begun := func(kind agentsv1.OperationType) write { return operation(kind, agentsv1.OperationInProgress, "") }
+	done := func(kind agentsv1.OperationType) write { return operation(kind, agentsv1.OperationSucceeded, "") }
+	failed := func(kind agentsv1.OperationType, reason string) write {
+		return operation(kind, agentsv1.OperationFailed, reason)
 	}
 	var (
 		nothing        = together()
-		ready          = runOn("a")
+		ready, resumed = done(agentsv1.OperationStart), done(agentsv1.OperationResume)
 		saving, saved  = annotate(paddockv1.PendingSnapshotAnnotation, "memory"), annotate(paddockv1.PendingSnapshotAnnotation, "")
 		suspend, start = mode(agentsv1.SandboxOperatingModeSuspended), mode(agentsv1.SandboxOperatingModeRunning)
-		pause          = together(suspend, saving)
-		move           = together(saving, annotate(paddockv1.MoveAnnotation, "*"))
+		pause, pausing = together(suspend, saving), begun(agentsv1.OperationPause)
+		move, moving   = together(saving, annotate(paddockv1.MoveAnnotation, "*")), begun(agentsv1.OperationMove)
 		stopped        = holds(agentsv1.SandboxConditionSuspended, "")
 		member         = func(sb *agentsv1.Sandbox) { sb.Labels = map[string]string{agentsv1.SandboxWarmPoolLabel: "x"} }
 	)
@@ -86,26 +93,26 @@ func TestVerbsOfASandbox(t *testing.T) {
 		writes []write
 		want   series
 	}{
-		"create":                {[]write{nothing, nothing, ready, nothing}, series{created: 2}},
-		"create with no image":  {[]write{nothing, holds(agentsv1.SandboxConditionStalled, "ErrImagePull"), ready}, series{"verb_errors_total ErrImagePull create": 1}},
+		"create":                {[]write{nothing, begun(agentsv1.OperationStart), ready, nothing}, series{created: 2}},
+		"create with no image":  {[]write{nothing, failed(agentsv1.OperationStart, "ErrImagePull"), ready}, series{"verb_errors_total ErrImagePull create": 1}},
 		"create that is undone": {[]write{nothing, nil}, series{"verb_errors_total Cancelled create": 1}},
 		"a pool's member":       {[]write{member, ready}, series{"verb_duration_seconds refill": 1}},
-		"a fork's child":        {[]write{annotate(paddockv1.ForkAnnotation, "f"), ready}, series{}},
+		"a fork's child":        {[]write{annotate(paddockv1.ForkedFromAnnotation, "f"), ready}, series{}},
 		"pause and resume": {
-			[]write{nothing, ready, pause, nothing, stopped, nothing, start, nothing, nothing, ready, saved},
+			[]write{nothing, ready, pause, pausing, done(agentsv1.OperationPause), nothing, start, nothing, nothing, resumed, saved},
 			series{created: 1, "verb_duration_seconds pause": 2, "verb_duration_seconds resume": 3},
 		},
 		"a pause that fails is no resume": {
-			[]write{nothing, ready, pause, holds(agentsv1.SandboxConditionPauseFailed, "CaptureFailed"), together(start, saved), ready},
+			[]write{nothing, ready, pause, failed(agentsv1.OperationPause, "CaptureFailed"), together(start, saved), nothing},
 			series{created: 1, "verb_errors_total CaptureFailed pause": 1},
 		},
 		"a resume overtakes a pause": {
-			[]write{nothing, ready, pause, start, ready}, series{created: 1, "verb_errors_total Cancelled pause": 1, "verb_duration_seconds resume": 1},
+			[]write{nothing, ready, pause, pausing, start, resumed}, series{created: 1, "verb_errors_total Cancelled pause": 1, "verb_duration_seconds resume": 1},
 		},
-		"a suspension is no pause": {[]write{nothing, ready, suspend, stopped, start, ready}, series{created: 1, "verb_duration_seconds resume": 1}},
-		"move":                     {[]write{nothing, ready, move, runOn("b"), saved}, series{created: 1, "verb_duration_seconds move": 2}},
+		"a suspension is no pause": {[]write{nothing, ready, suspend, stopped, start, resumed}, series{created: 1, "verb_duration_seconds resume": 1}},
+		"move":                     {[]write{nothing, ready, move, moving, done(agentsv1.OperationMove), saved}, series{created: 1, "verb_duration_seconds move": 2}},
 		"a move that turns back": {
-			[]write{nothing, ready, move, holds(paddockv1.SandboxConditionMoveFailed, "Unschedulable"), saved},
+			[]write{nothing, ready, move, moving, failed(agentsv1.OperationMove, "Unschedulable"), saved},
 			series{created: 1, "verb_errors_total Unschedulable move": 1},
 		},
 	} {

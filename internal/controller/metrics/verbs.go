@@ -1,20 +1,18 @@
 package metrics
 
 import (
-	"errors"
 	"sync"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	extv1 "paddock.dev/paddock/api/extensions/v1beta1"
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
-	paddock "paddock.dev/paddock/client"
 	"paddock.dev/paddock/internal/controller/claim"
 	"paddock.dev/paddock/internal/telemetry"
 )
@@ -39,10 +37,9 @@ type watcher struct {
 }
 
 type attempt struct {
+	// verb is "" until a Sandbox's status has named it.
 	verb  string
 	began time.Time
-	// ended is set for the verbs that end in a Sandbox.
-	ended func(*agentsv1.Sandbox) (bool, error)
 }
 
 func newWatcher(now func() time.Time, podNamed func(*agentsv1.Sandbox) *corev1.Pod) *watcher {
@@ -62,23 +59,41 @@ func newWatcher(now func() time.Time, podNamed func(*agentsv1.Sandbox) *corev1.P
 	return w
 }
 
+// verbs names each type of operation in the metrics.
+var verbs = map[agentsv1.OperationType]string{
+	agentsv1.OperationStart: "create", agentsv1.OperationPause: "pause", agentsv1.OperationResume: "resume", agentsv1.OperationMove: "move",
+}
+
+// sandboxChanged starts the clock at a request, since status is written only when a quick operation
+// is over. status.lastOperation then says which verb that was, and how it ended.
 func (w *watcher) sandboxChanged(before, after *agentsv1.Sandbox) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if a, ok := w.underway[after.UID]; ok {
-		if done, err := a.ended(after); err != nil {
-			w.end(after.UID, reasonOf(err))
-		} else if done {
-			w.end(after.UID, succeeded)
+	if before == nil {
+		switch {
+		case after.Suspended(), after.Annotations[paddockv1.ForkedFromAnnotation] != "":
+		case after.Labels[agentsv1.SandboxWarmPoolLabel] != "":
+			w.underway[after.UID] = attempt{verb: "refill", began: w.now()} // Nobody waits for it.
+		default:
+			w.underway[after.UID] = attempt{verb: "create", began: w.now()}
 		}
+		return
 	}
-	verb, ended := paddock.Begun(before, after)
-	if verb == "create" && after.Labels[agentsv1.SandboxWarmPoolLabel] != "" {
-		verb = "refill" // Nobody waits for it.
-	}
-	if verb != "" {
+	pending := paddockv1.PendingSnapshot(after)
+	// A pause that fails also ends in mode Running, but has never stopped and leaves nothing pending.
+	resumed := before.Suspended() && !after.Suspended() && (pending != "" || before.Is(agentsv1.SandboxConditionSuspended))
+	if resumed || pending != "" && pending != paddockv1.PendingSnapshot(before) {
 		w.end(after.UID, cancelled)
-		w.underway[after.UID] = attempt{verb: verb, began: w.now(), ended: ended}
+		w.underway[after.UID] = attempt{began: w.now()}
+	}
+	op, was := ptr.Deref(after.Status.LastOperation, agentsv1.Operation{}), ptr.Deref(before.Status.LastOperation, agentsv1.Operation{})
+	if a, ok := w.underway[after.UID]; ok && op != was {
+		if a.verb != "refill" {
+			a.verb = verbs[op.Type]
+		}
+		if w.underway[after.UID] = a; op.Result != agentsv1.OperationInProgress {
+			w.end(after.UID, op.Reason)
+		}
 	}
 }
 
@@ -144,19 +159,10 @@ func (w *watcher) end(uid types.UID, reason string) {
 	a, ok := w.underway[uid]
 	delete(w.underway, uid)
 	switch {
-	case !ok:
+	case !ok, a.verb == "":
 	case reason == succeeded:
 		w.durations.WithLabelValues(a.verb).Observe(w.now().Sub(a.began).Seconds())
 	default:
 		w.failures.WithLabelValues(a.verb, reason).Inc()
 	}
-}
-
-func reasonOf(err error) string {
-	if status, ok := errors.AsType[*apierrors.StatusError](err); ok {
-		if details := status.ErrStatus.Details; details != nil && len(details.Causes) > 0 {
-			return string(details.Causes[0].Type)
-		}
-	}
-	return "Unknown"
 }

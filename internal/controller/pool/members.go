@@ -13,7 +13,6 @@ import (
 	extv1 "paddock.dev/paddock/api/extensions/v1beta1"
 	"paddock.dev/paddock/internal/controller/template"
 	"paddock.dev/paddock/internal/kube"
-	"paddock.dev/paddock/internal/sandbox/state"
 )
 
 // controllerField indexes Sandboxes by the UID of their controller. Setup registers it.
@@ -91,7 +90,7 @@ func ended(sb *agentsv1.Sandbox) bool {
 
 // lostFiles reports whether sb has been through a loss, which whoever took it would be warned of.
 func lostFiles(sb *agentsv1.Sandbox) bool {
-	loss := state.LossOf(sb)
+	loss := sb.Loss()
 	return loss != nil && loss.Files
 }
 

@@ -37,6 +37,21 @@ func kubelet(o *observed)  { o.onPaddockNode = false }
 func held(o *observed)     { o.sandbox.Status.PodUID = "pod" }
 func pending(o *observed)  { paddockv1.SetPendingSnapshot(o.sandbox, "p") }
 
+// recorded has status name the pending snapshot, as it does from the beginning of a pause.
+func recorded(state agentsv1.MemoryState) given {
+	return func(o *observed) { o.sandbox.Status.Memory = &agentsv1.Memory{State: state, Snapshot: "p"} }
+}
+
+func annotated(key, value string) given {
+	return func(o *observed) { metav1.SetMetaDataAnnotation(&o.sandbox.ObjectMeta, key, value) }
+}
+
+// reconciled is a pass of the controller that writes status, and none of the children.
+func reconciled(o *observed) { o.sandbox.Status = report(*o, decide(*o), nil, "") }
+
+func resume(o *observed) { o.sandbox.Spec.OperatingMode = agentsv1.SandboxOperatingModeRunning }
+func noPod(o *observed)  { o.existingPod = nil }
+
 func shutdown(in time.Duration, policy agentsv1.ShutdownPolicy) given {
 	return func(o *observed) {
 		o.sandbox.Spec.Lifecycle = agentsv1.Lifecycle{ShutdownTime: &metav1.Time{Time: epoch.Add(in)}, ShutdownPolicy: &policy}
@@ -57,14 +72,14 @@ func wantClaim(o *observed) {
 }
 
 func starting(o *observed) {
-	o.namesake = newPod(o.sandbox, nil)
-	o.namesake.UID, o.namesake.CreationTimestamp, o.namesake.Spec.NodeName = "pod", metav1.NewTime(epoch), "node"
-	o.namesake.Status.Phase = corev1.PodPending
+	o.existingPod = newPod(o.sandbox, nil)
+	o.existingPod.UID, o.existingPod.CreationTimestamp, o.existingPod.Spec.NodeName = "pod", metav1.NewTime(epoch), "node"
+	o.existingPod.Status.Phase = corev1.PodPending
 }
 
 func running(o *observed) {
 	starting(o)
-	run(o.namesake)
+	run(o.existingPod)
 }
 
 func run(pod *corev1.Pod) {
@@ -76,15 +91,15 @@ func run(pod *corev1.Pod) {
 }
 
 func fromP(o *observed) {
-	metav1.SetMetaDataAnnotation(&o.namesake.ObjectMeta, paddockv1.SnapshotAnnotation, "p")
+	metav1.SetMetaDataAnnotation(&o.existingPod.ObjectMeta, paddockv1.SnapshotAnnotation, "p")
 }
 
-func dying(o *observed)      { o.namesake.DeletionTimestamp = &metav1.Time{Time: epoch} }
-func unowned(o *observed)    { o.namesake.OwnerReferences = nil }
-func unlabelled(o *observed) { o.namesake.Labels = nil }
+func dying(o *observed)      { o.existingPod.DeletionTimestamp = &metav1.Time{Time: epoch} }
+func unowned(o *observed)    { o.existingPod.OwnerReferences = nil }
+func unlabelled(o *observed) { o.existingPod.Labels = nil }
 
 func podHas(c corev1.PodCondition) given {
-	return func(o *observed) { o.namesake.Status.Conditions = append(o.namesake.Status.Conditions, c) }
+	return func(o *observed) { o.existingPod.Status.Conditions = append(o.existingPod.Status.Conditions, c) }
 }
 
 func podIs(t corev1.PodConditionType) given {
@@ -93,13 +108,13 @@ func podIs(t corev1.PodConditionType) given {
 
 func endedAs(phase corev1.PodPhase, reason, message string) given {
 	return func(o *observed) {
-		o.namesake.Status = corev1.PodStatus{Phase: phase, Reason: reason, Message: message}
+		o.existingPod.Status = corev1.PodStatus{Phase: phase, Reason: reason, Message: message}
 	}
 }
 
 func container(status corev1.ContainerStatus) given {
 	status.Name = "c"
-	return func(o *observed) { o.namesake.Status.ContainerStatuses = []corev1.ContainerStatus{status} }
+	return func(o *observed) { o.existingPod.Status.ContainerStatuses = []corev1.ContainerStatus{status} }
 }
 
 func waiting(reason, message string) given {
@@ -120,5 +135,13 @@ func snapshotOf(pod types.UID, ready metav1.ConditionStatus) given {
 func conclude(snap *paddockv1.SandboxSnapshot, ready metav1.ConditionStatus) {
 	if ready != "" {
 		snap.Status.Conditions = []metav1.Condition{{Type: paddockv1.SnapshotConditionReady, Status: ready, Reason: "Why", Message: "because"}}
+	}
+}
+
+func all(givens ...given) given {
+	return func(o *observed) {
+		for _, g := range givens {
+			g(o)
+		}
 	}
 }

@@ -21,7 +21,7 @@ func (p *plan) planClaims(o observed) {
 			}
 			own(claim, o.sandbox)
 			p.create = append(p.create, claim)
-		case tieOf(claim, o.sandbox) > adoptable, terminating(claim) && o.pod() == nil:
+		case ownershipOf(claim, o.sandbox) > adoptable, terminating(claim) && o.pod() == nil:
 			p.blockOn("PersistentVolumeClaim", claim, o.sandbox)
 		default:
 			adopted := claim.DeepCopy()

@@ -3,7 +3,6 @@ package sandbox
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -18,7 +17,7 @@ const (
 	no  = metav1.ConditionFalse
 )
 
-var expiry = cause{reason: agentsv1.SandboxReasonExpired, message: "Sandbox has expired"}
+var hasExpired = cause{reason: agentsv1.SandboxReasonExpired, message: "Sandbox has expired"}
 
 func conditions(o observed, p plan, fault *cause) []metav1.Condition {
 	list := slices.Clone(o.sandbox.Status.Conditions)
@@ -27,7 +26,7 @@ func conditions(o observed, p plan, fault *cause) []metav1.Condition {
 			Type:               t.String(),
 			Status:             status,
 			Reason:             c.reason,
-			Message:            strings.ToValidUTF8(c.message[:min(len(c.message), maxMessage)], ""),
+			Message:            clip(c.message),
 			LastTransitionTime: metav1.NewTime(o.now),
 		})
 	}
@@ -80,18 +79,14 @@ func conditions(o observed, p plan, fault *cause) []metav1.Condition {
 	return list
 }
 
-func (m memory) pausing() bool {
-	return m.step == capture || m.step == saving || m.step == saved
-}
-
 func readiness(o observed, p plan, fault *cause) (metav1.ConditionStatus, cause) {
 	pod := o.pod()
 	switch {
 	case o.expired():
-		return no, expiry
+		return no, hasExpired
 	case fault != nil:
 		return no, *fault
-	case o.suspended() && o.podless(p):
+	case o.suspended() && o.podGone(p):
 		return no, cause{reason: agentsv1.SandboxReasonSuspended, message: "Sandbox is suspended"}
 	case o.suspended():
 		return no, cause{reason: agentsv1.SandboxReasonSuspended, message: "Sandbox is suspending"}
@@ -99,7 +94,7 @@ func readiness(o observed, p plan, fault *cause) (metav1.ConditionStatus, cause)
 		return no, *p.blocked
 	case p.pausing() && o.moving():
 		return no, cause{reason: agentsv1.SandboxReasonDependenciesNotReady, message: "Sandbox is moving"}
-	case p.step == turnBack, o.stranded():
+	case p.step == turnBack, o.podLeftByFailedMove():
 		return no, cause{reason: agentsv1.SandboxReasonDependenciesNotReady, message: "Sandbox is returning from a move that failed"}
 	case p.pausing():
 		return no, cause{reason: agentsv1.SandboxReasonDependenciesNotReady, message: "Sandbox is finishing a pause"}
@@ -123,8 +118,8 @@ func readiness(o observed, p plan, fault *cause) (metav1.ConditionStatus, cause)
 	return yes, cause{reason: agentsv1.SandboxReasonDependenciesReady, message: "Pod is Ready"}
 }
 
-// podless reports whether the Pod is gone and its memory accounted for.
-func (o observed) podless(p plan) bool {
+// podGone reports whether the Pod is gone and its memory accounted for.
+func (o observed) podGone(p plan) bool {
 	return o.pod() == nil && p.step == free
 }
 
@@ -132,9 +127,9 @@ func suspension(o observed, p plan) (metav1.ConditionStatus, cause) {
 	switch {
 	case !o.suspended():
 		return no, cause{reason: agentsv1.SandboxReasonNotSuspended, message: "Sandbox is not suspended"}
-	case !o.podless(p):
+	case !o.podGone(p):
 		return no, cause{reason: agentsv1.SandboxReasonSuspendedPodNotTerminated, message: "Pod is terminating. Sandbox is suspending"}
-	case o.namesake != nil && tieOf(o.namesake, o.sandbox) == foreign:
+	case o.existingPod != nil && ownershipOf(o.existingPod, o.sandbox) == foreign:
 		return no, cause{reason: agentsv1.SandboxReasonSuspendedPodNotOwned, message: "Refused to delete pod because it is not owned by this sandbox"}
 	}
 	return yes, cause{reason: agentsv1.SandboxReasonSuspendedPodTerminated, message: "Pod has been terminated. Sandbox is suspended"}
@@ -143,7 +138,7 @@ func suspension(o observed, p plan) (metav1.ConditionStatus, cause) {
 func scheduling(o observed) (metav1.ConditionStatus, cause) {
 	pod := o.pod()
 	if o.expired() {
-		return no, expiry
+		return no, hasExpired
 	}
 	if pod == nil {
 		return no, cause{reason: agentsv1.SandboxReasonPodAbsent, message: "Sandbox has no backing Pod"}

@@ -67,7 +67,7 @@ func (r *reconciler) selectedBy(ctx context.Context, obj client.Object) (request
 	// A Pod may have labels that its Sandbox did not give it.
 	for i := range pods.Items {
 		if pod := &pods.Items[i]; isSandbox(metav1.GetControllerOfNoCopy(pod)) && confinement.Selects(policy, pod.Labels) {
-			requests = append(requests, ownerOrNamesake(ctx, pod)...)
+			requests = append(requests, ownerOrSameName(ctx, pod)...)
 		}
 	}
 	return requests

@@ -5,7 +5,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
@@ -18,11 +17,11 @@ import (
 type observed struct {
 	now     time.Time
 	sandbox *agentsv1.Sandbox
-	// namesake is whatever Pod has the name of the Sandbox's. See pod.
-	namesake *corev1.Pod
-	// strays names other Pods that the Sandbox controls.
-	strays []string
-	// onPaddockNode says that namesake's memory can be saved.
+	// existingPod is whatever Pod has the name of the Sandbox's. See pod.
+	existingPod *corev1.Pod
+	// extraPods names other Pods that the Sandbox controls.
+	extraPods []string
+	// onPaddockNode says that existingPod's memory can be saved.
 	onPaddockNode bool
 	service       *corev1.Service
 	claims        map[string]*corev1.PersistentVolumeClaim
@@ -30,8 +29,8 @@ type observed struct {
 	snapshot *paddockv1.SandboxSnapshot
 	// nodes are read only during a move.
 	nodes placement.Nodes
-	// likely is the node that a move which is beginning will most likely end on, or "".
-	likely string
+	// likelyNode is the node that a move which is beginning will most likely end on, or "".
+	likelyNode string
 	// verdict is how the namespace's NetworkPolicies confine the Sandbox.
 	verdict confinement.Verdict
 }
@@ -64,13 +63,15 @@ type cause struct {
 // decide plans a Sandbox's next step.
 func decide(o observed) plan {
 	sb := o.sandbox
-	if o.expired() && ptr.Deref(sb.Spec.ShutdownPolicy, "") == agentsv1.ShutdownPolicyDelete {
+	expiry := o.expiry()
+	if dueAction(expiry, o.now) == agentsv1.ExpiryDelete {
 		return plan{remove: []client.Object{sb}, holder: sb.Status.PodUID}
 	}
 	p := plan{memory: decideMemory(o), recreations: sb.Status.Recreations}
-	if sb.Spec.ShutdownTime != nil && o.now.Before(sb.Spec.ShutdownTime.Time) {
-		p.wakeIn(sb.Spec.ShutdownTime.Sub(o.now))
+	if expiry != nil && expiry.Time != nil && o.now.Before(expiry.Time.Time) {
+		p.wakeIn(expiry.Time.Sub(o.now))
 	}
+	p.planSandbox(o)
 	p.planClaims(o)
 	p.planPod(o)
 	p.planService(o)
@@ -90,13 +91,8 @@ func (p *plan) block(c *cause) {
 	}
 }
 
-func (o observed) expired() bool {
-	at := o.sandbox.Spec.ShutdownTime
-	return at != nil && !o.now.Before(at.Time) && !paddockv1.OutlivesShutdown(o.sandbox)
-}
-
 func (o observed) suspended() bool {
-	return o.sandbox.Spec.OperatingMode == agentsv1.SandboxOperatingModeSuspended
+	return o.sandbox.Suspended()
 }
 
 func (o observed) meantToRun() bool {
@@ -110,11 +106,11 @@ func (o observed) pending() string {
 // pod returns the Pod that the Sandbox controls or is about to adopt, or nil. With a snapshot
 // pending it adopts none, since that Pod would take the snapshot's place.
 func (o observed) pod() *corev1.Pod {
-	if o.namesake == nil {
+	if o.existingPod == nil {
 		return nil
 	}
-	if t := tieOf(o.namesake, o.sandbox); t == owned || t == adoptable && o.pending() == "" {
-		return o.namesake
+	if t := ownershipOf(o.existingPod, o.sandbox); t == owned || t == adoptable && o.pending() == "" {
+		return o.existingPod
 	}
 	return nil
 }

@@ -57,10 +57,10 @@ func TestDecide(t *testing.T) {
 		retained    = shutdown(0, agentsv1.ShutdownPolicyRetain)
 		failed      = endedAs(corev1.PodFailed, "", "")
 		unrestored  = endedAs(corev1.PodFailed, paddockv1.PodReasonRestoreFailed, "")
-		inherited   = func(o *observed) { o.namesake.OwnerReferences[0].UID = "earlier" }
-		stray       = func(o *observed) { o.strays = []string{"other"} }
+		inherited   = func(o *observed) { o.existingPod.OwnerReferences[0].UID = "earlier" }
+		extraPod    = func(o *observed) { o.extraPods = []string{"other"} }
 		named       = func(o *observed) { o.snapshot.Spec.Purpose = paddockv1.PurposeNamed }
-		replacement = func(o *observed) { o.namesake.UID = "next" }
+		replacement = func(o *observed) { o.existingPod.UID = "next" }
 		otherClaim  = func(o *observed) { o.claims = map[string]*corev1.PersistentVolumeClaim{"data-sb": {}} }
 		templated   = func(o *observed) {
 			o.sandbox.Spec.PodTemplate.ObjectMeta.Annotations = map[string]string{paddockv1.SnapshotAnnotation: "p"}
@@ -82,7 +82,7 @@ func TestDecide(t *testing.T) {
 		"foreign pod, suspended":  {[]given{running, unowned, unlabelled, suspend}, outcome{Ready: suspended}},
 		"foreign claim":           {[]given{wantClaim, otherClaim}, outcome{Wake: foreignRecheck, Ready: "ReconcilerError", True: "Stalled=NameTaken"}},
 		"predecessor's pod":       {[]given{running, inherited}, outcome{Wake: foreignRecheck, Ready: notReady}},
-		"two pods":                {[]given{running, stray}, outcome{Holder: "pod", Ready: "MultiplePods", True: "Stalled=MultiplePods"}},
+		"two pods":                {[]given{running, extraPod}, outcome{Holder: "pod", Ready: "MultiplePods", True: "Stalled=MultiplePods"}},
 
 		"suspending": {[]given{running, held, suspend}, outcome{Writes: "-Pod", Ready: suspended}},
 		"suspended":  {[]given{suspend}, outcome{Ready: suspended, True: isSuspended}},
@@ -106,9 +106,10 @@ func TestDecide(t *testing.T) {
 
 		"pause begins":           {[]given{running, held, suspend, pending}, outcome{Writes: "+SandboxSnapshot", Step: capture, Holder: "pod", Ready: suspended}},
 		"pause is saving":        {[]given{running, held, suspend, pending, snapshotOf("pod", "")}, outcome{Step: saving, Holder: "pod", Ready: suspended}},
-		"pause is saved":         {[]given{running, held, suspend, pending, snapshotOf("pod", yes)}, outcome{Writes: "-Pod", Step: saved, Holder: "pod", Ready: suspended}},
-		"pause overtaken":        {[]given{running, held, pending, snapshotOf("pod", yes)}, outcome{Writes: "-Pod", Step: saved, Holder: "pod", Ready: notReady}},
+		"pause is saved":         {[]given{running, held, suspend, pending, recorded(agentsv1.MemorySaving), snapshotOf("pod", yes)}, outcome{Writes: "-Pod", Step: saved, Holder: "pod", Ready: suspended}},
+		"pause overtaken":        {[]given{running, held, pending, recorded(agentsv1.MemorySaving), snapshotOf("pod", yes)}, outcome{Writes: "-Pod", Step: saved, Holder: "pod", Ready: notReady}},
 		"paused":                 {[]given{held, suspend, pending, snapshotOf("pod", yes)}, outcome{Ready: suspended, True: isSuspended}},
+		"saved, not recorded":    {[]given{running, held, suspend, pending, snapshotOf("pod", yes)}, outcome{Step: saving, Holder: "pod", Ready: suspended}},
 		"pause fails":            {[]given{running, held, suspend, pending, snapshotOf("pod", no)}, outcome{Step: abort, Holder: "pod", Ready: suspended, True: "PauseFailed=Why"}},
 		"pause on a kubelet":     {[]given{running, kubelet, suspend, pending}, outcome{Step: abort, Ready: suspended, True: pauseFailed}},
 		"pause of another pod":   {[]given{running, held, suspend, pending, snapshotOf("other", yes)}, outcome{Step: abort, Holder: "pod", Ready: suspended, True: pauseFailed}},
@@ -117,6 +118,7 @@ func TestDecide(t *testing.T) {
 		"pod lost unsaved":       {[]given{held, suspend, pending, snapshotOf("pod", no)}, outcome{Step: abort, Holder: "pod", Ready: suspended, True: pauseFailed + " " + lost}},
 
 		"resume":                   {[]given{pending, snapshotOf("old", yes)}, outcome{Writes: "+Pod", Ready: notReady}},
+		"annotation dropped":       {[]given{recorded(agentsv1.MemorySaved), snapshotOf("old", yes)}, outcome{Writes: "~Sandbox +Pod", Ready: notReady}},
 		"start during the capture": {[]given{pending, snapshotOf("old", "")}, outcome{Writes: "+Pod", Ready: notReady}},
 		"snapshot missing":         {[]given{pending}, outcome{Ready: "SnapshotNotFound", True: "Stalled=SnapshotNotFound"}},
 		"template's is missing":    {[]given{templated}, outcome{Ready: "SnapshotNotFound", True: "Stalled=SnapshotNotFound"}},
@@ -176,7 +178,7 @@ func TestMessages(t *testing.T) {
 
 func TestHoldBack(t *testing.T) {
 	wasReady := func(o *observed) { o.sandbox.Status.Conditions = []metav1.Condition{{Type: "Ready", Status: yes}} }
-	reported := func(o *observed) { o.namesake.Status.StartTime = &metav1.Time{Time: epoch} }
+	reported := func(o *observed) { o.existingPod.Status.StartTime = &metav1.Time{Time: epoch} }
 	for name, tc := range map[string]struct {
 		given []given
 		want  time.Duration
@@ -192,7 +194,7 @@ func TestHoldBack(t *testing.T) {
 		"memory is lost": {[]given{held}, 0},
 	} {
 		o := situation(tc.given...)
-		if got := holdBack(o, report(o, decide(o), nil, "")); got != tc.want {
+		if got := statusDelay(o, report(o, decide(o), nil, "")); got != tc.want {
 			t.Errorf("%s: held back for %v, want %v", name, got, tc.want)
 		}
 	}

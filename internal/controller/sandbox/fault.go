@@ -13,8 +13,8 @@ func outdated(err error) bool {
 	return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err)
 }
 
-// faultOf says what a failed write means for its Sandbox. It is nil if err is.
-func faultOf(err error) *cause {
+// causeOf says what a failed write means for its Sandbox. It is nil if err is.
+func causeOf(err error) *cause {
 	if err == nil {
 		return nil
 	}

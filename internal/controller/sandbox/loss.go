@@ -19,8 +19,8 @@ const (
 	processesLost = "The Pod's processes were started again without their memory"
 )
 
-// aftermath is how long after the loss of a Pod a command that fails is put down to its missing files.
-const aftermath = 10 * time.Minute
+// lossWindow is how long after the loss of a Pod a command that fails is put down to its missing files.
+const lossWindow = 10 * time.Minute
 
 func podLost(uid types.UID) *cause {
 	return &cause{reason: agentsv1.SandboxReasonPodLost, message: sentence(filesLost, fmt.Sprintf("its Pod with UID %s was deleted", uid))}
@@ -44,7 +44,7 @@ func lossInPod(pod *corev1.Pod) *cause {
 func followsLostPod(o observed, loss *cause) bool {
 	told := meta.FindStatusCondition(o.sandbox.Status.Conditions, agentsv1.SandboxConditionStateLost.String())
 	return loss.reason == agentsv1.SandboxReasonProcessesRestarted && told != nil &&
-		told.Reason == agentsv1.SandboxReasonPodLost && timeOfLoss(o, loss).Sub(told.LastTransitionTime.Time) < aftermath
+		told.Reason == agentsv1.SandboxReasonPodLost && timeOfLoss(o, loss).Sub(told.LastTransitionTime.Time) < lossWindow
 }
 
 // timeOfLoss is the lastTransitionTime of condition StateLost. That stays True, so its time is what

@@ -38,7 +38,7 @@ type memory struct {
 	holder types.UID
 	// pauseFailure goes with abort and turnBack.
 	pauseFailure *cause
-	// loss is set when memory has gone that nobody asked to drop.
+	// loss is set when memory was lost unexpectedly.
 	loss *cause
 }
 
@@ -69,8 +69,8 @@ func decideMemory(o observed) memory {
 		if m.step == release && terminating(pod) && o.meantToRun() {
 			m.loss = podLost(pod.UID)
 		}
-		if setback := moveSetback(o, pod); setback != nil {
-			m.step, m.pauseFailure = turnBack, setback
+		if failure := moveFailure(o, pod); failure != nil {
+			m.step, m.pauseFailure = turnBack, failure
 		}
 	case !terminating(pod):
 		m.step, m.pauseFailure = pauseStep(o, pod)
@@ -116,10 +116,38 @@ func pauseStep(o observed, pod *corev1.Pod) (step, *cause) {
 		return abort, &cause{reason: snap.Outcome().Reason, message: snap.Outcome().Message}
 	case !pauseOf(snap, pod.UID):
 		return abort, unavailable(fmt.Sprintf("snapshot %q already exists, and is not a pause of its Pod", snap.Name))
-	case snap.Captured():
+	// Until status names the snapshot, only an annotation keeps it, and that may be dropped.
+	case snap.Captured() && o.sandbox.Status.Memory.SavedIn() == snap.Name:
 		return saved, nil
 	}
 	return saving, nil
+}
+
+// status returns status.memory.
+func (m memory) status(o observed) *agentsv1.Memory {
+	name := o.pending()
+	switch {
+	case name == "" || m.step == release || m.step == abort:
+		if o.livePodIs(m.holder) && !ended(o.pod()) {
+			return &agentsv1.Memory{State: agentsv1.MemoryLive}
+		}
+		return nil
+	case m.pausing():
+		return &agentsv1.Memory{State: agentsv1.MemorySaving, Snapshot: name}
+	case m.holder == "" && (name == o.sandbox.Status.Memory.SavedIn() || o.snapshot != nil && o.snapshot.Spec.Purpose == paddockv1.PurposePause):
+		return &agentsv1.Memory{State: agentsv1.MemorySaved, Snapshot: name}
+	}
+	return &agentsv1.Memory{State: agentsv1.MemoryRestoring, Snapshot: name}
+}
+
+func (m memory) pausing() bool {
+	return m.step == capture || m.step == saving || m.step == saved
+}
+
+// settles reports whether the annotation is to be cleared. After a release it may be gone already, or
+// ask for the next pause.
+func (m memory) settles(o observed) bool {
+	return m.step == abort || m.step == release && o.sandbox.Annotations[paddockv1.PendingSnapshotAnnotation] == o.pending()
 }
 
 // pauseOf reports whether snap freezes that Pod, so that it holds the Pod's last moment.

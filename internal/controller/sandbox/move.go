@@ -23,8 +23,8 @@ func (o observed) moving() bool {
 	return o.destination() != "" && !o.suspended()
 }
 
-// home is the node that a move began on, or "" if there is no move or that node is gone.
-func (o observed) home() string {
+// sourceNode is the node that a move began on, or "" if there is no move or that node is gone.
+func (o observed) sourceNode() string {
 	if snap := o.snapshot; o.destination() != "" && snap != nil && snap.Spec.Source != nil && o.nodes.Has(snap.Spec.Source.NodeName) {
 		return snap.Spec.Source.NodeName
 	}
@@ -32,13 +32,13 @@ func (o observed) home() string {
 }
 
 func (o observed) returning() bool {
-	return o.home() != "" && o.home() == o.destination()
+	return o.sourceNode() != "" && o.sourceNode() == o.destination()
 }
 
-// stranded reports whether the Pod is what remains of a move that has turned back.
-func (o observed) stranded() bool {
+// podLeftByFailedMove reports whether the Pod is what remains of a move that has turned back.
+func (o observed) podLeftByFailedMove() bool {
 	pod := o.pod()
-	return o.returning() && pod != nil && pod.Spec.NodeName != o.home() && !hasRun(pod)
+	return o.returning() && pod != nil && pod.Spec.NodeName != o.sourceNode() && !hasRun(pod)
 }
 
 // moveRefusal says why a Pod should not even be frozen for its move, or is nil.
@@ -58,9 +58,9 @@ func moveRefusal(o observed, pod *corev1.Pod) *cause {
 	return nil
 }
 
-// moveSetback says why a move should turn back from the Pod that was to end it, or is nil.
-func moveSetback(o observed, pod *corev1.Pod) *cause {
-	if o.home() == "" || o.returning() || hasRun(pod) || terminating(pod) {
+// moveFailure says why a move should turn back from the Pod that was to end it, or is nil.
+func moveFailure(o observed, pod *corev1.Pod) *cause {
+	if o.sourceNode() == "" || o.returning() || hasRun(pod) || terminating(pod) {
 		return nil
 	}
 	if ended(pod) {
@@ -71,7 +71,7 @@ func moveSetback(o observed, pod *corev1.Pod) *cause {
 	}
 	delay := podDelay(pod)
 	if podCondition(pod, corev1.PodScheduled).Status == corev1.ConditionFalse {
-		delay.stall = corev1.PodReasonUnschedulable // A sandbox that is silent waits for nothing.
+		delay.stall = corev1.PodReasonUnschedulable // Fail the move at once: the sandbox is down while it waits.
 	}
 	if delay.stall == "" {
 		return nil

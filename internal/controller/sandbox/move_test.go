@@ -6,6 +6,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
 
+	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
 )
 
@@ -26,7 +27,7 @@ func TestDecideMove(t *testing.T) {
 	var (
 		away, back = movingTo("there"), movingTo("node")
 		taken      = snapshotOf("old", yes)
-		there      = func(o *observed) { fromP(o); o.namesake.Spec.NodeName = "there" }
+		there      = func(o *observed) { fromP(o); o.existingPod.Spec.NodeName = "there" }
 		unrestored = endedAs(corev1.PodFailed, paddockv1.PodReasonRestoreFailed, "")
 		noRoom     = podHas(corev1.PodCondition{Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: "Unschedulable"})
 	)
@@ -38,7 +39,7 @@ func TestDecideMove(t *testing.T) {
 		"no such node":      {[]given{running, held, movingTo("x")}, outcome{Step: abort, Holder: "pod", Ready: ready, True: "MoveFailed=Unschedulable"}},
 		"no policy":         {[]given{policyMissing, running, held, away}, outcome{Step: abort, Holder: "pod", Ready: ready, True: "MoveFailed=NetworkPolicyMissing NetworkPolicyMissing=NetworkPolicyMissing"}},
 		"capture fails":     {[]given{running, held, away, snapshotOf("pod", no)}, outcome{Step: abort, Holder: "pod", Ready: ready, True: "MoveFailed=Why"}},
-		"saved":             {[]given{running, held, away, snapshotOf("pod", yes)}, outcome{Writes: "-Pod", Step: saved, Holder: "pod", Ready: notReady}},
+		"saved":             {[]given{running, held, away, recorded(agentsv1.MemorySaving), snapshotOf("pod", yes)}, outcome{Writes: "-Pod", Step: saved, Holder: "pod", Ready: notReady}},
 		"source is ending":  {[]given{running, held, dying, away, snapshotOf("pod", yes)}, outcome{Step: saving, Holder: "pod", Ready: notReady}},
 		"source has ended":  {[]given{held, away, snapshotOf("pod", yes)}, outcome{Writes: "+Pod", Ready: notReady}},
 		"arrived":           {[]given{running, there, away, taken, podIs(paddockv1.PodRestored)}, outcome{Step: release, Holder: "pod", Ready: ready}},

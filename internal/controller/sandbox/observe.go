@@ -19,7 +19,7 @@ import (
 
 func (r *reconciler) observe(ctx context.Context, sb *agentsv1.Sandbox) (o observed, err error) {
 	o = observed{now: time.Now(), sandbox: sb, claims: map[string]*corev1.PersistentVolumeClaim{}}
-	if o.namesake, err = kube.Find[corev1.Pod](ctx, r.client, sb.Namespace, sb.PodName()); err != nil {
+	if o.existingPod, err = kube.Find[corev1.Pod](ctx, r.client, sb.Namespace, sb.PodName()); err != nil {
 		return o, err
 	}
 	if o.service, err = kube.Find[corev1.Service](ctx, r.client, sb.Namespace, sb.Name); err != nil {
@@ -31,10 +31,10 @@ func (r *reconciler) observe(ctx context.Context, sb *agentsv1.Sandbox) (o obser
 			return o, err
 		}
 	}
-	if o.strays, err = r.strays(ctx, sb); err != nil {
+	if o.extraPods, err = r.extraPods(ctx, sb); err != nil {
 		return o, err
 	}
-	if o.onPaddockNode, err = r.onPaddockNode(ctx, o.namesake); err != nil {
+	if o.onPaddockNode, err = r.onPaddockNode(ctx, o.existingPod); err != nil {
 		return o, err
 	}
 	if o.destination() != "" {
@@ -43,7 +43,7 @@ func (r *reconciler) observe(ctx context.Context, sb *agentsv1.Sandbox) (o obser
 		}
 	}
 	if o.snapshot, err = r.snapshot(ctx, o); o.snapshot == nil && err == nil {
-		o.likely, err = r.likelyDestination(ctx, o)
+		o.likelyNode, err = r.likelyDestination(ctx, o)
 	}
 	if err != nil {
 		return o, err
@@ -54,29 +54,29 @@ func (r *reconciler) observe(ctx context.Context, sb *agentsv1.Sandbox) (o obser
 
 // likelyDestination has to be guessed for a move to any node, since the scheduler sees no Pod until
 // the old one is gone, and the fetch should be over by then.
-func (r *reconciler) likelyDestination(ctx context.Context, o observed) (likely string, _ error) {
-	if o.namesake == nil {
+func (r *reconciler) likelyDestination(ctx context.Context, o observed) (likelyNode string, _ error) {
+	if o.existingPod == nil {
 		return "", nil
 	}
 	if o.destination() != paddockv1.AnyOtherNode {
 		return o.destination(), nil
 	}
 	fewest := math.MaxInt
-	for _, node := range o.nodes.Candidates(&o.sandbox.Spec.PodTemplate.Spec, o.namesake.Spec.NodeName, o.pending()) {
+	for _, node := range o.nodes.Candidates(&o.sandbox.Spec.PodTemplate.Spec, o.existingPod.Spec.NodeName, o.pending()) {
 		var pods corev1.PodList
 		if err := r.cache.List(ctx, &pods, client.MatchingFields{nodeIndex: node}, client.UnsafeDisableDeepCopy); err != nil {
 			return "", fmt.Errorf("listing Pods: %w", err)
 		}
 		if len(pods.Items) < fewest {
-			likely, fewest = node, len(pods.Items)
+			likelyNode, fewest = node, len(pods.Items)
 		}
 	}
-	return likely, nil
+	return likelyNode, nil
 }
 
-func (r *reconciler) strays(ctx context.Context, sb *agentsv1.Sandbox) ([]string, error) {
+func (r *reconciler) extraPods(ctx context.Context, sb *agentsv1.Sandbox) ([]string, error) {
 	var pods corev1.PodList
-	if err := r.cache.List(ctx, &pods, client.InNamespace(sb.Namespace), client.MatchingFields{strayIndex: string(sb.UID)}); err != nil {
+	if err := r.cache.List(ctx, &pods, client.InNamespace(sb.Namespace), client.MatchingFields{extraPodIndex: string(sb.UID)}); err != nil {
 		return nil, fmt.Errorf("listing Pods: %w", err)
 	}
 	var names []string
@@ -104,7 +104,7 @@ func (r *reconciler) onPaddockNode(ctx context.Context, pod *corev1.Pod) (bool, 
 func (r *reconciler) snapshot(ctx context.Context, o observed) (*paddockv1.SandboxSnapshot, error) {
 	name := paddockv1.StartingSnapshot(o.sandbox)
 	// A name that cannot be put in a request names nothing.
-	if len(validation.IsDNS1123Subdomain(name)) > 0 || o.pending() == "" && o.namesake != nil {
+	if len(validation.IsDNS1123Subdomain(name)) > 0 || o.pending() == "" && o.existingPod != nil {
 		return nil, nil
 	}
 	snap, err := kube.Find[paddockv1.SandboxSnapshot](ctx, r.client, o.sandbox.Namespace, name)

@@ -18,18 +18,18 @@ var sandboxKind = agentsv1.GroupVersion.WithKind("Sandbox")
 // foreignRecheck bounds how long a Sandbox overlooks that another's object has left its way.
 const foreignRecheck = 30 * time.Second
 
-// tie is how an object with a child's name stands to a Sandbox.
-type tie int
+// ownership is how an object with a child's name stands to a Sandbox.
+type ownership int
 
 const (
-	owned tie = iota
+	owned ownership = iota
 	adoptable
 	// leftover objects belong to a deleted Sandbox of the same name, and are about to go.
 	leftover
 	foreign
 )
 
-func tieOf(obj client.Object, sb *agentsv1.Sandbox) tie {
+func ownershipOf(obj client.Object, sb *agentsv1.Sandbox) ownership {
 	if owner := metav1.GetControllerOfNoCopy(obj); owner != nil {
 		switch {
 		case owner.UID == sb.UID:
@@ -72,7 +72,7 @@ func (p *plan) sync(from, to client.Object) {
 
 // blockOn records that obj has the name that a child of sb needs.
 func (p *plan) blockOn(kind string, obj client.Object, sb *agentsv1.Sandbox) {
-	if tieOf(obj, sb) == leftover || terminating(obj) {
+	if ownershipOf(obj, sb) == leftover || terminating(obj) {
 		p.block(&cause{reason: agentsv1.SandboxReasonDependenciesNotReady, message: fmt.Sprintf("Waiting for the earlier %s %q to be deleted", kind, obj.GetName())})
 	} else {
 		p.block(&cause{

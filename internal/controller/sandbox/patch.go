@@ -25,11 +25,20 @@ func (jsonPatch) Type() types.PatchType                { return types.JSONPatchT
 func (p jsonPatch) Data(client.Object) ([]byte, error) { return json.Marshal(p) }
 
 func statusPatch(sb *agentsv1.Sandbox, status agentsv1.SandboxStatus, m memory) jsonPatch {
-	patch := jsonPatch{{"test", "/metadata/uid", sb.UID}, {"add", "/status", status}}
+	patch := jsonPatch{
+		{"test", "/metadata/uid", sb.UID},
+		// Maintenance writes these two. A test for null passes if the field is absent.
+		{"test", "/status/drain", status.Drain}, {"test", "/status/eviction", status.Eviction},
+		{"add", "/status", status},
+	}
 	if m.loss != nil {
 		// A pause may have been asked of the lost Pod meanwhile. With the holder forgotten it would
 		// never be called off, and its snapshot, which cannot be made, would stay pending.
 		patch = append(patch, operation{"add", "/metadata/resourceVersion", sb.ResourceVersion})
+	}
+	if saved := status.Memory.SavedIn(); saved != "" && saved != sb.Status.Memory.SavedIn() {
+		// Had the annotation been dropped meanwhile, the snapshot might be on its way to being collected.
+		patch = append(patch, operation{"test", pendingPath, saved})
 	}
 	return patch
 }
@@ -54,13 +63,17 @@ func turnBackPatch(sb *agentsv1.Sandbox, home string) jsonPatch {
 
 func settlePatch(sb *agentsv1.Sandbox, s step) jsonPatch {
 	patch := whilePending(sb, operation{"remove", pendingPath, nil})
-	if paddockv1.MovingTo(sb) != "" {
+	if sb.Annotations[paddockv1.MoveAnnotation] != "" {
 		patch = append(patch, operation{"remove", movePath, nil})
 	}
 	if s == abort {
 		patch = append(patch, operation{"add", "/spec/operatingMode", agentsv1.SandboxOperatingModeRunning})
 	}
 	return patch
+}
+
+func deletingPatch(sb *agentsv1.Sandbox) jsonPatch {
+	return jsonPatch{{"test", "/metadata/uid", sb.UID}, {"add", "/status/phase", agentsv1.SandboxDeleting}}
 }
 
 // stub is a target for a patch, whose reply would otherwise overwrite what was observed.

@@ -17,16 +17,16 @@ const (
 
 func (p *plan) planPod(o observed) {
 	pod := o.pod()
-	if len(o.strays) > 0 {
+	if len(o.extraPods) > 0 {
 		p.block(&cause{
 			reason:  agentsv1.SandboxReasonMultiplePods,
-			message: fmt.Sprintf("Pod %q also has this Sandbox as its controller", o.strays[0]),
+			message: fmt.Sprintf("Pod %q also has this Sandbox as its controller", o.extraPods[0]),
 			stall:   agentsv1.SandboxReasonMultiplePods,
 		})
 	}
 	switch {
 	case p.step == capture:
-		snap := pauseSnapshot(o.sandbox, pod, o.likely)
+		snap := pauseSnapshot(o.sandbox, pod, o.likelyNode)
 		snap.Spec.Source.Confinement = o.verdict.Confinement.DeepCopy()
 		p.create = append(p.create, snap)
 	case p.step == saved:
@@ -37,7 +37,7 @@ func (p *plan) planPod(o observed) {
 	case terminating(pod):
 	case !o.meantToRun():
 		p.remove, p.holder = append(p.remove, pod), ""
-	case o.stranded():
+	case o.podLeftByFailedMove():
 		p.remove = append(p.remove, pod)
 	case pod.Status.Phase == corev1.PodFailed && recreatesFailedPods(o.sandbox):
 		p.planRecreation(pod, o.now)
@@ -51,12 +51,12 @@ func (p *plan) planPod(o observed) {
 func (p *plan) planNewPod(o observed) {
 	name := paddockv1.StartingSnapshot(o.sandbox)
 	if o.pending() != "" || name != "" && o.meantToRun() {
-		p.block(unusable(name, o.snapshot))
+		p.block(unusable(o, name))
 	}
 	switch {
 	case !o.meantToRun():
-	case o.namesake != nil:
-		p.blockOn("Pod", o.namesake, o.sandbox)
+	case o.existingPod != nil:
+		p.blockOn("Pod", o.existingPod, o.sandbox)
 	case o.unconfined() != nil:
 		p.block(o.unconfined())
 	case p.blocked == nil:
@@ -84,8 +84,11 @@ func recreatesFailedPods(sb *agentsv1.Sandbox) bool {
 
 // unusable says why no Pod can start from a snapshot, or is nil. The node waits for a capture that
 // is in progress, so that is no obstacle.
-func unusable(name string, snap *paddockv1.SandboxSnapshot) *cause {
-	switch {
+func unusable(o observed, name string) *cause {
+	switch snap := o.snapshot; {
+	case snap == nil && name == o.sandbox.Status.Memory.SavedIn():
+		return stalled(agentsv1.SandboxReasonSnapshotNotFound,
+			fmt.Sprintf(`Snapshot %q does not exist. To start afresh, run "paddock resume %s --discard"`, name, o.sandbox.Name))
 	case snap == nil:
 		return stalled(agentsv1.SandboxReasonSnapshotNotFound, fmt.Sprintf("Snapshot %q does not exist", name))
 	case snap.Failed():

@@ -15,13 +15,13 @@ import (
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
 )
 
-// TestPauseProtocol runs users, a node, garbage collection and a controller that crashes between
+// TestPauseProtocol runs users, who also replace the manifest at any time, a node, garbage collection and a controller that crashes between
 // writes and reads stale caches, in random order. It checks that a sandbox never starts afresh
 // unless someone asked for that or StateLost says so, that no snapshot runs twice, and that
 // everything comes to rest once the faults stop.
 func TestPauseProtocol(t *testing.T) {
 	restores := 0
-	for seed := range uint64(400) {
+	for seed := range uint64(1000) {
 		w := newWorld(t, seed)
 		for range 250 {
 			w.step()
@@ -29,7 +29,7 @@ func TestPauseProtocol(t *testing.T) {
 		w.checkRest()
 		restores += len(w.ran)
 	}
-	if restores < 400 {
+	if restores < 1000 {
 		t.Errorf("only %d restores happened, so the runs prove little", restores)
 	}
 }
@@ -87,6 +87,7 @@ func (w *world) setMode(mode agentsv1.SandboxOperatingMode) {
 	if w.sandbox.Spec.OperatingMode != mode {
 		w.sandbox.Spec.OperatingMode = mode
 		w.sandbox.Generation++
+		w.sandbox.ResourceVersion = w.fresh("")
 	}
 }
 
@@ -101,6 +102,13 @@ func (w *world) user() {
 		if w.oneIn(2) {
 			w.pod = nil
 		}
+	case w.fault(8):
+		w.replace()
+	case !running && w.pendingName() != "" && sb.Is(agentsv1.SandboxConditionSuspended) && w.oneIn(10):
+		w.note("discard")
+		w.excused = true
+		metav1.SetMetaDataAnnotation(&sb.ObjectMeta, paddockv1.DiscardSnapshotAnnotation, w.pendingName())
+		sb.ResourceVersion = w.fresh("")
 	case !running:
 		w.note("resume")
 		w.setMode(agentsv1.SandboxOperatingModeRunning)
@@ -114,6 +122,13 @@ func (w *world) user() {
 		paddockv1.SetPendingSnapshot(sb, w.fresh("snapshot"))
 		w.setMode(agentsv1.SandboxOperatingModeSuspended)
 	}
+}
+
+// replace does what "kubectl replace" does with the manifest that the Sandbox was made from.
+func (w *world) replace() {
+	w.note("replace")
+	w.sandbox.Annotations, w.sandbox.ResourceVersion = nil, w.fresh("")
+	w.setMode(agentsv1.SandboxOperatingModeRunning)
 }
 
 func (w *world) touchPod() { w.pod.ResourceVersion = w.fresh("") }
@@ -178,7 +193,7 @@ func (w *world) refreshSnapshots() {
 
 // reconcile makes the reconciler's writes in its order. Each is seen by the next read.
 func (w *world) reconcile() {
-	o := observed{now: epoch, sandbox: w.cache.sandbox, namesake: w.cache.pod, onPaddockNode: true}
+	o := observed{now: epoch, sandbox: w.cache.sandbox, existingPod: w.cache.pod, onPaddockNode: true}
 	if o.snapshot = w.cache.snapshots[o.pending()]; o.snapshot == nil && !o.livePodIs(o.sandbox.Status.PodUID) {
 		o.snapshot = w.snapshots[o.pending()].DeepCopy()
 	}
@@ -187,16 +202,19 @@ func (w *world) reconcile() {
 		return
 	}
 	status := report(o, p, nil, "")
-	if holdBack(o, status) > 0 && p.step == free {
+	if statusDelay(o, status) > 0 && p.step == free {
 		return
 	}
-	if p.loss != nil && o.sandbox.Generation != w.sandbox.Generation {
+	annotation := w.sandbox.Annotations[paddockv1.PendingSnapshotAnnotation]
+	if saved := status.Memory.SavedIn(); p.loss != nil && o.sandbox.ResourceVersion != w.sandbox.ResourceVersion ||
+		saved != "" && saved != o.sandbox.Status.Memory.SavedIn() && saved != annotation {
 		return // See statusPatch.
 	}
 	w.record(o, p, status)
-	if (p.step == release || p.step == abort) && w.pendingName() == o.pending() && !w.fault(10) {
+	if p.settles(o) && annotation == o.pending() && !w.fault(10) {
 		w.note("settled " + o.pending())
 		delete(w.sandbox.Annotations, paddockv1.PendingSnapshotAnnotation)
+		w.sandbox.ResourceVersion = w.fresh("")
 		if p.step == abort {
 			w.setMode(agentsv1.SandboxOperatingModeRunning)
 		}
@@ -213,6 +231,16 @@ func (w *world) apply(p plan) bool {
 		w.pod.DeletionTimestamp = &metav1.Time{Time: epoch}
 		w.touchPod()
 		w.refreshPod()
+	}
+	for _, c := range p.update {
+		if sb, ok := c.to.(*agentsv1.Sandbox); ok {
+			if sb.ResourceVersion != w.sandbox.ResourceVersion {
+				return false
+			}
+			w.note("controller writes annotations")
+			w.sandbox.Annotations, w.sandbox.ResourceVersion = sb.Annotations, w.fresh("")
+			w.refreshSandbox()
+		}
 	}
 	for _, obj := range p.create {
 		switch obj := obj.(type) {
@@ -243,7 +271,7 @@ func (w *world) apply(p plan) bool {
 func (w *world) record(o observed, p plan, status agentsv1.SandboxStatus) {
 	w.excused = w.excused || p.loss != nil
 	if meta.IsStatusConditionTrue(status.Conditions, "Ready") && status.PodUID != w.sandbox.Status.PodUID {
-		from := o.namesake.Annotations[paddockv1.SnapshotAnnotation]
+		from := o.existingPod.Annotations[paddockv1.SnapshotAnnotation]
 		w.note("ready from '" + from + "'")
 		if from != "" {
 			w.ran[from] = true
@@ -268,6 +296,9 @@ func (w *world) checkRest() {
 		w.collect()
 	}
 	sb := w.sandbox
+	if op := sb.Status.LastOperation; op != nil && op.Result == agentsv1.OperationInProgress {
+		w.failf("came to rest in the middle of %+v", op)
+	}
 	switch {
 	case sb.Is(agentsv1.SandboxConditionReady) && w.pendingName() == "":
 	case sb.Is(agentsv1.SandboxConditionSuspended) && w.pod == nil && !sb.Is(agentsv1.SandboxConditionStalled):

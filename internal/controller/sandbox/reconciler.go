@@ -44,24 +44,27 @@ func (r *reconciler) reconcile(ctx context.Context, key client.ObjectKey) (time.
 		return 0, err
 	}
 	if sb == nil {
-		return 0, r.sweep(ctx, key)
+		return 0, r.deleteOrphanedPod(ctx, key)
 	}
-	if terminating(sb) {
-		return 0, nil
+	if terminating(sb) { // A finalizer is keeping it.
+		if sb.Status.Phase == agentsv1.SandboxDeleting {
+			return 0, nil
+		}
+		return 0, r.client.Status().Patch(ctx, stub(sb), deletingPatch(sb))
 	}
 	o, err := r.observe(ctx, sb)
 	if err != nil {
 		return 0, err
 	}
-	if o.namesake != nil && tieOf(o.namesake, sb) == leftover {
-		if err := r.sweep(ctx, key); err != nil {
+	if o.existingPod != nil && ownershipOf(o.existingPod, sb) == leftover {
+		if err := r.deleteOrphanedPod(ctx, key); err != nil {
 			return 0, err
 		}
 	}
 	p := decide(o)
 	if o.expired() && len(p.remove) > 0 {
 		// A renewal that the cache has yet to see must win.
-		if fresh, err := kube.Find[agentsv1.Sandbox](ctx, r.live, key.Namespace, key.Name); fresh == nil || fresh.Generation != sb.Generation {
+		if fresh, err := kube.Find[agentsv1.Sandbox](ctx, r.live, key.Namespace, key.Name); fresh == nil || fresh.ResourceVersion != sb.ResourceVersion {
 			return 0, err
 		}
 	}
@@ -69,12 +72,12 @@ func (r *reconciler) reconcile(ctx context.Context, key client.ObjectKey) (time.
 	if outdated(applyErr) || slices.Contains(p.remove, client.Object(sb)) {
 		return 0, applyErr
 	}
-	fault := faultOf(applyErr)
+	fault := causeOf(applyErr)
 	if p.step == capture && fault != nil && fault.stall != "" {
 		p.step, p.pauseFailure = abort, &cause{reason: fault.stall, message: fault.message}
 	}
 	status := report(o, p, fault, r.clusterDomain)
-	if delay := holdBack(o, status); delay > 0 && p.step == free {
+	if delay := statusDelay(o, status); delay > 0 && p.step == free {
 		p.wakeIn(delay)
 		return p.wake, nil
 	}
@@ -113,21 +116,21 @@ func (r *reconciler) record(ctx context.Context, o observed, status agentsv1.San
 			return fmt.Errorf("writing status: %w", err)
 		}
 	}
-	if m.step == release || m.step == abort {
+	if m.settles(o) {
 		if err := r.client.Patch(ctx, stub(sb), settlePatch(sb, m.step)); err != nil {
 			return fmt.Errorf("clearing the pending snapshot: %w", err)
 		}
 	}
 	if m.step == turnBack {
-		if err := r.client.Patch(ctx, stub(sb), turnBackPatch(sb, o.home())); err != nil {
+		if err := r.client.Patch(ctx, stub(sb), turnBackPatch(sb, o.sourceNode())); err != nil {
 			return fmt.Errorf("turning back from a move: %w", err)
 		}
 	}
 	return nil
 }
 
-// sweep deletes the Pod of a deleted Sandbox. The garbage collector would too, at its own pace.
-func (r *reconciler) sweep(ctx context.Context, key client.ObjectKey) error {
+// deleteOrphanedPod deletes the Pod of a deleted Sandbox. The garbage collector would too, at its own pace.
+func (r *reconciler) deleteOrphanedPod(ctx context.Context, key client.ObjectKey) error {
 	pod, err := kube.Find[corev1.Pod](ctx, r.client, key.Namespace, key.Name)
 	if pod == nil || terminating(pod) {
 		return err

@@ -16,14 +16,14 @@ func (p *plan) planService(o observed) {
 	sb, service := o.sandbox, o.service
 	switch {
 	case !o.hasService():
-		if service != nil && tieOf(service, sb) == owned && !terminating(service) {
+		if service != nil && ownershipOf(service, sb) == owned && !terminating(service) {
 			p.remove = append(p.remove, service)
 		}
 	case service == nil:
 		service = &corev1.Service{Name: sb.Name, Spec: corev1.ServiceSpec{ClusterIP: corev1.ClusterIPNone}}
 		shapeService(service, sb)
 		p.create = append(p.create, service)
-	case tieOf(service, sb) > adoptable, service.Spec.ClusterIP != corev1.ClusterIPNone:
+	case ownershipOf(service, sb) > adoptable, service.Spec.ClusterIP != corev1.ClusterIPNone:
 		p.blockOn("Service", service, sb)
 	default:
 		synced := service.DeepCopy()
@@ -40,7 +40,7 @@ func (o observed) hasService() bool {
 	case wanted != nil:
 		return *wanted
 	}
-	return o.service != nil && tieOf(o.service, o.sandbox) == owned
+	return o.service != nil && ownershipOf(o.service, o.sandbox) == owned
 }
 
 func shapeService(service *corev1.Service, sb *agentsv1.Sandbox) {

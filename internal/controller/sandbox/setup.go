@@ -32,8 +32,8 @@ const (
 	// maxRetryDelay bounds how long a Sandbox overlooks that, say, its quota has been raised.
 	maxRetryDelay = 30 * time.Second
 
-	// strayIndex finds, by their Sandbox's UID, Pods that are not named after it.
-	strayIndex = "sandbox.stray"
+	// extraPodIndex finds, by their Sandbox's UID, Pods that are not named after it.
+	extraPodIndex = "sandbox.extraPod"
 	// nodeIndex finds Pods by their node.
 	nodeIndex = "sandbox.node"
 	// snapshotIndex finds Sandboxes by the snapshot that they start from.
@@ -43,7 +43,7 @@ const (
 // Setup adds the Sandbox controller to mgr, which must come from kube.NewManager.
 func Setup(mgr manager.Manager, clusterDomain string) error {
 	err := errors.Join(
-		kube.Index(mgr, &corev1.Pod{}, strayIndex, func(pod *corev1.Pod) string {
+		kube.Index(mgr, &corev1.Pod{}, extraPodIndex, func(pod *corev1.Pod) string {
 			if owner := metav1.GetControllerOfNoCopy(pod); isSandbox(owner) && owner.Name != pod.Name {
 				return string(owner.UID)
 			}
@@ -58,9 +58,9 @@ func Setup(mgr manager.Manager, clusterDomain string) error {
 	r := &reconciler{client: mgr.GetClient(), cache: mgr.GetCache(), live: mgr.GetAPIReader(), clusterDomain: clusterDomain}
 	return builder.ControllerManagedBy(mgr).
 		Named("sandbox").
-		Watches(&agentsv1.Sandbox{}, &yieldToClaims{}).
-		Watches(&corev1.Pod{}, handler.EnqueueRequestsFromMapFunc(ownerOrNamesake)).
-		Watches(&corev1.Service{}, handler.EnqueueRequestsFromMapFunc(ownerOrNamesake)).
+		Watches(&agentsv1.Sandbox{}, &relabelDelayer{}).
+		Watches(&corev1.Pod{}, handler.EnqueueRequestsFromMapFunc(ownerOrSameName)).
+		Watches(&corev1.Service{}, handler.EnqueueRequestsFromMapFunc(ownerOrSameName)).
 		Watches(&corev1.PersistentVolumeClaim{}, handler.EnqueueRequestForOwner(mgr.GetScheme(), mgr.GetRESTMapper(), &agentsv1.Sandbox{}, handler.OnlyControllerOwner())).
 		Watches(&paddockv1.SandboxSnapshot{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, snap client.Object) []reconcile.Request {
 			return kube.Requests(ctx, r.cache, &agentsv1.SandboxList{}, snap.GetNamespace(), snapshotIndex, snap.GetName())
@@ -73,8 +73,8 @@ func Setup(mgr manager.Manager, clusterDomain string) error {
 		Complete(r)
 }
 
-// ownerOrNamesake also wakes the Sandbox that could adopt an object, or is blocked by it.
-func ownerOrNamesake(_ context.Context, obj client.Object) []reconcile.Request {
+// ownerOrSameName also wakes the Sandbox that could adopt an object, or is blocked by it.
+func ownerOrSameName(_ context.Context, obj client.Object) []reconcile.Request {
 	key := client.ObjectKeyFromObject(obj)
 	if owner := metav1.GetControllerOfNoCopy(obj); isSandbox(owner) {
 		key.Name = owner.Name

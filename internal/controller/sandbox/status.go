@@ -1,13 +1,17 @@
 package sandbox
 
 import (
+	"cmp"
 	"slices"
+	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
+	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
 )
 
 const (
@@ -24,13 +28,20 @@ const (
 // report returns the status of a Sandbox whose plan has been carried out, or has met with fault.
 func report(o observed, p plan, fault *cause, clusterDomain string) agentsv1.SandboxStatus {
 	sb, pod := o.sandbox, o.pod()
-	status := agentsv1.SandboxStatus{Conditions: conditions(o, p, fault), PodUID: p.holder, Confinement: &o.verdict.Confinement}
+	status := agentsv1.SandboxStatus{
+		Conditions: conditions(o, p, fault), PodUID: p.holder, Confinement: &o.verdict.Confinement,
+		Memory: p.status(o), Expiry: o.expiry(), Origin: origin(o, p),
+		Drain: sb.Status.Drain, Eviction: sb.Status.Eviction,
+	}
+	next := &agentsv1.Sandbox{ObjectMeta: sb.ObjectMeta, Status: status}
+	status.Phase, status.Message = phase(o, next)
+	status.LastOperation = lastOperation(o, p, next)
 	if o.expired() {
 		return status
 	}
 	status.LabelSelector = selector(sb).String()
 	status.Recreations = p.recreations
-	if o.hasService() && (o.service != nil && tieOf(o.service, sb) == owned || o.service == nil && fault == nil) {
+	if o.hasService() && (o.service != nil && ownershipOf(o.service, sb) == owned || o.service == nil && fault == nil) {
 		status.Service = sb.Name
 		status.ServiceFQDN = sb.Name + "." + sb.Namespace + ".svc." + clusterDomain
 	}
@@ -43,12 +54,64 @@ func report(o observed, p plan, fault *cause, clusterDomain string) agentsv1.San
 	return status
 }
 
-// holdBack returns how long to put off writing next, or zero. Most Pods are Ready within
+// phase sums up the conditions of next, and says why where the word leaves that open.
+func phase(o observed, next *agentsv1.Sandbox) (_ agentsv1.SandboxPhase, message string) {
+	ready, stalled := next.Condition(agentsv1.SandboxConditionReady), next.TrueCondition(agentsv1.SandboxConditionStalled)
+	paused, stopped := o.suspended() && o.pending() != "", next.Is(agentsv1.SandboxConditionSuspended)
+	switch {
+	case o.expired():
+		return agentsv1.SandboxExpired, ""
+	case paused && stopped:
+		return agentsv1.SandboxPaused, ""
+	case paused:
+		return agentsv1.SandboxPausing, ""
+	case stopped:
+		return agentsv1.SandboxSuspended, ""
+	case o.suspended():
+		return agentsv1.SandboxSuspending, ""
+	case ready.Status == yes:
+		return agentsv1.SandboxRunning, ""
+	case ready.Reason == agentsv1.SandboxReasonPodSucceeded:
+		return agentsv1.SandboxCompleted, ""
+	case stalled != nil && stalled.Reason == corev1.PodReasonUnschedulable:
+		return agentsv1.SandboxUnschedulable, stalled.Message
+	case stalled != nil:
+		return agentsv1.SandboxFailed, stalled.Message
+	case ready.Reason == agentsv1.SandboxReasonPodFailed:
+		return agentsv1.SandboxFailed, ready.Message
+	case o.moving():
+		return agentsv1.SandboxMoving, ""
+	}
+	return agentsv1.SandboxStarting, ready.Message
+}
+
+// origin returns status.origin, which does not change once it is set.
+func origin(o observed, p plan) *agentsv1.Origin {
+	sb := o.sandbox
+	from := agentsv1.Origin{
+		Sandbox:  sb.Annotations[paddockv1.ForkedFromAnnotation],
+		Snapshot: cmp.Or(sb.Annotations[paddockv1.FromSnapshotAnnotation], sb.Spec.PodTemplate.ObjectMeta.Annotations[paddockv1.SnapshotAnnotation]),
+		Template: sb.Annotations[agentsv1.SandboxTemplateRefAnnotation],
+	}
+	if snap := o.snapshot; snap != nil && snap.Spec.Purpose != paddockv1.PurposePause && p.step != abort {
+		from.Snapshot = snap.Name
+	}
+	if sb.Status.Origin != nil || from == (agentsv1.Origin{}) {
+		return sb.Status.Origin
+	}
+	return &from
+}
+
+func clip(message string) string {
+	return strings.ToValidUTF8(message[:min(len(message), maxMessage)], "")
+}
+
+// statusDelay returns how long to put off writing next, or zero. Most Pods are Ready within
 // milliseconds, and a status that says only "starting" would delay the one that says so.
-func holdBack(o observed, next agentsv1.SandboxStatus) time.Duration {
+func statusDelay(o observed, next agentsv1.SandboxStatus) time.Duration {
 	was := o.sandbox.Status
 	ready := meta.FindStatusCondition(next.Conditions, agentsv1.SandboxConditionReady.String())
-	misleads := slices.ContainsFunc(was.Conditions, func(c metav1.Condition) bool {
+	misleads := was.Phase == agentsv1.SandboxExpired || slices.ContainsFunc(was.Conditions, func(c metav1.Condition) bool {
 		t := agentsv1.ConditionType(c.Type)
 		return c.Status == metav1.ConditionTrue &&
 			(t == agentsv1.SandboxConditionReady || t == agentsv1.SandboxConditionStalled || t == agentsv1.SandboxConditionFinished)

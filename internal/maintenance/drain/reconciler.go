@@ -14,9 +14,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	paddock "paddock.dev/paddock/client"
 	"paddock.dev/paddock/internal/kube"
 	"paddock.dev/paddock/internal/placement"
-	"paddock.dev/paddock/internal/sandbox/lease"
 )
 
 const (
@@ -61,7 +61,7 @@ func (r *reconciler) apply(ctx context.Context, v view, p plan) (err error) {
 		err = errors.Join(err, patch(ctx, r.client, c.from, c.to))
 	}
 	for _, sb := range p.wake {
-		err = errors.Join(err, lease.Wake(ctx, r.client, sb))
+		err = errors.Join(err, paddock.Wake(ctx, r.client, sb))
 	}
 	for _, sb := range p.discard { // A claim that has just taken it makes this fail.
 		err = errors.Join(err, kube.IgnoreOutdated(kube.DeleteUnchanged(ctx, r.client, sb)))

@@ -12,7 +12,6 @@ import (
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
 	"paddock.dev/paddock/internal/kube"
-	"paddock.dev/paddock/internal/sandbox/lease"
 	"paddock.dev/paddock/internal/server/e2b/api"
 	"paddock.dev/paddock/internal/server/e2b/build"
 	"paddock.dev/paddock/internal/server/e2b/traffic"
@@ -138,7 +137,7 @@ func (s *Server) connect(w http.ResponseWriter, r *http.Request, sb *agentsv1.Sa
 }
 
 func (s *Server) wake(ctx context.Context, sb *agentsv1.Sandbox, timeout time.Duration, diskOnly bool) (err error) {
-	diskOnly = diskOnly || lease.PausedByExpiry(sb) && sb.Annotations[diskOnlyAnnotation] == "true"
+	diskOnly = diskOnly || sb.Status.LastOperation != nil && sb.Status.LastOperation.AtExpiry && sb.Annotations[diskOnlyAnnotation] == "true"
 	// A sandbox that was made with no end keeps none.
 	mortal := sb.Spec.ShutdownTime != nil || paddockv1.Lease(sb) > 0
 	if sb.Spec.ShutdownTime != nil {

@@ -12,7 +12,6 @@ import (
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
 	"paddock.dev/paddock/internal/controller/template"
-	"paddock.dev/paddock/internal/sandbox/state"
 	"paddock.dev/paddock/internal/server/e2b/access"
 	"paddock.dev/paddock/internal/server/e2b/api"
 	"paddock.dev/paddock/internal/server/e2b/egress"
@@ -105,8 +104,8 @@ func endOf(sb *agentsv1.Sandbox) time.Time {
 	switch lease := paddockv1.Lease(sb); {
 	case lease > 0 && paused(sb):
 		return never
-	case sb.Spec.ShutdownTime != nil:
-		return sb.Spec.ShutdownTime.UTC()
+	case paddockv1.ExpiresAt(sb) != nil:
+		return paddockv1.ExpiresAt(sb).UTC()
 	case lease > 0: // It has just resumed, and is about to be given its end.
 		return time.Now().Add(lease).UTC()
 	}
@@ -118,7 +117,7 @@ func metadataOf(sb *agentsv1.Sandbox) map[string]string {
 	_ = json.Unmarshal([]byte(sb.Annotations[metadataAnnotation]), &stored) // Without it there is none.
 	metadata := map[string]string{}
 	maps.Copy(metadata, stored)
-	if loss := state.LossOf(sb); loss != nil {
+	if loss := sb.Loss(); loss != nil {
 		metadata[lossKey] = loss.String()
 	}
 	return metadata

@@ -40,7 +40,7 @@ func firstEnd(sb *agentsv1.Sandbox, now time.Time) *metav1.Time {
 // renewal returns the shutdownTime that leaves sb its whole lease after a use that ends by then. It
 // is nil if the present one does, or if sb has a fixed end or none.
 func renewal(sb *agentsv1.Sandbox, useEnds time.Time) *metav1.Time {
-	lease, end := paddockv1.Lease(sb), sb.Spec.ShutdownTime
+	lease, end := paddockv1.Lease(sb), paddockv1.ExpiresAt(sb)
 	if lease == 0 || end == nil || !end.Time.Before(useEnds.Add(lease)) {
 		return nil
 	}

@@ -11,7 +11,6 @@ import (
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
-	"paddock.dev/paddock/internal/sandbox/state"
 	"paddock.dev/paddock/internal/server/e2b"
 )
 
@@ -32,10 +31,10 @@ type page[T any] struct {
 
 type snapshotView struct {
 	snapshotRef
-	State     state.State `json:"state" jsonschema:"Sandboxes can start from one that is Ready"`
-	Reason    string      `json:"reason,omitempty" jsonschema:"Why it failed"`
-	Source    string      `json:"source" jsonschema:"The sandbox that it was taken of"`
-	CreatedAt string      `json:"created_at"`
+	State     paddockv1.SnapshotPhase `json:"state" jsonschema:"Sandboxes can start from one that is Ready"`
+	Reason    string                  `json:"reason,omitempty" jsonschema:"Why it failed"`
+	Source    string                  `json:"source" jsonschema:"The sandbox that it was taken of"`
+	CreatedAt string                  `json:"created_at"`
 }
 
 func (t tools) list(ctx context.Context, namespace string, in listInput) (page[sandboxView], error) {
@@ -51,7 +50,7 @@ func (t tools) listSnapshots(ctx context.Context, namespace string, in listInput
 	return readPage(ctx, t.kube, namespace, "", in, func(list *paddockv1.SandboxSnapshotList) (views []snapshotView) {
 		for _, snap := range list.Items {
 			if offered(&snap) {
-				s, reason := state.OfSnapshot(&snap)
+				s, reason := snap.Phase()
 				views = append(views, snapshotView{snapshotRef{snap.Name}, s, reason, snap.Spec.SandboxName, snap.CreationTimestamp.UTC().Format(time.RFC3339)})
 			}
 		}

@@ -13,7 +13,6 @@ import (
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
 	agentclient "paddock.dev/paddock/internal/agent/client"
-	"paddock.dev/paddock/internal/sandbox/state"
 )
 
 const (
@@ -117,12 +116,12 @@ func (t tools) running(ctx context.Context, namespace, name string, takes time.D
 	}
 	wait, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
-	switch s, reason := state.Of(sb); s {
-	case state.Running:
+	switch s, reason := sb.Phase(), sb.Status.Message; s {
+	case agentsv1.SandboxRunning:
 		return sb, nil
-	case state.Starting, state.Moving:
+	case agentsv1.SandboxStarting, agentsv1.SandboxMoving:
 		return t.verbs.WaitReady(wait, client.ObjectKeyFromObject(sb), nil)
-	case state.Paused, state.Pausing, state.Suspended, state.Suspending:
+	case agentsv1.SandboxPaused, agentsv1.SandboxPausing, agentsv1.SandboxSuspended, agentsv1.SandboxSuspending:
 		if !paddockv1.WakesOnTraffic(sb) {
 			return nil, fmt.Errorf("sandbox %q is %s: call resume first", name, s)
 		}

@@ -12,7 +12,6 @@ import (
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
 	"paddock.dev/paddock/internal/kube"
-	"paddock.dev/paddock/internal/sandbox/state"
 	"paddock.dev/paddock/internal/server/e2b"
 )
 
@@ -23,20 +22,20 @@ type sandboxInput struct {
 }
 
 type sandboxView struct {
-	Sandbox       string      `json:"sandbox" jsonschema:"Its name, which the other tools take"`
-	State         state.State `json:"state" jsonschema:"Commands can run in one that is Running. One that is Paused needs resume"`
-	Reason        string      `json:"reason,omitempty" jsonschema:"Why it is in that state"`
-	ForkedFrom    string      `json:"forked_from,omitempty"`
-	ExpiresAt     string      `json:"expires_at,omitempty" jsonschema:"When it expires unless it is used before then"`
-	PolicyMissing string      `json:"network_policy_missing,omitempty" jsonschema:"Why its network is closed until an administrator writes a policy"`
+	Sandbox       string                `json:"sandbox" jsonschema:"Its name, which the other tools take"`
+	State         agentsv1.SandboxPhase `json:"state" jsonschema:"Commands can run in one that is Running. One that is Paused needs resume"`
+	Reason        string                `json:"reason,omitempty" jsonschema:"Why it is in that state"`
+	ForkedFrom    string                `json:"forked_from,omitempty"`
+	ExpiresAt     string                `json:"expires_at,omitempty" jsonschema:"When it expires unless it is used before then"`
+	PolicyMissing string                `json:"network_policy_missing,omitempty" jsonschema:"Why its network is closed until an administrator writes a policy"`
 	lossNotice
 }
 
 func viewOf(sb *agentsv1.Sandbox) sandboxView {
 	view := sandboxView{Sandbox: sb.Name, ForkedFrom: sb.Annotations[paddockv1.ForkedFromAnnotation], lossNotice: noticeOf(sb)}
-	view.State, view.Reason = state.Of(sb)
-	view.PolicyMissing = state.MissingPolicy(sb)
-	if end := sb.Spec.ShutdownTime; end != nil {
+	view.State, view.Reason = sb.Phase(), sb.Status.Message
+	view.PolicyMissing = sb.MissingPolicy()
+	if end := paddockv1.ExpiresAt(sb); end != nil {
 		view.ExpiresAt = end.UTC().Format(time.RFC3339)
 	}
 	return view

@@ -20,9 +20,9 @@ import (
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
+	paddock "paddock.dev/paddock/client"
 	"paddock.dev/paddock/internal/kube"
 	"paddock.dev/paddock/internal/nodeapi"
-	"paddock.dev/paddock/internal/sandbox/lease"
 )
 
 const (
@@ -124,7 +124,7 @@ func attempt[T any](ctx context.Context, c *Client, ref Ref, try func(*corev1.Po
 			err = seen.explain(err)
 		}
 		if errors.Is(err, ErrPaused) && paddockv1.WakesOnTraffic(seen.sandbox) {
-			err = cmp.Or(lease.Wake(ctx, c.writer, seen.sandbox), errEarly)
+			err = cmp.Or(paddock.Wake(ctx, c.writer, seen.sandbox), errEarly)
 		}
 		if !errors.Is(err, errEarly) {
 			break

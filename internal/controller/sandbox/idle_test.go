@@ -1,4 +1,4 @@
-package idle
+package sandbox
 
 import (
 	"testing"
@@ -10,7 +10,7 @@ import (
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
 )
 
-func TestDecide(t *testing.T) {
+func TestDecideIdle(t *testing.T) {
 	now := time.Unix(1e9, 0)
 	since := func(kind agentsv1.ConditionType, ago time.Duration) metav1.Condition {
 		return metav1.Condition{Type: kind.String(), Status: metav1.ConditionTrue, LastTransitionTime: metav1.NewTime(now.Add(-ago))}
@@ -38,7 +38,7 @@ func TestDecide(t *testing.T) {
 		sb := &agentsv1.Sandbox{Name: "s", Annotations: map[string]string{paddockv1.PauseWhenIdleAnnotation: "1m"}}
 		sb.Status.PodUID, sb.Status.Conditions = "pod", []metav1.Condition{since(agentsv1.SandboxConditionReady, time.Hour)}
 		c.change(sb)
-		if paused, wake := decide(sb, now); (paused != nil) != c.pause || wake != c.wake {
+		if paused, wake := decideIdle(sb, now); (paused != nil) != c.pause || wake != c.wake {
 			t.Errorf("%s: got pause %t and wake %s, want %t and %s", name, paused != nil, wake, c.pause, c.wake)
 		}
 	}

@@ -20,14 +20,14 @@ const (
 	maxRelabelDelay = 500 * time.Millisecond
 )
 
-// yieldToClaims wakes a Sandbox at once, unless all that has happened is that it has left its pool. Then its
+// relabelDelayer wakes a Sandbox at once, unless all that has happened is that it has left its pool. Then its
 // Pod needs only new labels, which nobody waits for, and those writes are spaced out behind the claims' own.
-type yieldToClaims struct {
+type relabelDelayer struct {
 	handler.EnqueueRequestForObject
 	last time.Time // An informer calls its handler from one goroutine.
 }
 
-func (y *yieldToClaims) Update(ctx context.Context, e event.UpdateEvent, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) {
+func (y *relabelDelayer) Update(ctx context.Context, e event.UpdateEvent, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) {
 	if !onlyLeftPool(e.ObjectOld, e.ObjectNew) {
 		y.EnqueueRequestForObject.Update(ctx, e, queue)
 		return

@@ -1,5 +1,4 @@
-// Package idle pauses the Sandboxes that ask for it, once nobody has used them for a while.
-package idle
+package sandbox
 
 import (
 	"context"
@@ -20,30 +19,31 @@ import (
 )
 
 const (
-	workers = 8
-	// askTimeout keeps a node that is down from holding up the sandboxes of the others.
-	askTimeout = 5 * time.Second
+	idleWorkers = 8
+	// idleTimeout keeps a node that is down from holding up the sandboxes of the others.
+	idleTimeout = 5 * time.Second
 )
 
-// Setup adds the controller to mgr.
-func Setup(mgr manager.Manager, nodes *nodeapi.Dialer) error {
+// SetupIdle adds the controller that pauses Sandboxes which ask for it, once nobody has used them for
+// a while. It has workers of its own, since it waits for nodes.
+func SetupIdle(mgr manager.Manager, nodes *nodeapi.Dialer) error {
 	c := mgr.GetClient()
 	return builder.ControllerManagedBy(mgr).
 		Named("idle").
 		For(&agentsv1.Sandbox{}, builder.WithPredicates(predicate.NewPredicateFuncs(func(obj client.Object) bool {
 			return paddockv1.IdleLimit(obj.(*agentsv1.Sandbox)) > 0
 		}))).
-		WithOptions(controller.Options{MaxConcurrentReconciles: workers, ReconciliationTimeout: askTimeout}).
-		Complete(reconcile.AsReconciler(c, reconciler{c, nodes}))
+		WithOptions(controller.Options{MaxConcurrentReconciles: idleWorkers, ReconciliationTimeout: idleTimeout}).
+		Complete(reconcile.AsReconciler(c, idleReconciler{c, nodes}))
 }
 
-type reconciler struct {
+type idleReconciler struct {
 	client client.Client
 	nodes  *nodeapi.Dialer
 }
 
-func (r reconciler) Reconcile(ctx context.Context, sb *agentsv1.Sandbox) (reconcile.Result, error) {
-	paused, wake := decide(sb, time.Now())
+func (r idleReconciler) Reconcile(ctx context.Context, sb *agentsv1.Sandbox) (reconcile.Result, error) {
+	paused, wake := decideIdle(sb, time.Now())
 	if paused == nil {
 		return reconcile.Result{RequeueAfter: wake}, nil
 	}
@@ -57,9 +57,9 @@ func (r reconciler) Reconcile(ctx context.Context, sb *agentsv1.Sandbox) (reconc
 	return reconcile.Result{}, kube.IgnoreOutdated(r.client.Patch(ctx, paused, client.MergeFromWithOptions(sb, client.MergeFromWithOptimisticLock{})))
 }
 
-// decide returns what sb should become if its node has seen no use either, or else when to look
+// decideIdle returns what sb should become if its node has seen no use either, or else when to look
 // again. Zero means at its next change.
-func decide(sb *agentsv1.Sandbox, now time.Time) (paused *agentsv1.Sandbox, wake time.Duration) {
+func decideIdle(sb *agentsv1.Sandbox, now time.Time) (paused *agentsv1.Sandbox, wake time.Duration) {
 	limit := paddockv1.IdleLimit(sb)
 	if limit == 0 || sb.DeletionTimestamp != nil || !sb.Is(agentsv1.SandboxConditionReady) || paddockv1.MovingTo(sb) != "" {
 		return nil, 0

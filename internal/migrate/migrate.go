@@ -1,0 +1,74 @@
+// Package migrate rewrites the objects that an earlier release has stored. Each kind has a file with a
+// pure function from its old form to its new one. Every step is safe to repeat, and to interrupt.
+package migrate
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/util/retry"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+// Run migrates every object. It must end before the controllers start, since they read only the new
+// forms. c must not read from a cache.
+func Run(ctx context.Context, c client.Client) error {
+	return errors.Join(
+		retire(ctx, c, sandboxAnnotations, migrateSandbox),
+	)
+}
+
+// retire calls change on each object of its kind that has any of the annotations, and then removes those.
+// Status is written first, so the annotations go only once what they said is stored.
+func retire[T any, P interface {
+	*T
+	client.Object
+}](ctx context.Context, c client.Client, annotations []string, change func(P)) error {
+	gvk, err := c.GroupVersionKindFor(P(new(T)))
+	if err != nil {
+		return err
+	}
+	var all metav1.PartialObjectMetadataList // At most starts there is nothing to do, and this finds out cheaply.
+	all.SetGroupVersionKind(gvk.GroupVersion().WithKind(gvk.Kind + "List"))
+	if err := c.List(ctx, &all); err != nil {
+		return fmt.Errorf("listing %s objects to migrate: %w", gvk.Kind, err)
+	}
+	for _, item := range all.Items {
+		if !slices.ContainsFunc(annotations, func(key string) bool { return metav1.HasAnnotation(item.ObjectMeta, key) }) {
+			continue
+		}
+		err := retry.RetryOnConflict(retry.DefaultBackoff, func() error {
+			old := P(new(T))
+			if err := c.Get(ctx, client.ObjectKeyFromObject(&item), old); err != nil {
+				return err
+			}
+			next := old.DeepCopyObject().(P)
+			change(next)
+			if !equality.Semantic.DeepEqual(old, next) {
+				// The API server takes only the status from this patch, and all but the status from the next.
+				reply := next.DeepCopyObject().(P)
+				if err := c.Status().Patch(ctx, reply, lockedPatch(old)); client.IgnoreNotFound(err) != nil {
+					return err // NotFound is the answer for a kind that has no status.
+				}
+				old.SetResourceVersion(reply.GetResourceVersion())
+				next.SetResourceVersion(reply.GetResourceVersion())
+			}
+			for _, key := range annotations {
+				delete(next.GetAnnotations(), key)
+			}
+			return c.Patch(ctx, next, lockedPatch(old))
+		})
+		if client.IgnoreNotFound(err) != nil {
+			return fmt.Errorf("migrating %s %s/%s: %w", gvk.Kind, item.Namespace, item.Name, err)
+		}
+	}
+	return nil
+}
+
+func lockedPatch(from client.Object) client.Patch {
+	return client.MergeFromWithOptions(from, client.MergeFromWithOptimisticLock{})
+}

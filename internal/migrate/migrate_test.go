@@ -1,0 +1,40 @@
+package migrate
+
+import (
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
+	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
+	"paddock.dev/paddock/internal/testenv"
+)
+
+func TestMain(m *testing.M) { testenv.Main(m) }
+
+func TestAPauseAtExpiryMovesToStatus(t *testing.T) {
+	env := testenv.New(t)
+	for name, tc := range map[string]struct {
+		pending string
+		want    *agentsv1.Operation
+	}{
+		"paused-at-expiry": {"first", &agentsv1.Operation{Type: agentsv1.OperationPause, Snapshot: "first", AtExpiry: true, Result: agentsv1.OperationInProgress}},
+		"paused-since":     {"second", nil},
+	} {
+		sb := &agentsv1.Sandbox{ObjectMeta: env.Meta(name)}
+		sb.Annotations = map[string]string{expiryPauseAnnotation: "first", paddockv1.PendingSnapshotAnnotation: tc.pending}
+		sb.Spec.OperatingMode = agentsv1.SandboxOperatingModeSuspended
+		sb.Spec.PodTemplate.Spec.Containers = []corev1.Container{{Name: "c", Image: "i"}}
+		testenv.Must(t, env.Client.Create(t.Context(), sb))
+		for range 2 {
+			testenv.Must(t, Run(t.Context(), env.Client))
+			var got agentsv1.Sandbox
+			testenv.Must(t, env.Client.Get(t.Context(), client.ObjectKeyFromObject(sb), &got))
+			if diff := cmp.Diff(tc.want, got.Status.LastOperation) + cmp.Diff(map[string]string{paddockv1.PendingSnapshotAnnotation: tc.pending}, got.Annotations); diff != "" {
+				t.Errorf("%s: (-want +got):\n%s", name, diff)
+			}
+		}
+	}
+}
