@@ -93,6 +93,17 @@ func TestMemoryHogGoesBeforeTheSandboxsOwnCommand(t *testing.T) {
 	u.counts("box", identity, 2)
 }
 
+func TestMemoryHogLeavesTheSegmentOfAnEarlierProcessWithItsPID(t *testing.T) {
+	u := newCLIUser(t)
+	u.must("create", "box", "--memory", "64Mi")
+	// Each is the second process of a new PID namespace.
+	u.must("exec", "box", "--", "unshare", "-Urpf", "sh", "-c", "ipcmk -M 1M; exit")
+	if got := u.run("", "exec", "box", "--", "unshare", "-Urpf", "sh", "-c", "tail /dev/zero; exit"); got.Code != 137 {
+		t.Fatalf("the hog: %v", got)
+	}
+	u.must("exec", "box", "--", "ipcrm", "-m", "1")
+}
+
 // mountTmpfs stands in for mount(8), which the base image lacks.
 const mountTmpfs = `python3 -c "import ctypes; assert ctypes.CDLL(None).mount(b\"none\", b\"/mnt\", b\"tmpfs\", 0, None) == 0"`
 

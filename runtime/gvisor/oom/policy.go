@@ -43,6 +43,8 @@ type Process struct {
 	Essential bool
 	// Usage has its share of what it holds with others.
 	Usage
+	// Inexact is true if Pages is all that it has mapped, of which it may have touched little.
+	Inexact bool
 	// Adjustment is its oom_score_adj, in thousandths of the limit.
 	Adjustment int32
 	// Dying is true if it will give its memory back with no further help.
@@ -52,6 +54,21 @@ type Process struct {
 }
 
 func (p Process) bytes() int64 { return p.Pages + p.Heap + p.PageTables }
+
+// BoundInexact charges a process that could not be measured with no more than those of the
+// sandbox's pages that the others do not account for.
+func BoundInexact(processes []Process, pages int64) {
+	for _, p := range processes {
+		if !p.Inexact {
+			pages -= p.Pages
+		}
+	}
+	for i, p := range processes {
+		if p.Inexact {
+			processes[i].Pages = min(p.Pages, max(pages, 0))
+		}
+	}
+}
 
 // largest returns the process that Linux would kill, with two exceptions. New processes of one
 // command are weighed together, or "make -j" would cost a bystander its life before any of its own.

@@ -83,3 +83,13 @@ func TestGCPercent(t *testing.T) {
 		}
 	}
 }
+
+func TestASparseHeapThatCannotBeMeasuredIsNotTheLargest(t *testing.T) {
+	for hogBytes, want := range map[int64]int{200 * mib: 2, 20 * mib: 1} {
+		processes := []Process{{Command: 1, Usage: Usage{Pages: 4096 * mib}, Inexact: true}, {Command: 2, Usage: Usage{Pages: hogBytes}}}
+		BoundInexact(processes, 260*mib)
+		if victim, _ := largest(processes, 256*mib); victim.Command != want {
+			t.Errorf("beside a process of %d MiB: the victim is %d, want %d", hogBytes/mib, victim.Command, want)
+		}
+	}
+}

@@ -62,14 +62,14 @@ func (k *Kernel) measureProcesses() (processes []oom.Process) {
 			continue
 		}
 		t := slices.MinFunc(tasks, func(a, b *Task) int { return cmp.Compare(a.StartTime().Nanoseconds(), b.StartTime().Nanoseconds()) })
-		usage, shared := m.usage(t)
+		usage, exact, shared := m.usage(t)
 		usage.Heap += int64(len(tasks)) * threadBytes
 		for object := range shared {
 			m.holders[object]++
 		}
 		held, processes = append(held, shared), append(processes, oom.Process{
 			Command: int(k.tasks.Root.IDOfSession(t.command().Session())), Age: k.RealtimeClock().Now().Sub(t.StartTime()),
-			Essential: t.isEssential(), Usage: usage, Adjustment: t.OOMScoreAdj(), Dying: t.dying(),
+			Essential: t.isEssential(), Usage: usage, Inexact: !exact, Adjustment: t.OOMScoreAdj(), Dying: t.dying(),
 			Kill: func(reason string) {
 				t.logKill(reason)
 				m.removeSegments(t, shared)
@@ -84,6 +84,7 @@ func (k *Kernel) measureProcesses() (processes []oom.Process) {
 			processes[i].Pages += size / m.holders[object]
 		}
 	}
+	oom.BoundInexact(processes, guardedKernel{k}.Usage().Pages)
 	return processes
 }
 
@@ -94,7 +95,7 @@ func (t *Task) isEssential() bool {
 }
 
 // usage returns what is the task's process's own, and the size of each object that it may share.
-func (m *measurement) usage(t *Task) (usage oom.Usage, shared map[memmap.Mappable]int64) {
+func (m *measurement) usage(t *Task) (usage oom.Usage, exact bool, shared map[memmap.Mappable]int64) {
 	shared = map[memmap.Mappable]int64{}
 	count := func(object memmap.Mappable) {
 		switch typed := object.(type) {
@@ -109,7 +110,8 @@ func (m *measurement) usage(t *Task) (usage oom.Usage, shared map[memmap.Mappabl
 		}
 	}
 	if space := t.addressSpace(); space != nil {
-		usage.Pages, usage.PageTables = space.PrivateBytes(m.residency), space.PageTableBytes()
+		usage.Pages, exact = space.PrivateBytes(m.residency)
+		usage.PageTables = space.PageTableBytes()
 		space.ForEachMappable(func(object memmap.Mappable) {
 			usage.Heap += mappingBytes
 			count(object)
@@ -123,7 +125,7 @@ func (m *measurement) usage(t *Task) (usage oom.Usage, shared map[memmap.Mappabl
 		count(tmpfs.MappableOf(file))
 	})
 	m.forEachCreatedSegment(t, func(segment *shm.Shm) { count(segment) })
-	return usage, shared
+	return usage, exact, shared
 }
 
 func hasBuffer(file *vfs.FileDescription) bool {
@@ -162,7 +164,9 @@ func (m *measurement) forEachCreatedSegment(t *Task, f func(*shm.Shm)) {
 	}
 	for _, id := range m.segments[registry][int32(t.tg.ID())] {
 		if segment := registry.FindByID(id); segment != nil {
-			f(segment)
+			if !segment.ChangeTime().Before(t.tg.Leader().StartTime()) { // Or an earlier process had this PID.
+				f(segment)
+			}
 			segment.DecRef(m.ctx)
 		}
 	}

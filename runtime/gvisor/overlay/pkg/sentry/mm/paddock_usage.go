@@ -2,21 +2,26 @@ package mm
 
 import (
 	"sync/atomic"
+	"time"
 
 	"gvisor.dev/gvisor/pkg/sentry/memmap"
 	"gvisor.dev/gvisor/pkg/sentry/pgalloc"
 )
 
-// These wait for no lock, because a task that is stalled for memory may hold it.
+// maxLockWait covers a page fault. Nothing here waits longer for a lock, because a task that is
+// stalled for memory may hold it.
+const maxLockWait = 10 * time.Millisecond
 
 // PageTableBytes estimates the host's page tables for this address space, at 8 bytes for each 4 KiB.
 func (mm *MemoryManager) PageTableBytes() int64 { return int64(atomic.LoadUint64(&mm.curRSS) / 512) }
 
-// PrivateBytes returns its share of the committed memory that is in no file. While the address
-// space is being changed, it returns all that is mapped.
-func (mm *MemoryManager) PrivateBytes(residency *pgalloc.Residency) (committed int64) {
-	if !mm.activeMu.mu.TryRLock() {
-		return int64(atomic.LoadUint64(&mm.curRSS))
+// PrivateBytes returns its share of the committed memory that is in no file. If the address space
+// stays locked, it returns all that is mapped, and false.
+func (mm *MemoryManager) PrivateBytes(residency *pgalloc.Residency) (committed int64, exact bool) {
+	for began := time.Now(); !mm.activeMu.mu.TryRLock(); time.Sleep(maxLockWait / 10) {
+		if time.Since(began) > maxLockWait {
+			return int64(atomic.LoadUint64(&mm.curRSS)), false
+		}
 	}
 	defer mm.activeMu.mu.RUnlock()
 	for pseg := mm.pmas.FirstSegment(); pseg.Ok(); pseg = pseg.NextSegment() {
@@ -24,7 +29,7 @@ func (mm *MemoryManager) PrivateBytes(residency *pgalloc.Residency) (committed i
 			committed += residency.Share(pseg.fileRange())
 		}
 	}
-	return committed
+	return committed, true
 }
 
 // ForEachMappable calls f with what each mapping maps, unless the mappings are being changed.

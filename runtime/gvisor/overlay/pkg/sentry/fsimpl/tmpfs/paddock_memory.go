@@ -57,10 +57,7 @@ func (fs *filesystem) allocateChunkSize(usual uint64) uint64 {
 }
 
 func (fs *filesystem) allocateInterrupted(ctx context.Context) bool {
-	if fs == anonymous.Load() {
-		return !oom.Current().Proceed(ctx)
-	}
-	return ctx.Interrupted()
+	return !fs.proceed(ctx) || fs != anonymous.Load() && ctx.Interrupted()
 }
 
 // MappableOf returns the file that fd has open if that is a regular file of a tmpfs, or else nil.

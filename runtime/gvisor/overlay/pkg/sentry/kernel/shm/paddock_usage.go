@@ -2,6 +2,7 @@ package shm
 
 import (
 	"gvisor.dev/gvisor/pkg/sentry/kernel/ipc"
+	"gvisor.dev/gvisor/pkg/sentry/ktime"
 	"gvisor.dev/gvisor/pkg/sentry/pgalloc"
 )
 
@@ -19,3 +20,10 @@ func (r *Registry) IDsByCreator() map[int32][]ipc.ID {
 
 // CommittedBytes returns how much of the segment has been touched.
 func (s *Shm) CommittedBytes(residency *pgalloc.Residency) int64 { return residency.Bytes(s.fr) }
+
+// ChangeTime is when the segment was made, or last given another owner or mode.
+func (s *Shm) ChangeTime() ktime.Time {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.changeTime
+}
