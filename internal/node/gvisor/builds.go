@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"sync"
 
 	"golang.org/x/sys/unix"
 
@@ -33,7 +34,8 @@ const (
 // Builds keeps a copy of each build of gVisor and the agent, named by its contents. Only the build
 // that took a snapshot can restore it, so an upgrade adds a build and replaces none.
 type Builds struct {
-	dir string
+	dir     string
+	formats sync.Map // of the builds that have a file named format
 
 	// Current is the build that new sandboxes run on.
 	Current string
@@ -66,9 +68,13 @@ func (b *Builds) Has(id string) bool {
 
 // Format returns a build's format, which is in a file of that name unless it is the first.
 func (b *Builds) Format(id string) Format {
+	if known, ok := b.formats.Load(id); ok {
+		return known.(Format)
+	}
 	format := formatStock
 	if text, err := os.ReadFile(filepath.Join(b.path(id), "format")); err == nil {
-		_, _ = fmt.Sscan(string(text), &format) // The build's digest vouches for it.
+		_, _ = fmt.Sscan(string(text), &format) // The build's digest covers it.
+		b.formats.Store(id, format)
 	}
 	return format
 }

@@ -58,11 +58,11 @@ func cgroupDirs(cgroup string) []string {
 func cgroupOf(id string) (cgroups.Manager, error) {
 	config := &cgroups.Cgroup{Resources: &cgroups.Resources{}}
 	if cgroups.IsCgroup2UnifiedMode() {
-		return cgroupv2.NewManager(config, filepath.Join(cgroupRoot, cgroupPath(id)))
+		return cgroupv2.NewManager(config, controllerDir("", cgroupPath(id)))
 	}
 	dirs := map[string]string{}
 	for _, controller := range []string{"cpuacct", "memory", "devices"} { // The library lists processes by the last.
-		dirs[controller] = filepath.Join(cgroupRoot, controller, cgroupPath(id))
+		dirs[controller] = controllerDir(controller, cgroupPath(id))
 	}
 	return cgroupv1.NewManager(config, dirs)
 }
@@ -110,11 +110,11 @@ func vacate(dir string) error {
 // forbidSwap makes the memory limit hold on a host with swap. runsc would insist on the kernel's swap
 // accounting, which many hosts leave off; here a missing file just means that.
 func forbidSwap(id string) {
+	file := "memory.swappiness"
 	if cgroups.IsCgroup2UnifiedMode() {
-		_ = cgroups.WriteFile(filepath.Join(cgroupRoot, cgroupPath(id)), "memory.swap.max", "0")
-	} else {
-		_ = cgroups.WriteFile(filepath.Join(cgroupRoot, "memory", cgroupPath(id)), "memory.swappiness", "0")
+		file = "memory.swap.max"
 	}
+	_ = cgroups.WriteFile(controllerDir("memory", cgroupPath(id)), file, "0")
 }
 
 // Usage is what a sandbox takes from the host.

@@ -59,7 +59,7 @@ func (l Limits) cgroupBytes(format Format, inUse int64) int64 {
 	return limit
 }
 
-// Limit holds a sandbox to its limits, after a start, a restore or LiftLimits.
+// Limit holds a sandbox to its limits, after a restore or LiftLimits.
 func (s *Sandbox) Limit(limits Limits, format Format) error {
 	inUse, err := unreclaimable(cgroupPath(s.id))
 	if err != nil {

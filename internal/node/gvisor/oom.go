@@ -1,8 +1,6 @@
 package gvisor
 
 import (
-	"path/filepath"
-
 	"github.com/opencontainers/cgroups"
 	"github.com/opencontainers/cgroups/fscommon"
 )
@@ -13,10 +11,10 @@ func ReachedMemoryLimit(id string) bool { return reachedMemoryLimit(cgroupPath(i
 
 func reachedMemoryLimit(cgroup string) bool {
 	if cgroups.IsCgroup2UnifiedMode() {
-		times, err := fscommon.GetValueByKey(filepath.Join(cgroupRoot, cgroup), "memory.events", "oom")
+		times, err := fscommon.GetValueByKey(controllerDir("memory", cgroup), "memory.events", "oom")
 		return err != nil || times > 0
 	}
 	// Version 1 also counts the times that dropping the file cache made room.
-	times, err := fscommon.GetCgroupParamUint(filepath.Join(cgroupRoot, "memory", cgroup), "memory.failcnt")
+	times, err := fscommon.GetCgroupParamUint(controllerDir("memory", cgroup), "memory.failcnt")
 	return err != nil || times > 0
 }

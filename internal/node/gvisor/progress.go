@@ -1,11 +1,9 @@
 package gvisor
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"os"
-	"strconv"
 	"time"
 
 	"github.com/prometheus/procfs"
@@ -62,8 +60,7 @@ func watchProgress(ctx context.Context, moved func() uint64) (_ context.Context,
 // bytesMoved adds up what a sandbox's kernel has read, written and faulted in. CPU time is left out,
 // since a kernel may spin for ever. It is 0 while there is no kernel.
 func bytesMoved(id string) (total uint64) {
-	text, _ := os.ReadFile(pidFile(id))
-	pid, err := strconv.Atoi(string(bytes.TrimSpace(text)))
+	pid, err := kernelPID(id)
 	if err != nil {
 		return 0
 	}

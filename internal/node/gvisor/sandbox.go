@@ -19,31 +19,41 @@ var ErrGone = errors.New("the sandbox is not running")
 // Sandbox is a running sandbox. It outlives this handle, and the daemon.
 type Sandbox struct {
 	id     string
+	pid    int
 	sentry *os.File // a pidfd
 	exited chan struct{}
 }
 
 // Attach returns a handle on a running sandbox, or ErrGone.
 func Attach(id string) (*Sandbox, error) {
-	text, err := os.ReadFile(pidFile(id))
+	pid, err := kernelPID(id)
 	if err != nil {
-		return nil, goneIfMissing(err)
-	}
-	pid, err := strconv.Atoi(string(bytes.TrimSpace(text)))
-	if err != nil {
-		return nil, fmt.Errorf("%w: %w", ErrGone, err)
+		return nil, err
 	}
 	sentry, err := openMember(id, pid)
 	if err != nil {
 		return nil, err
 	}
-	s := &Sandbox{id: id, sentry: sentry, exited: make(chan struct{})}
+	s := &Sandbox{id: id, pid: pid, sentry: sentry, exited: make(chan struct{})}
 	go func() {
 		if awaitExit(sentry) == nil {
 			close(s.exited)
 		}
 	}()
 	return s, nil
+}
+
+// kernelPID returns the process of a sandbox's kernel, as runsc recorded it.
+func kernelPID(id string) (int, error) {
+	text, err := os.ReadFile(pidFile(id))
+	if err != nil {
+		return 0, goneIfMissing(err)
+	}
+	pid, err := strconv.Atoi(string(bytes.TrimSpace(text)))
+	if err != nil {
+		return 0, fmt.Errorf("%w: %w", ErrGone, err)
+	}
+	return pid, nil
 }
 
 // Exited is closed when the sandbox's kernel has ended, for whatever reason.

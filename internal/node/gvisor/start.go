@@ -18,8 +18,8 @@ import (
 
 // Start boots a sandbox, and returns once the agent of each container is listening. If checkpoint
 // is not empty, the sandbox is restored from that directory; its pages go on loading afterwards.
-// It fails with ErrStalled if it makes no progress. The caller calls Sandbox.Limit once no page is
-// left to load, and Remove whatever the outcome.
+// It fails with ErrStalled if it makes no progress. The caller calls Sandbox.Limit once a restore
+// has no page left to load, and Remove whatever the outcome.
 func (h *Host) Start(ctx context.Context, spec *Spec, checkpoint string) (*Sandbox, error) {
 	if err := os.MkdirAll(stateDir(spec.ID), 0o700); err != nil {
 		return nil, err
@@ -31,6 +31,11 @@ func (h *Host) Start(ctx context.Context, spec *Spec, checkpoint string) (*Sandb
 	defer stop()
 	for i := range spec.Containers {
 		if err := h.startContainer(ctx, spec, i, checkpoint); err != nil {
+			return nil, err
+		}
+	}
+	if limits := spec.Limits; checkpoint == "" {
+		if err := limits.set(spec.ID, limits.cgroupBytes(h.Format(spec.Build), 0), limits.cpuQuota()); err != nil {
 			return nil, err
 		}
 	}

@@ -1,6 +1,7 @@
 package gvisor
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -14,11 +15,7 @@ type Stores struct{ memory, disk []string }
 
 // Stores finds the sandbox's files.
 func (s *Sandbox) Stores() (*Stores, error) {
-	pid, err := os.ReadFile(pidFile(s.id))
-	if err != nil {
-		return nil, goneIfMissing(err)
-	}
-	dir := filepath.Join("/proc", strings.TrimSpace(string(pid)), "fd")
+	dir := fmt.Sprintf("/proc/%d/fd", s.pid)
 	descriptors, err := os.ReadDir(dir)
 	if err != nil {
 		return nil, goneIfMissing(err)

@@ -3,12 +3,12 @@
 package memory
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
 	"runtime"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -43,34 +43,81 @@ type Sandbox struct {
 // Guard watches a node's memory.
 type Guard struct {
 	pools func() ([]gvisor.Pool, error)
-	// left is the room of all sandboxes when it was last measured.
-	left atomic.Int64
 	// before has each sandbox's size at the last measurement, while the node is short.
 	before map[types.UID]int64
+
+	mu sync.Mutex
+	// left is the room of all sandboxes when it was last measured, less what restores have loaded since.
+	left int64
+	// reserved is for the restores that are under way. released is closed and replaced when one ends.
+	reserved int64
+	released chan struct{}
 }
 
 // NewGuard returns a Guard of pools such as gvisor.Pools.
-func NewGuard(pools func() ([]gvisor.Pool, error)) *Guard { return &Guard{pools: pools} }
+func NewGuard(pools func() ([]gvisor.Pool, error)) *Guard {
+	return &Guard{pools: pools, released: make(chan struct{})}
+}
 
-// Check fails unless there is room for a sandbox that starts with this much memory. A restore cannot
-// be stalled, so it would cost a process its life.
-func (g *Guard) Check(ctx context.Context, bytes int64) error {
-	if g.left.Load() > bytes {
+// Check fails unless there is room to start a sandbox.
+func (g *Guard) Check(ctx context.Context) error {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.fits(ctx, 0)
+}
+
+// Reserve sets memory aside for a restore, which cannot be stalled and so would get a process killed.
+// The caller calls release once the pages are loaded, or will not be.
+//
+// The pages that a restore has loaded so far count twice, as used and as reserved. So a request that
+// only reservations stand in the way of waits for them to end.
+func (g *Guard) Reserve(ctx context.Context, bytes int64) (release func(), err error) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for g.fits(ctx, g.reserved+bytes) != nil {
+		if err := cmp.Or(ctx.Err(), g.fits(ctx, bytes)); err != nil {
+			return nil, err
+		}
+		if released := g.released; g.reserved > 0 {
+			g.mu.Unlock()
+			select {
+			case <-released:
+			case <-ctx.Done():
+			}
+			g.mu.Lock()
+		}
+	}
+	g.reserved += bytes
+	return sync.OnceFunc(func() {
+		g.mu.Lock()
+		defer g.mu.Unlock()
+		g.reserved, g.left = g.reserved-bytes, g.left-bytes
+		close(g.released)
+		g.released = make(chan struct{})
+	}), nil
+}
+
+// fits measures again only if the last figure says no. It needs g.mu.
+func (g *Guard) fits(ctx context.Context, bytes int64) error {
+	if g.left > bytes || g.roomLocked(ctx).all > bytes {
 		return nil
 	}
-	if left := g.room(ctx).all; left <= bytes {
-		return fmt.Errorf("the node is out of memory: it is %d MiB short", (bytes-left)/mib+1)
-	}
-	return nil
+	return fmt.Errorf("the node is out of memory: it is %d MiB short", (bytes-g.left)/mib+1)
 }
 
 func (g *Guard) room(ctx context.Context) room {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.roomLocked(ctx)
+}
+
+func (g *Guard) roomLocked(ctx context.Context) room {
 	pools, err := g.pools()
 	if err != nil {
 		log.FromContext(ctx).Error(err, "Measuring the node's memory")
 	}
 	left := roomIn(pools)
-	g.left.Store(left.all)
+	g.left = left.all
 	return left
 }
 

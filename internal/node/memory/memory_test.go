@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -123,7 +124,7 @@ func TestGuard(t *testing.T) {
 			for len(killed) > 0 {
 				got = append(got, <-killed)
 			}
-			if err := g.Check(t.Context(), 0); !slices.Equal(got, want) || (err != nil) != short {
+			if err := g.Check(t.Context()); !slices.Equal(got, want) || (err != nil) != short {
 				t.Errorf("%s: killed %q, want %q, and Check gives %v", when, got, want, err)
 			}
 		}
@@ -140,8 +141,34 @@ func TestGuard(t *testing.T) {
 		expect("with files that still grow", true, "hog")
 		hog.change(func() { hog.files = 0 })
 		expect("once they are removed", false)
-		if g.Check(t.Context(), 700*mib) != nil || g.Check(t.Context(), 800*mib) == nil {
-			t.Error("want room for a restore of 700 MiB, and none for 800")
+	})
+}
+
+func TestRestoresAtOnceShareTheRoom(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var used, admitted atomic.Int64
+		g := NewGuard(func() ([]gvisor.Pool, error) {
+			return []gvisor.Pool{{Bytes: 1024 * mib, FreeBytes: 1024*mib - used.Load()}}, nil
+		})
+		var restores sync.WaitGroup
+		for i := range 8 {
+			restores.Go(func() {
+				time.Sleep(time.Duration(i) * time.Millisecond)
+				release, err := g.Reserve(t.Context(), 250*mib)
+				if err != nil {
+					return
+				}
+				defer release()
+				admitted.Add(1)
+				used.Add(200 * mib)
+				g.room(t.Context())
+				time.Sleep(time.Second)
+				used.Add(50 * mib)
+			})
+		}
+		restores.Wait()
+		if got := admitted.Load(); got != 3 {
+			t.Errorf("%d restores of 250 MiB were admitted into 768 MiB, want 3", got)
 		}
 	})
 }

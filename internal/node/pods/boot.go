@@ -38,7 +38,7 @@ func (e *waitingError) Unwrap() error { return e.error }
 // boot starts a sandbox for the Pod, from its snapshot if it has one. The sandbox's agents are
 // listening when it returns, and no command has been started.
 func (w *worker) boot(ctx, wanted context.Context) (_ *run, err error) {
-	if err := w.node.Memory.Check(ctx, 0); err != nil {
+	if err := w.node.Memory.Check(ctx); err != nil {
 		return nil, &waitingError{reason: reasonMemoryPressure, error: err}
 	}
 	gvisor.ExpectStart()
@@ -76,9 +76,6 @@ func (w *worker) boot(ctx, wanted context.Context) (_ *run, err error) {
 			}
 		}()
 		contents, checkpoint = origin.Contents, origin.Dir
-		if err := w.node.Memory.Check(ctx, contents.MemoryBytes); err != nil {
-			return nil, restoreFailed(pod, err)
-		}
 		err = w.pullSaved(wanted, pod, contents)
 	} else {
 		contents, err = w.pull(wanted, pod)
@@ -99,6 +96,17 @@ func (w *worker) boot(ctx, wanted context.Context) (_ *run, err error) {
 	}
 	spec.Build, spec.NetworkNamespace = contents.Build, attachment.Path
 
+	releaseMemory := func() {}
+	if origin != nil {
+		if releaseMemory, err = w.node.Memory.Reserve(wanted, contents.MemoryBytes); err != nil {
+			return nil, restoreFailed(pod, err)
+		}
+		defer func() {
+			if err != nil {
+				releaseMemory()
+			}
+		}()
+	}
 	w.starting.Store(true)
 	defer w.starting.Store(false)
 	endTurn, prepared := w.node.turns.take(wanted, pod), time.Now()
@@ -119,7 +127,7 @@ func (w *worker) boot(ctx, wanted context.Context) (_ *run, err error) {
 		return nil, errors.Join(err, sandbox.Close())
 	}
 	r := w.newRun(ctx, sandbox, record, images, attachment.IP)
-	r.origin = origin
+	r.origin, r.releaseMemory = origin, releaseMemory
 	return r, nil
 }
 

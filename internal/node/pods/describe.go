@@ -23,7 +23,7 @@ const defaultPath = "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbi
 
 // describe translates a Pod into a sandbox. The caller closes each container's Log, even on error.
 func (w *worker) describe(ctx context.Context, pod *corev1.Pod, images []*image.Image, ip netip.Addr) (*gvisor.Spec, error) {
-	spec := &gvisor.Spec{ID: string(w.uid), Dir: w.dir, Hostname: hostname(pod, w.node.DNS), Limits: limitsOf(pod, w.node.Defaults)}
+	spec := &gvisor.Spec{ID: string(w.uid), Dir: w.dir, Hostname: hostname(pod, w.node.DNS), Limits: w.limits()}
 	spec.NameFiles = nameFiles(pod, ip.String(), w.node.DNS)
 	// An underscore cannot be in a volume's name.
 	shm := gvisor.Scratch{Name: "_shm", Source: filepath.Join(w.dir, "shm"), InMemory: true, SizeBytes: spec.Limits.MemoryBytes, Mode: 0o1777}

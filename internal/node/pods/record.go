@@ -94,6 +94,7 @@ func (w *worker) reattach(ctx context.Context) (*run, error) {
 	}
 	w.update(func(s *state) { s.ip = ip.String() })
 	r := w.newRun(ctx, sandbox, record, images, ip)
+	r.adopted = true
 	r.work.Go(r.thawIfOrphaned)
 	// The sandbox has its volumes already. This only resumes their updates, so it must not cost it its life.
 	r.work.Go(func() { retry(r.alive, "Following a Pod's volumes", func() error { return w.prepareVolumes(r.alive) }) })

@@ -33,6 +33,9 @@ type run struct {
 
 	// origin is open until the restore ends. It is nil after a cold start, and for an adopted sandbox.
 	origin *snapshot.Snapshot
+	// releaseMemory ends the reservation for origin's pages.
+	releaseMemory func()
+	adopted       bool
 
 	// alive ends when the sandbox does, or the daemon.
 	alive context.Context
@@ -93,9 +96,10 @@ func (w *worker) supervise(ctx, wanted context.Context, r *run) {
 		defer r.capture.Unlock()
 		r.limit()
 	}
-	if loaded := r.origin == nil && w.currentState().restoredFrom != ""; loaded || r.record.RestoredFrom == "" {
+	switch loading := r.origin != nil || r.record.RestoredFrom != "" && w.currentState().restoredFrom == ""; {
+	case !loading && r.adopted: // The last daemon may have died during a capture.
 		limit()
-	} else {
+	case loading:
 		r.work.Go(func() {
 			r.awaitRestore()
 			limit()
@@ -156,6 +160,7 @@ func (r *run) awaitRestore() {
 			err = r.origin.Recheck()
 		}
 		r.origin.Close()
+		r.releaseMemory()
 	}
 	if err == nil {
 		r.w.update(func(s *state) { s.restoredFrom = r.record.RestoredFrom })
