@@ -4,10 +4,9 @@ package deploy
 import (
 	"context"
 	"embed"
-	"errors"
 	"fmt"
-	"io"
 	"io/fs"
+	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -15,12 +14,12 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/apimachinery/pkg/util/yaml"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"paddock.dev/paddock/internal/kube"
+	"paddock.dev/paddock/internal/manifest"
 )
 
 const (
@@ -100,36 +99,5 @@ func load(crossplane bool) ([]*unstructured.Unstructured, error) {
 	if err != nil {
 		return nil, err
 	}
-	var objects []*unstructured.Unstructured
-	for _, path := range paths {
-		if crossplane && ForCompositions(path) {
-			continue
-		}
-		more, err := decode(path)
-		if err != nil {
-			return nil, fmt.Errorf("reading %s: %w", path, err)
-		}
-		objects = append(objects, more...)
-	}
-	return objects, nil
-}
-
-func decode(path string) ([]*unstructured.Unstructured, error) {
-	file, err := Manifests.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	var objects []*unstructured.Unstructured
-	for decoder := yaml.NewYAMLToJSONDecoder(file); ; {
-		var obj *unstructured.Unstructured
-		switch err := decoder.Decode(&obj); {
-		case errors.Is(err, io.EOF):
-			return objects, nil
-		case err != nil:
-			return nil, err
-		case obj != nil:
-			objects = append(objects, obj)
-		}
-	}
+	return manifest.ReadFS(Manifests, slices.DeleteFunc(paths, func(path string) bool { return crossplane && ForCompositions(path) })...)
 }

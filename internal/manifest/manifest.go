@@ -7,9 +7,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"strings"
 
 	goyaml "go.yaml.in/yaml/v2"
+	yamlv3 "go.yaml.in/yaml/v3"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -55,13 +57,30 @@ func Read(r io.Reader) ([]*unstructured.Unstructured, error) {
 	}
 }
 
+// ReadFS returns the objects in some files, in order.
+func ReadFS(files fs.FS, paths ...string) (all []*unstructured.Unstructured, err error) {
+	for _, path := range paths {
+		text, err := fs.ReadFile(files, path)
+		if err != nil {
+			return nil, err
+		}
+		objects, err := Read(bytes.NewReader(text))
+		if err != nil {
+			return nil, fmt.Errorf("reading %s: %w", path, err)
+		}
+		all = append(all, objects...)
+	}
+	return all, nil
+}
+
 // documentsOf returns a function that decodes each document in turn, and then returns io.EOF.
 func documentsOf(text []byte) (func(into any) error, error) {
 	// Not all JSON is YAML, which lacks the pairs of escapes that stand for one character.
 	if json.Valid(text) {
 		return kjson.NewDecoderCaseSensitivePreserveInts(bytes.NewReader(text)).Decode, nil
 	}
-	// Kubernetes' own reader splits at "---" lines, and silently drops a document that begins otherwise.
+	// This is the parser under kubectl, so values such as "no" mean what they do there. Kubernetes' own
+	// wrapper splits at "---" lines, and silently drops a document that begins otherwise.
 	return goyaml.NewDecoder(bytes.NewReader(text)).Decode, checkAliases(text)
 }
 
@@ -82,4 +101,42 @@ func appendObjects(objects []*unstructured.Unstructured, value any) ([]*unstruct
 		}
 	}
 	return objects, nil
+}
+
+// nodeSize is what a value counts for besides its text, so that many small ones add up.
+const nodeSize = 16
+
+// ErrAliases is the error for a stream whose aliases stand for more than MaxSize.
+var ErrAliases = fmt.Errorf("the manifest's aliases expand to more than %d MiB", MaxSize>>20)
+
+// checkAliases measures aliases without expanding them, which needs the syntax tree that only yaml/v3
+// offers. The decoder's own limit counts values and not bytes, so it lets a long string be repeated endlessly.
+func checkAliases(text []byte) error {
+	if !bytes.Contains(text, []byte("&")) || !bytes.Contains(text, []byte("*")) {
+		return nil
+	}
+	anchors, expanded := map[*yamlv3.Node]int{}, 0
+	var measure func(*yamlv3.Node) int
+	measure = func(node *yamlv3.Node) int {
+		if node.Kind == yamlv3.AliasNode {
+			expanded += anchors[node.Alias]
+			return anchors[node.Alias]
+		}
+		size := nodeSize + len(node.Value)
+		for i := 0; i < len(node.Content) && expanded <= MaxSize; i++ {
+			size += measure(node.Content[i])
+		}
+		if node.Anchor != "" {
+			anchors[node] = size
+		}
+		return size
+	}
+	documents := yamlv3.NewDecoder(bytes.NewReader(text))
+	// A syntax error ends the loop. Read reports it.
+	for document := new(yamlv3.Node); documents.Decode(document) == nil; document = new(yamlv3.Node) {
+		if measure(document); expanded > MaxSize {
+			return ErrAliases
+		}
+	}
+	return nil
 }
