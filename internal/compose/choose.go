@@ -15,7 +15,7 @@ import (
 	"paddock.dev/paddock/internal/compose/xrd"
 )
 
-// choose settles a composite's Composition and revision, notes them in it, and returns the program.
+// choose selects a composite's Composition and revision, records them in its spec, and returns the compiled program.
 func (p *pass) choose(ctx context.Context) (*engine.Program, error) {
 	xr := p.composite()
 	var compositions xpv1.CompositionList

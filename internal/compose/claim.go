@@ -18,7 +18,7 @@ import (
 	"paddock.dev/paddock/internal/kube"
 )
 
-// bindClaim keeps a claim and its composite in step.
+// bindClaim keeps a claim and its composite in sync.
 func (p *pass) bindClaim(ctx context.Context) error {
 	composites, err := p.composites()
 	if err != nil {
@@ -61,7 +61,7 @@ func (p *pass) mirror(ctx context.Context, composite *unstructured.Unstructured)
 	conditions := xrd.Conditions(composite)
 	synced, ready := meta.FindStatusCondition(conditions, xpv1.TypeSynced), meta.FindStatusCondition(conditions, xpv1.TypeReady)
 	if composite.GetDeletionTimestamp() == nil && (synced == nil || synced.ObservedGeneration != composite.GetGeneration()) {
-		// The composite's own pass is about to say more.
+		// The composite's status is stale, and its update will trigger another pass.
 		return nil
 	}
 	waiting := func(why string) metav1.Condition {
@@ -83,7 +83,7 @@ func (p *pass) mirror(ctx context.Context, composite *unstructured.Unstructured)
 	return err
 }
 
-// releaseClaim deletes a claim's composite and connection Secret, and lets the claim go.
+// releaseClaim deletes a claim's composite and connection Secret, and removes the claim's finalizer.
 func (p *pass) releaseClaim(ctx context.Context) error {
 	if !controllerutil.ContainsFinalizer(p.obj, xpv1.FinalizerClaim) {
 		return nil
@@ -121,7 +121,7 @@ func (p *pass) ownName() string {
 	return kube.DeriveName(p.obj.GetName(), kube.NameHash(string(p.obj.GetUID())))
 }
 
-// isBound is the composite's word, since anyone may write a claim that names it.
+// isBound checks the composite's claimRef, since anyone may write a claim that names a composite.
 func (p *pass) isBound(composite *unstructured.Unstructured) bool {
 	return xrd.ClaimRef(composite).Same(xrd.RefTo(p.stored))
 }

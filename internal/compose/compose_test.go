@@ -1,18 +1,23 @@
 package compose
 
 import (
+	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/go-logr/logr/funcr"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/discovery"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
+	xpv1 "paddock.dev/paddock/api/apiextensions/v1beta1"
 	"paddock.dev/paddock/deploy"
+	"paddock.dev/paddock/internal/compose/render"
 	"paddock.dev/paddock/internal/compose/tree"
 	"paddock.dev/paddock/internal/compose/xrd"
 	"paddock.dev/paddock/internal/kube/kubemanager"
@@ -57,7 +62,7 @@ const copyA = "{fromFieldPath: spec.a, toFieldPath: data.a}"
 
 func TestControllers(t *testing.T) {
 	c := newCluster(t)
-	stop := c.start()
+	running, stop := c.start()
 	apps, sites := c.apply(appDefinition), c.apply(siteDefinition)
 	c.awaitStatus(apps, "WatchingCompositeResourceClaim")
 	c.awaitStatus(sites, "WatchingCompositeResource")
@@ -73,7 +78,7 @@ func TestControllers(t *testing.T) {
 		c.await(claim, "status.echo", "hello")
 		c.await(claim, "spec.b", "hello")
 		c.await(child, "data.a", "one")
-		// The claim and the patch now disagree about spec.b, which the test of quiet depends on.
+		// The claim and the patch now disagree about spec.b, which the check for idle writes depends on.
 		c.edit(child, `{"data": {"echo": "again"}}`)
 		c.await(claim, "status.echo", "again")
 		c.claim("app", "")
@@ -235,20 +240,22 @@ func TestControllers(t *testing.T) {
 		c.awaitGone(outermost)
 	})
 
-	// After a restart, what is settled stays quiet even when it is woken.
+	// Neither a restart nor a reconciliation writes to what is settled.
+	testenv.Eventually(t, func() error {
+		c.writes.Store(0)
+		if c.reconcileAll(running); c.writes.Load() > 0 {
+			return errors.New("the composites and claims keep being written")
+		}
+		return nil
+	})
 	stop()
-	c.start()
-	c.compose(part("first", ""))
-	claim := c.claim("last", "")
-	c.awaitStatus(claim, ready)
-	// The passes that follow a start may still be under way.
-	for waits := 0; c.writes.Swap(0) > 0 && waits < 30; waits++ {
-		time.Sleep(time.Second)
+	running, _ = c.start()
+	if c.reconcileAll(running); c.writes.Load() > 0 {
+		t.Errorf("reconciling settled composites and claims made %d writes", c.writes.Load())
 	}
-	c.apply("{apiVersion: apiextensions.crossplane.io/v1beta1, kind: EnvironmentConfig, metadata: {name: wake}}")
-	time.Sleep(500 * time.Millisecond)
-	if writes := c.writes.Load(); writes > 0 {
-		t.Errorf("a pass over settled composites made %d writes", writes)
+	c.compose(part("first", ""))
+	if c.awaitStatus(c.claim("last", ""), ready); c.writes.Load() == 0 {
+		t.Error("the count of writes missed those for a new claim")
 	}
 
 	c.remove(apps)
@@ -256,6 +263,49 @@ func TestControllers(t *testing.T) {
 	c.awaitGone(c.configMap("first"))
 	c.awaitGone(c.object("apiextensions.k8s.io/v1", "CustomResourceDefinition", "apps.t.dev"))
 	c.awaitGone(c.object("rbac.authorization.k8s.io/v1", "ClusterRole", "'paddock:composite:xapps.t.dev:edit'"))
+}
+
+// reconcileAll reconciles every composite and claim that the API server has, and fails if there is none of a kind.
+func (c cluster) reconcileAll(in *instances) {
+	c.Helper()
+	for _, name := range []string{"App", "XApp", "Site"} {
+		kind := schema.GroupKind{Group: "t.dev", Kind: name}
+		list := &unstructured.UnstructuredList{}
+		list.SetGroupVersionKind(kind.WithVersion("v1"))
+		testenv.Must(c, c.Client.List(c.Context(), list))
+		if len(list.Items) == 0 {
+			c.Fatalf("there is no %s to reconcile", name)
+		}
+		for _, obj := range list.Items {
+			// Reconcile does nothing for an object that its cache lacks.
+			testenv.Eventually(c, func() error {
+				if served := in.lookup(kind); served == nil || served.Get(obj.GetNamespace(), obj.GetName()) == nil {
+					return fmt.Errorf("%s is not in the cache", xrd.RefTo(&obj))
+				}
+				return nil
+			})
+			_, _ = in.Reconcile(c.Context(), request{kind, obj.GetNamespace(), obj.GetName()}) // Some are meant to keep failing.
+		}
+	}
+}
+
+func TestRenderKnowsTheScopeOfEveryKind(t *testing.T) {
+	groups, err := discovery.NewDiscoveryClientForConfigOrDie(testenv.New(t).Config).ServerPreferredResources()
+	testenv.Must(t, err)
+	checked := 0
+	for _, group := range groups {
+		for _, resource := range group.APIResources {
+			kind := schema.FromAPIVersionAndKind(group.GroupVersion, resource.Kind)
+			if scope := render.Scope(kind); scope != "" && slices.Contains(resource.Verbs, "list") {
+				if checked++; (scope == xpv1.ScopeNamespaced) != resource.Namespaced {
+					t.Errorf("%s is taken to be %s", kind, scope)
+				}
+			}
+		}
+	}
+	if checked < 50 {
+		t.Errorf("only %d kinds were checked", checked)
+	}
 }
 
 func TestCrossplaneIsLeftAlone(t *testing.T) {

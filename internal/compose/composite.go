@@ -37,7 +37,7 @@ func (p *pass) compose(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	// The references go first, so that nothing is made that deletion would not find.
+	// Save the references first, so that deletion finds everything that was created.
 	refs := parts.plan(out, program.Anonymous)
 	if err := p.composite().SetResourceRefs(refs); err != nil {
 		return err
@@ -48,8 +48,8 @@ func (p *pass) compose(ctx context.Context) error {
 	}
 	written := parts.write(ctx, out)
 	if written.changed || p.stored != rendered {
-		// Judging what was just written saves a status that would be outdated at once. And to save
-		// an older copy of the composite would undo the API server's record of who owns its fields.
+		// Render again, or the status would be stale at once. Saving an older copy of the
+		// composite would also revert its managedFields.
 		if out, err = p.render(ctx, program, p.observe(ctx)); err != nil {
 			return err
 		}
@@ -113,8 +113,8 @@ func typedSecret(obj *unstructured.Unstructured) (*corev1.Secret, error) {
 	return secret, runtime.DefaultUnstructuredConverter.FromUnstructured(obj.Object, secret)
 }
 
-// decompose deletes a composite's objects, last first, and lets the composite go when they have.
-// It does not wait between them, since any one may be held until a later one has gone.
+// decompose deletes a composite's objects, in reverse order, and removes the finalizer once they
+// are gone. It does not wait between them, since one may have a finalizer that waits for another.
 func (p *pass) decompose(ctx context.Context) error {
 	if !controllerutil.ContainsFinalizer(p.obj, xpv1.FinalizerComposite) {
 		return nil

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	rbacv1 "k8s.io/api/rbac/v1"
 	extv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -25,9 +26,10 @@ import (
 	xpv1 "paddock.dev/paddock/api/apiextensions/v1beta1"
 	"paddock.dev/paddock/internal/compose/live"
 	"paddock.dev/paddock/internal/compose/xrd"
+	"paddock.dev/paddock/internal/kube"
 )
 
-// How soon to look again at a definition that waits for the API server, or for its instances to go.
+// How soon to requeue a definition that waits for the API server, or for its instances to be deleted.
 const (
 	startupInterval = 100 * time.Millisecond
 	removalInterval = 500 * time.Millisecond
@@ -42,7 +44,7 @@ type definitions struct {
 	instances *instances
 }
 
-// offering is a definition's composite or its claim.
+// offering is a kind that a definition defines: its composite or its claim.
 type offering struct {
 	crd                   *extv1.CustomResourceDefinition
 	gvk                   schema.GroupVersionKind
@@ -78,7 +80,7 @@ func (r *definitions) Reconcile(ctx context.Context, d *xpv1.CompositeResourceDe
 	status := d.Status.DeepCopy()
 	def, err := xrd.New(d.DeepCopy())
 	if err != nil && d.DeletionTimestamp != nil {
-		// Its schema was spoiled after it was served, and is not needed to stop serving it.
+		// Its schema became invalid after it was served. Deletion does not need the schema.
 		bare := d.DeepCopy()
 		for i := range bare.Spec.Versions {
 			bare.Spec.Versions[i].Schema = nil
@@ -112,7 +114,7 @@ func (r *definitions) offer(ctx context.Context, d *xpv1.CompositeResourceDefini
 	if err := r.saveFinalizers(ctx, before, d); err != nil {
 		return reconcile.Result{}, err
 	}
-	// Rights are given only over CRDs that have proved to be the definition's own.
+	// Grant permissions only on CRDs that the definition is known to own.
 	var own []offering
 	errs := make([]error, len(all))
 	for i, o := range all {
@@ -187,4 +189,105 @@ func (r *definitions) saveFinalizers(ctx context.Context, before, d *xpv1.Compos
 		return nil
 	}
 	return client.IgnoreNotFound(r.client.Patch(ctx, d, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})))
+}
+
+// withdraw deletes the claims, their CRD, the composites and their CRD, waiting for each step.
+func (r *definitions) withdraw(ctx context.Context, d *xpv1.CompositeResourceDefinition, def *xrd.Definition, status *xpv1.CompositeResourceDefinitionStatus) (reconcile.Result, error) {
+	all, before := offerings(def, &status.Controllers), d.DeepCopy()
+	var steps []func() error
+	for _, o := range all {
+		meta.SetStatusCondition(&status.Conditions, o.terminating)
+		controllerutil.RemoveFinalizer(d, o.finalizer)
+		step, err := r.removal(ctx, def, o)
+		if err != nil {
+			return reconcile.Result{}, err
+		}
+		if step != nil {
+			steps = append(steps, step)
+		}
+	}
+	if len(steps) > 0 {
+		return reconcile.Result{RequeueAfter: removalInterval}, steps[len(steps)-1]()
+	}
+	if err := r.revoke(ctx, def); err != nil {
+		return reconcile.Result{}, err
+	}
+	*status = d.Status
+	return reconcile.Result{}, r.saveFinalizers(ctx, before, d)
+}
+
+// removal returns the next step in removing a kind, or nil if it is gone. The kind is reconciled
+// until then, so that an instance that is created late loses its finalizer too.
+func (r *definitions) removal(ctx context.Context, def *xrd.Definition, o offering) (func() error, error) {
+	crd, err := r.find(ctx, o.crd)
+	if err != nil {
+		return nil, err
+	}
+	if crd == nil || !metav1.IsControlledBy(crd, def) {
+		r.instances.retire(def, o.gvk.GroupKind())
+		return nil, nil
+	}
+	var left []*unstructured.Unstructured
+	var kind *served
+	if *o.status != (xpv1.TypeReference{}) {
+		if kind, err = r.instances.serve(ctx, def, schema.FromAPIVersionAndKind(o.status.APIVersion, o.status.Kind)); err != nil {
+			return nil, err
+		}
+		left = kind.List()
+	}
+	return func() (err error) {
+		if len(left) == 0 {
+			return kube.IgnoreOutdated(r.definer.Delete(ctx, crd, client.Preconditions{UID: new(crd.GetUID())}))
+		}
+		for _, obj := range left {
+			err = errors.Join(err, kind.Delete(ctx, obj))
+		}
+		return err
+	}, nil
+}
+
+// roles returns the ClusterRoles that give the composer a definition's kinds, and the users of a
+// namespace those that are namespaced. They have no owner, since the garbage collector could
+// take them while instances still need finalizing.
+func roles(def *xrd.Definition, offerings []offering) []*rbacv1.ClusterRole {
+	var all, namespaced []string
+	for _, o := range offerings {
+		plural := o.crd.Spec.Names.Plural
+		all = append(all, plural, plural+"/status", plural+"/finalizers")
+		if o.crd.Spec.Scope == extv1.NamespaceScoped {
+			namespaced = append(namespaced, plural)
+		}
+	}
+	role := func(name, aggregate string, resources []string, verbs ...string) *rbacv1.ClusterRole {
+		role := &rbacv1.ClusterRole{
+			APIVersion: rbacv1.SchemeGroupVersion.String(), Kind: "ClusterRole",
+			Name:   "paddock:composite:" + def.Name + ":" + name,
+			Labels: map[string]string{aggregate + "/aggregate-to-" + name: "true"},
+		}
+		if len(resources) > 0 {
+			role.Rules = []rbacv1.PolicyRule{{APIGroups: []string{def.Spec.Group}, Resources: resources, Verbs: verbs}}
+		}
+		return role
+	}
+	return []*rbacv1.ClusterRole{
+		role("composer", "paddock.dev", all, "get", "list", "watch", "create", "update", "patch", "delete"),
+		role("edit", rbacv1.GroupName, namespaced, "create", "update", "patch", "delete", "deletecollection"),
+		role("view", rbacv1.GroupName, namespaced, "get", "list", "watch"),
+	}
+}
+
+func (r *definitions) grant(ctx context.Context, def *xrd.Definition, offerings []offering) error {
+	for _, role := range roles(def, offerings) {
+		if _, err := r.apply(ctx, role); err != nil {
+			return fmt.Errorf("applying the ClusterRole %s: %w", role.Name, err)
+		}
+	}
+	return nil
+}
+
+func (r *definitions) revoke(ctx context.Context, def *xrd.Definition) (err error) {
+	for _, role := range roles(def, nil) {
+		err = errors.Join(err, client.IgnoreNotFound(r.definer.Delete(ctx, role)))
+	}
+	return err
 }

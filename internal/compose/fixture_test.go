@@ -31,7 +31,7 @@ func TestMain(m *testing.M) { testenv.Main(m) }
 type cluster struct {
 	*testing.T
 	*testenv.Env
-	// writes counts the controllers' requests that are not reads.
+	// writes counts the requests to write composites, claims and what they compose.
 	writes *atomic.Int64
 }
 
@@ -41,7 +41,7 @@ type countingTransport struct {
 }
 
 func (c countingTransport) RoundTrip(r *http.Request) (*http.Response, error) {
-	if r.Method != http.MethodGet && !strings.Contains(r.URL.Path, "/events") {
+	if r.Method != http.MethodGet && strings.HasSuffix(r.Header.Get("Impersonate-User"), ":paddock-composer") {
 		c.writes.Add(1)
 	}
 	return c.RoundTripper.RoundTrip(r)
@@ -53,12 +53,13 @@ func (c cluster) run(name string, test func(cluster)) {
 	c.Run(name, func(t *testing.T) { test(cluster{t, testenv.New(t), c.writes}) })
 }
 
-func (c cluster) start() (stop func()) {
+func (c cluster) start() (in *instances, stop func()) {
 	cfg := c.ServerConfig(c)
 	cfg.Wrap(func(next http.RoundTripper) http.RoundTripper { return countingTransport{next, c.writes} })
 	mgr, err := kubemanager.New(cfg, manager.Options{Logger: logr.Discard(), Controller: config.Controller{SkipNameValidation: new(true)}})
 	testenv.Must(c, err)
-	testenv.Must(c, Setup(c.Context(), mgr))
+	in, err = addControllers(mgr)
+	testenv.Must(c, err)
 	ctx, cancel := context.WithCancel(c.Context())
 	var running wait.Group
 	running.Start(func() {
@@ -69,7 +70,7 @@ func (c cluster) start() (stop func()) {
 	running.Start(func() { wait.UntilWithContext(ctx, c.aggregate, 100*time.Millisecond) })
 	stop = func() { cancel(); running.Wait() }
 	c.Cleanup(stop)
-	return stop
+	return in, stop
 }
 
 // aggregate plays the controller manager. It is called again if it fails.

@@ -127,7 +127,7 @@ func (in *instances) defines(ctx context.Context, kind schema.GroupKind) (bool, 
 	}), nil
 }
 
-// serve starts to reconcile a kind, or goes on under a changed definition.
+// serve starts to reconcile a kind, or updates its definition.
 func (in *instances) serve(ctx context.Context, def *xrd.Definition, gvk schema.GroupVersionKind) (*served, error) {
 	watched, err := in.store.All(ctx, gvk)
 	if err != nil {
@@ -159,7 +159,7 @@ func (in *instances) retire(def *xrd.Definition, kind schema.GroupKind) {
 	}
 }
 
-// changed wakes whatever depends on an object.
+// changed enqueues whatever depends on an object.
 func (in *instances) changed(obj *unstructured.Unstructured) {
 	in.wake(obj)
 	if obj.GetKind() == "Secret" {
@@ -187,7 +187,7 @@ func (in *instances) enqueue(ref xrd.Ref) {
 	}
 }
 
-// usersOf returns the composites that a Composition, a revision or an EnvironmentConfig may bear on.
+// usersOf returns the composites that a Composition, a revision or an EnvironmentConfig may affect.
 func (in *instances) usersOf(_ context.Context, obj client.Object) (requests []request) {
 	var only string
 	switch obj := obj.(type) {

@@ -94,7 +94,7 @@ func (s *parts) plan(out *engine.Output, anonymous bool) (refs []xrd.Ref) {
 	for i, r := range out.Resources {
 		usable := s.kind(r.Type).err == nil
 		if r.Object != nil && r.Object.GetName() == "" {
-			// The same name every time, so that a crash makes no twin.
+			// The same name every time, so that a retry after a crash creates no duplicate.
 			suffix := kube.NameHash(string(s.pass.stored.GetUID()) + r.Name)
 			r.Object.SetName(kube.DeriveName(strings.TrimSuffix(r.Object.GetGenerateName(), "-"), suffix))
 		}
@@ -125,7 +125,7 @@ type written struct {
 	err      error
 }
 
-// write applies the objects that are not held back, and deletes the obsolete. Each fails alone.
+// write applies the objects that rendered, and deletes the obsolete ones. One's failure does not stop the others.
 func (s *parts) write(ctx context.Context, out *engine.Output) (w written) {
 	applied, errs := make([]live.Applied, len(out.Resources)), make([]error, len(out.Resources))
 	var group errgroup.Group

@@ -35,13 +35,13 @@ type pass struct {
 	refused     bool // the API server has refused obj's status
 }
 
-// errOutdated ends a pass whose object has changed meanwhile. The change brings another pass.
+// errOutdated ends a pass whose object has changed meanwhile. The change triggers another pass.
 var errOutdated = errors.New("the object has changed")
 
-// stalled marks an error that only a watched change can cure, so that trying again is no use.
+// stalled marks a terminal error: only a change to a watched object can fix it, so it is not retried.
 type stalled struct{ error }
 
-// set keeps only the last condition of a type, or one that is overruled would count as a transition.
+// set keeps only the last condition of a type, or a replaced one would count as a transition.
 func (p *pass) set(conditions ...metav1.Condition) {
 	for _, c := range conditions {
 		meta.SetStatusCondition(&p.conditions, c)
@@ -94,7 +94,7 @@ func (p *pass) report(ctx context.Context, err error) error {
 		writeErr = p.writeStatus(ctx, status["conditions"])
 	}
 	if apierrors.IsInvalid(writeErr) && !p.refused {
-		// A patch put something in the status that its schema refuses. Say so without it.
+		// A patch put something in the status that its schema refuses. Report that error without the patched status.
 		p.obj, p.refused = p.stored.DeepCopy(), true
 		return p.report(ctx, errors.Join(err, writeErr))
 	}

@@ -50,7 +50,7 @@ func isRevisionOf(revision, composition string) bool {
 	return ok && len(digits) == revisionDigits
 }
 
-// Reconcile makes the Composition's present form its latest revision, and says whether it can work.
+// Reconcile makes the Composition's current spec its latest revision, and says whether it can work.
 func (r *revisions) Reconcile(ctx context.Context, c *xpv1.Composition) (reconcile.Result, error) {
 	if c.DeletionTimestamp != nil {
 		return reconcile.Result{}, nil
@@ -88,12 +88,12 @@ func (r *revisions) revise(ctx context.Context, c *xpv1.Composition) error {
 	case metav1.IsControlledBy(have, c) && have.Spec.Revision >= want.Spec.Revision:
 		return nil
 	}
-	// The Composition is back at an earlier form, or was deleted and applied again.
+	// The Composition was reverted to an earlier spec, or was deleted and applied again.
 	want.ResourceVersion = have.ResourceVersion
 	return r.client.Update(ctx, want)
 }
 
-// newRevision returns the revision for a Composition's present form, numbered above all others.
+// newRevision returns the revision for a Composition's current spec, numbered above all others.
 func newRevision(c *xpv1.Composition, earlier []xpv1.CompositionRevision) (*xpv1.CompositionRevision, error) {
 	form, err := json.Marshal([]any{c.Labels, c.Spec})
 	if err != nil {

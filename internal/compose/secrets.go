@@ -29,7 +29,7 @@ func (p *pass) publish(ctx context.Context, details map[string][]byte) error {
 	before := secrets.Get(name.Namespace, name.Name)
 	secret := engine.NewSecret(name, details)
 	secret.SetOwnerReferences([]metav1.OwnerReference{*metav1.NewControllerRef(p.stored, p.stored.GroupVersionKind())})
-	// The name of a nested composite's Secret may be a claim's choice, and its namespace another's.
+	// The name of a nested composite's Secret may come from a claim, while its namespace is another tenant's.
 	mayAdopt := !p.composite().Nested() || p.composite().Tenant() == "" || p.composite().Tenant() == name.Namespace
 	applied, err := secrets.Apply(ctx, secret, func(existing *unstructured.Unstructured) bool {
 		return metav1.IsControlledBy(existing, p.stored) || mayAdopt && controllerUID(existing) == "" && isPublished(existing)
@@ -44,7 +44,7 @@ func (p *pass) publish(ctx context.Context, details map[string][]byte) error {
 	return published.Set(p.obj.Object, time.Now().UTC().Format(time.RFC3339))
 }
 
-// unpublish deletes the connection Secrets of the composite or claim, but for one.
+// unpublish deletes the connection Secrets of the composite or claim, except keep.
 func (p *pass) unpublish(ctx context.Context, keep types.NamespacedName) error {
 	secrets, err := p.store.Secrets(ctx)
 	if err != nil {
@@ -63,8 +63,8 @@ func isPublished(secret *unstructured.Unstructured) bool {
 	return secret.Object["type"] == xpv1.SecretTypeConnection && secret.GetLabels()[xpv1.LabelComposite] == ""
 }
 
-// relay copies a composite's connection Secret to its claim's. It reports false if there is
-// still one to come.
+// relay copies a composite's connection Secret to its claim's. It reports false if the
+// composite's has yet to be written.
 func (p *pass) relay(ctx context.Context, composite *unstructured.Unstructured) (done bool, err error) {
 	from := xrd.SecretRef(composite)
 	if from.Name == "" || xrd.SecretRef(p.stored).Name == "" {

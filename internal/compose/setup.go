@@ -35,24 +35,29 @@ func Setup(ctx context.Context, mgr manager.Manager) error {
 		mgr.GetLogger().Info("Compositions are off: their CRDs are not installed")
 		return nil
 	}
-	definer, err := kube.NewClient(as(mgr, "paddock-definer"))
-	if err != nil {
-		return err
-	}
-	instances, err := setupInstances(mgr, as(mgr, "paddock-composer"))
-	if err != nil {
-		return err
-	}
-	return errors.Join(setupDefinitions(mgr, definer, instances), setupRevisions(mgr))
+	_, err := addControllers(mgr)
+	return err
 }
 
-func as(mgr manager.Manager, account string) *rest.Config {
+func addControllers(mgr manager.Manager) (*instances, error) {
+	definer, err := kube.NewClient(impersonate(mgr, "paddock-definer"))
+	if err != nil {
+		return nil, err
+	}
+	instances, err := setupInstances(mgr, impersonate(mgr, "paddock-composer"))
+	if err != nil {
+		return nil, err
+	}
+	return instances, errors.Join(setupDefinitions(mgr, definer, instances), setupRevisions(mgr))
+}
+
+func impersonate(mgr manager.Manager, account string) *rest.Config {
 	cfg := rest.CopyConfig(mgr.GetConfig())
 	cfg.Impersonate = rest.ImpersonationConfig{UserName: "system:serviceaccount:" + deploy.Namespace + ":" + account}
 	return cfg
 }
 
-// backoff has a low ceiling, since what cures a failure, such as a grant, is often not watched.
+// backoff has a low cap, since what fixes a failure, such as an RBAC change, is often not watched.
 func backoff[T comparable]() workqueue.TypedRateLimiter[T] {
 	return workqueue.NewTypedItemExponentialFailureRateLimiter[T](20*time.Millisecond, 15*time.Second)
 }

@@ -29,7 +29,7 @@ type Program struct {
 	order []string
 	// secret names the composed Secret of a composite that has none of its own.
 	secret secretTemplate
-	// openEnvironment is true if a composite's author has a say in the environment.
+	// openEnvironment is true if a composite's author can influence the environment.
 	openEnvironment bool
 }
 
@@ -96,7 +96,7 @@ func (c *compiler) path(text string, at *field.Path) fieldpath.Path {
 	return path
 }
 
-// function knows a step by its input, since a function's name is its installer's choice.
+// function recognizes a step by its input, since whoever installs a function chooses its name.
 func (c *compiler) function(step xpv1.PipelineStep, at *field.Path) {
 	var group string
 	input, inputAt := step.Input, at.Child("input")

@@ -10,8 +10,8 @@ import (
 	"paddock.dev/paddock/internal/compose/fieldpath"
 )
 
-// A Composition may reach into any namespace, but a claim's author must not steer it there. So a
-// pass notes which of these fields got a value that the author was free to choose.
+// A Composition may use any namespace, but a claim's author must not be able to choose one. So a
+// pass records which of these fields got a value that the author was free to choose.
 const (
 	objectNamespace = iota
 	secretNamespace

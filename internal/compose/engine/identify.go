@@ -14,7 +14,7 @@ import (
 	"paddock.dev/paddock/internal/compose/xrd"
 )
 
-// identify gives a patched object its place and the metadata that ties it to its composite.
+// identify gives a patched object its name, its namespace and the metadata that ties it to its composite.
 func (p *pass) identify(r *Resource) error {
 	obj := r.Object
 	if obj.GroupVersionKind() != r.Type {
@@ -33,7 +33,7 @@ func (p *pass) identify(r *Resource) error {
 		if seen.GroupVersionKind().GroupKind() != r.Type.GroupKind() {
 			return fmt.Errorf("its kind cannot change from %s to %s: give the template a new name", seen.GetKind(), r.Type.Kind)
 		}
-		// To rename is to delete, which no patch should do by the way.
+		// Renaming would delete the object, which a patch must not do as a side effect.
 		if obj.GetName() != "" && obj.GetName() != seen.GetName() {
 			p.warn(r.wrap(fmt.Errorf("keeps the name %q, and does not become %q", seen.GetName(), obj.GetName())))
 		}

@@ -21,18 +21,18 @@ var ErrAbsent = errors.New("is required but not set yet")
 // maxWritten bounds what the patches of one pass write, which wildcards and indexes multiply.
 const maxWritten = 64 << 20
 
-// party is what a patch reads or writes.
-type party int
+// patchSide is what a patch reads or writes.
+type patchSide int
 
 const (
-	composite party = iota
+	composite patchSide = iota
 	composed
 	environment
 )
 
 type patch struct {
 	at             *field.Path
-	source, target party
+	source, target patchSide
 	from           []fieldpath.Path
 	// format combines the values. It is nil for a patch of one field.
 	format     *string
@@ -125,7 +125,7 @@ func (p *patch) read(source map[string]any) (value any, found bool, err error) {
 	}
 	for i, f := range p.transforms {
 		if value, err = f(value); err != nil {
-			// The composite's values are no secret from those who read its conditions.
+			// The composite's values may be quoted, since whoever reads its conditions can read them.
 			if unknown, ok := errors.AsType[*transform.UnknownKeyError](err); ok && p.source == composite {
 				err = fmt.Errorf("%w: %.80q", err, unknown.Key)
 			}

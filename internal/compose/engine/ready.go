@@ -55,7 +55,7 @@ func (c *compiler) check(spec xpv1.ReadinessCheck, at *field.Path) check {
 	}
 }
 
-func (p *pass) judge(r *Resource, checks []check) (waiting string) {
+func (p *pass) checkReadiness(r *Resource, checks []check) (waiting string) {
 	switch {
 	case r.Observed.GetDeletionTimestamp() != nil:
 		return "being deleted"
@@ -85,7 +85,7 @@ func awaitCondition(obj *unstructured.Unstructured, kind, status string) (waitin
 	return ""
 }
 
-// autoReady passes what says that it is Ready, and built-in kinds that no check has judged.
+// autoReady accepts objects with a true Ready condition, and built-in kinds that have no readiness check.
 func autoReady(p *pass) error {
 	for _, r := range p.Resources {
 		switch {

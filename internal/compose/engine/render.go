@@ -30,7 +30,7 @@ type Input struct {
 	Scope func(schema.GroupVersionKind) xpv1.Scope
 }
 
-// Output is what should be.
+// Output is the desired state.
 type Output struct {
 	// Composite has had the patches that go to it.
 	Composite xrd.Composite
@@ -50,7 +50,7 @@ type Resource struct {
 	// Name is the template's name, or an anonymous one's position.
 	Name string
 	Type schema.GroupVersionKind
-	// Object is what to write. It is nil if Err holds it back, and then what exists must stay.
+	// Object is what to write. It is nil if Err is set, and the existing object must then stay as it is.
 	Object *unstructured.Unstructured
 	Err    error
 	// Observed is nil if the object does not exist.
@@ -74,7 +74,7 @@ type pass struct {
 	written   int // bytes, by patches
 }
 
-// Render makes one pass over what is observed. It fails only if no template could be trusted.
+// Render makes one pass over what is observed. It returns an error only if that affects every template.
 func (program *Program) Render(in Input) (*Output, error) {
 	if got, want := xpv1.TypeReferenceTo(in.Composite.GroupVersionKind()), program.Spec.CompositeTypeRef; got != want {
 		return nil, fmt.Errorf("the Composition is for %s %s, not for %s %s", want.APIVersion, want.Kind, got.APIVersion, got.Kind)

@@ -83,7 +83,7 @@ func (c *compiler) patches(specs []xpv1.Patch, sets map[string][]patch, parent *
 	return patches
 }
 
-// run never fails the pass: a template's trouble is its own object's.
+// run never fails the pass: a template's error affects only its own object.
 func (t *template) run(p *pass) error {
 	r := p.resources[t.name]
 	if t.base != nil {
@@ -96,7 +96,7 @@ func (t *template) run(p *pass) error {
 		return nil
 	}
 	if t.base != nil || len(t.checks) > 0 {
-		r.Waiting, r.checked = p.judge(r, t.checks), len(t.checks) > 0
+		r.Waiting, r.checked = p.checkReadiness(r, t.checks), len(t.checks) > 0
 	}
 	for _, detail := range t.details {
 		if err := detail(p, r); err != nil {
@@ -144,7 +144,7 @@ func (p *pass) patchResource(r *Resource, patch *patch) {
 	}
 }
 
-// hold keeps the object from being written. The first fault is the cause, and outranks a wait.
+// hold keeps the object from being written. The first error is kept, unless it only waits for a value.
 func (r *Resource) hold(err error) {
 	if r.Err == nil || errors.Is(r.Err, ErrAbsent) && !errors.Is(err, ErrAbsent) {
 		r.Err = err

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -24,7 +25,7 @@ const (
 	updateManager = "paddock-reconcile"
 )
 
-// ErrNotOurs is the error for a name that someone else's object has.
+// ErrNotOurs means that the name is taken by an object with another owner.
 var ErrNotOurs = errors.New("exists and belongs to something else")
 
 // digestPath holds a digest of what was last applied, which shows when a field is no longer wanted.
@@ -37,8 +38,8 @@ type Applied struct {
 	Dropped []string
 }
 
-// Apply makes an object what is desired by server-side apply, unless it already is. It touches
-// an existing object only if ours accepts it.
+// Apply does a server-side apply, unless the object is already as desired. It changes an
+// existing object only if ours returns true for it.
 func (k *Kind) Apply(ctx context.Context, desired *unstructured.Unstructured, ours func(*unstructured.Unstructured) bool) (Applied, error) {
 	desired, err := prepare(desired)
 	if err != nil {
@@ -47,7 +48,7 @@ func (k *Kind) Apply(ctx context.Context, desired *unstructured.Unstructured, ou
 	existing := k.Get(desired.GetNamespace(), desired.GetName())
 	if existing == nil {
 		// A stale version conflicts with any object that exists, and is ignored if there is none.
-		// So this creates and never takes over, yet unlike Create it leaves the fields to apply.
+		// So this creates and never takes over, and unlike with Create the fields belong to the apply's manager.
 		desired.SetResourceVersion("1")
 		applied, err := k.apply(ctx, desired)
 		if !apierrors.IsConflict(err) {
@@ -91,7 +92,7 @@ func prepare(obj *unstructured.Unstructured) (*unstructured.Unstructured, error)
 	return obj, digestPath.Set(obj.Object, fmt.Sprintf("%x", digest[:8]))
 }
 
-// dropNulls makes null mean no opinion, as it does in a merge patch. Apply would have a schema refuse it.
+// dropNulls removes null fields, which a schema would reject in an apply.
 func dropNulls(value any) {
 	switch value := value.(type) {
 	case map[string]any:
@@ -109,18 +110,19 @@ func dropNulls(value any) {
 }
 
 func (k *Kind) apply(ctx context.Context, obj *unstructured.Unstructured) (applied Applied, err error) {
-	send := func() {
-		applied.Object, err = k.client.Namespace(obj.GetNamespace()).Apply(ctx, obj.GetName(), obj,
-			metav1.ApplyOptions{FieldManager: applyManager, Force: true})
+	send := func() (*unstructured.Unstructured, error) {
+		return k.client.Namespace(obj.GetNamespace()).Apply(ctx, obj.GetName(), obj, metav1.ApplyOptions{FieldManager: applyManager, Force: true})
 	}
-	if send(); err != nil && strings.Contains(err.Error(), "field not declared in schema") {
-		applied.Dropped = k.dropUnknown(ctx, obj)
-		send()
+	// The API server reports a field that is not in the schema as an internal error.
+	if applied.Object, err = send(); apierrors.IsInternalError(err) {
+		if applied.Dropped = k.dropUnknown(ctx, obj); len(applied.Dropped) > 0 {
+			applied.Object, err = send()
+		}
 	}
 	if err != nil {
 		return Applied{}, fmt.Errorf("applying %s: %w", xrd.RefTo(obj), err)
 	}
-	k.awaitEcho(applied.Object)
+	k.remember(applied.Object)
 	return applied, nil
 }
 
@@ -148,4 +150,43 @@ func (key warningCollector) HandleWarningHeaderWithContext(ctx context.Context, 
 	if warnings, ok := ctx.Value(key).(*[]string); ok {
 		*warnings = append(*warnings, text)
 	}
+}
+
+// covers reports whether have holds all of want, apart from a set of fields in the form of
+// managedFields. A false negative, as for a quantity that the server normalized, costs one no-op apply.
+func covers(have, want any, except map[string]any) bool {
+	switch want := want.(type) {
+	case map[string]any:
+		have, _ := have.(map[string]any)
+		for key, value := range want {
+			nested, excepted := except["f:"+key].(map[string]any)
+			if (!excepted || len(nested) > 0) && !covers(have[key], value, nested) {
+				return false
+			}
+		}
+		return true
+	case []any:
+		have, _ := have.([]any)
+		return slices.EqualFunc(have, want, func(a, b any) bool { return covers(a, b, nil) })
+	}
+	// Built-in kinds leave out most zero values.
+	return have == want || have == nil && reflect.ValueOf(want).IsZero()
+}
+
+// updatedFields returns the fields that Update has written. If Apply restored them, a claim
+// and a patch to its composite's spec would undo each other for ever.
+func updatedFields(obj *unstructured.Unstructured) map[string]any {
+	value, _, _ := fieldpath.Path{"metadata", "managedFields"}.Get(obj.Object)
+	entries, _ := value.([]any)
+	i := slices.IndexFunc(entries, isUpdate)
+	if i < 0 {
+		return nil
+	}
+	fields, _ := entries[i].(map[string]any)["fieldsV1"].(map[string]any)
+	return fields
+}
+
+func isUpdate(entry any) bool {
+	fields, _ := entry.(map[string]any)
+	return fields["manager"] == updateManager && fields["subresource"] == nil
 }

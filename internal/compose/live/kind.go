@@ -4,52 +4,54 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"reflect"
 	"slices"
 	"strconv"
-	"sync"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/tools/cache"
+	"k8s.io/klog/v2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"paddock.dev/paddock/internal/compose/xrd"
+	"paddock.dev/paddock/internal/kube"
 )
 
 const (
 	bySecret     = "secret"
 	byController = "controller"
 
-	// syncLimit and echoLimit keep a broken watch from holding up the work on other kinds.
-	syncLimit = 10 * time.Second
-	echoLimit = 2 * time.Second
+	// syncTimeout keeps a broken watch from blocking the work on other kinds.
+	syncTimeout = 10 * time.Second
 )
 
-// Kind is the watched objects of one kind. What it returns is shared, and must not be changed.
-// A write returns once the watch has echoed it, so that the next read does not predate it.
+// Kind is the informer and the client of one kind. What it returns is shared, and must not be changed.
 type Kind struct {
 	Namespaced bool
 
 	view     view
 	client   dynamic.NamespaceableResourceInterface
 	informer cache.SharedIndexInformer
-	synced   cache.DoneChecker
-	stopped  <-chan struct{}
-	stop     context.CancelFunc
-
-	mu       sync.Mutex
-	version  uint64        // the highest resource version seen
-	advanced chan struct{} // closed and replaced when version rises
+	// latest adds our own writes to the informer's cache until the watch delivers them. It may
+	// forget one, which is safe because every write has a precondition that a stale read fails.
+	latest  cache.MutationCache
+	synced  cache.DoneChecker
+	stopped <-chan struct{}
+	stop    context.CancelFunc
 }
 
 func (k *Kind) run(s *Store) error {
 	ctx, stop := context.WithCancel(s.ctx)
-	k.stop, k.stopped, k.advanced = stop, ctx.Done(), make(chan struct{})
-	k.informer = cache.NewSharedIndexInformer(&cache.ListWatch{
+	k.stop, k.stopped = stop, ctx.Done()
+	k.informer = kube.NewInformer(&cache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 			options.LabelSelector = k.view.selector
 			return k.client.List(ctx, options)
@@ -60,25 +62,30 @@ func (k *Kind) run(s *Store) error {
 		},
 	}, &unstructured.Unstructured{}, 0, cache.Indexers{bySecret: secretKeys, byController: controllerKeys})
 
-	notice := func(item any) {
-		if gone, ok := item.(cache.DeletedFinalStateUnknown); ok {
-			item = gone.Obj
-		}
-		obj := item.(*unstructured.Unstructured)
-		k.advance(obj)
-		s.changed(obj)
-	}
+	k.latest = cache.NewIntegerResourceVersionMutationCacheWithOptions(klog.Background(), k.informer.GetStore(), cache.MutationCacheOptions{
+		Indexer: k.informer.GetIndexer(), IncludeAdds: true, TTL: syncTimeout, MaxCacheSize: 1024,
+	})
+
+	notify := func(item any) { s.changed(item.(*unstructured.Unstructured)) }
 	handler, err := k.informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
-		AddFunc: notice,
+		AddFunc: notify,
 		// The old version may have had another owner.
-		UpdateFunc: func(old, item any) { notice(item); notice(old) },
-		DeleteFunc: notice,
+		UpdateFunc: func(old, item any) { notify(item); notify(old) },
+		DeleteFunc: func(item any) {
+			if gone, ok := item.(cache.DeletedFinalStateUnknown); ok {
+				item = gone.Obj
+			}
+			if obj := item.(*unstructured.Unstructured); hasIntegerVersion(obj) {
+				k.latest.OnDelete(obj)
+			}
+			notify(item)
+		},
 	})
 	err = errors.Join(err, k.informer.SetTransform(trim),
 		k.informer.SetWatchErrorHandlerWithContext(func(ctx context.Context, r *cache.Reflector, err error) {
 			if k.view.selector != "" && (apierrors.IsNotFound(err) || apierrors.IsForbidden(err)) {
 				s.Stop(k)
-				// Their composites now ask for the kind until it is back, and nothing else would.
+				// Requeue their composites, which then retry until the kind is back.
 				for _, obj := range k.List() {
 					s.changed(obj)
 				}
@@ -126,47 +133,27 @@ func (k *Kind) awaitSync(ctx context.Context) error {
 		return nil
 	case <-k.stopped:
 	case <-ctx.Done():
-	case <-time.After(syncLimit):
+	case <-time.After(syncTimeout):
 	}
 	return fmt.Errorf("cannot watch %s", k.view.gvk.GroupKind())
 }
 
-func versionOf(obj *unstructured.Unstructured) uint64 {
-	version, _ := strconv.ParseUint(obj.GetResourceVersion(), 10, 64) // Zero is never waited for.
-	return version
-}
-
-func (k *Kind) advance(obj *unstructured.Unstructured) {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	if version := versionOf(obj); version > k.version {
-		close(k.advanced)
-		k.version, k.advanced = version, make(chan struct{})
+// remember makes the result of a write visible to the next read.
+func (k *Kind) remember(written *unstructured.Unstructured) {
+	if hasIntegerVersion(written) {
+		k.latest.Mutation(written)
 	}
 }
 
-// awaitEcho may give up, since every write has a precondition that a stale read fails.
-func (k *Kind) awaitEcho(written *unstructured.Unstructured) {
-	for limit := time.After(echoLimit); ; {
-		k.mu.Lock()
-		seen, advanced := k.version, k.advanced
-		k.mu.Unlock()
-		if seen >= versionOf(written) {
-			return
-		}
-		select {
-		case <-advanced:
-		case <-k.stopped:
-			return
-		case <-limit:
-			return
-		}
-	}
+// hasIntegerVersion is false for the objects of some aggregated APIs, on which a MutationCache would panic.
+func hasIntegerVersion(obj *unstructured.Unstructured) bool {
+	_, err := strconv.ParseUint(obj.GetResourceVersion(), 10, 64)
+	return err == nil
 }
 
 // Get returns an object, or nil.
 func (k *Kind) Get(namespace, name string) *unstructured.Unstructured {
-	item, _, _ := k.informer.GetStore().GetByKey(cache.NewObjectName(namespace, name).String())
+	item, _, _ := k.latest.GetByKey(cache.NewObjectName(namespace, name).String())
 	obj, _ := item.(*unstructured.Unstructured)
 	return obj
 }
@@ -189,7 +176,7 @@ func (k *Kind) ControlledBy(owner metav1.Object) []*unstructured.Unstructured {
 }
 
 func (k *Kind) indexed(index, key string) []*unstructured.Unstructured {
-	items, _ := k.informer.GetIndexer().ByIndex(index, key) // Only an unknown index fails.
+	items, _ := k.latest.ByIndex(index, key) // Only an unknown index fails.
 	return objects(items)
 }
 
@@ -199,4 +186,56 @@ func objects(items []any) []*unstructured.Unstructured {
 		list[i] = item.(*unstructured.Unstructured)
 	}
 	return list
+}
+
+// Update writes what differs between stored and changed, status aside, and returns the result.
+// It fails with a conflict if stored is out of date.
+func (k *Kind) Update(ctx context.Context, stored, changed *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+	return k.patch(ctx, stored, withStatus(changed, stored))
+}
+
+// UpdateStatus is Update for the status alone.
+func (k *Kind) UpdateStatus(ctx context.Context, stored, changed *unstructured.Unstructured) error {
+	_, err := k.patch(ctx, stored, withStatus(stored, changed), "status")
+	return err
+}
+
+func withStatus(obj, source *unstructured.Unstructured) *unstructured.Unstructured {
+	fields := maps.Clone(obj.Object)
+	if fields["status"] = source.Object["status"]; fields["status"] == nil {
+		delete(fields, "status")
+	}
+	return &unstructured.Unstructured{Object: fields}
+}
+
+func (k *Kind) patch(ctx context.Context, stored, changed *unstructured.Unstructured, subresource ...string) (*unstructured.Unstructured, error) {
+	if reflect.DeepEqual(stored.Object, changed.Object) {
+		return stored, nil
+	}
+	patch, err := client.MergeFromWithOptions(stored, client.MergeFromWithOptimisticLock{}).Data(changed)
+	if err != nil {
+		return nil, err
+	}
+	result, err := k.client.Namespace(stored.GetNamespace()).Patch(ctx, stored.GetName(), types.MergePatchType, patch,
+		metav1.PatchOptions{FieldManager: updateManager}, subresource...)
+	if err != nil {
+		return nil, fmt.Errorf("updating %s: %w", xrd.RefTo(stored), err)
+	}
+	k.remember(result)
+	return result, nil
+}
+
+// Delete deletes an object, and not a later one of its name.
+func (k *Kind) Delete(ctx context.Context, obj *unstructured.Unstructured) error {
+	if obj.GetDeletionTimestamp() != nil {
+		return nil
+	}
+	err := k.client.Namespace(obj.GetNamespace()).Delete(ctx, obj.GetName(), metav1.DeleteOptions{
+		Preconditions:     metav1.NewUIDPreconditions(string(obj.GetUID())),
+		PropagationPolicy: new(metav1.DeletePropagationBackground),
+	})
+	if client.IgnoreNotFound(err) != nil {
+		return fmt.Errorf("deleting %s: %w", xrd.RefTo(obj), err)
+	}
+	return nil
 }

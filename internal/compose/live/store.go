@@ -154,7 +154,7 @@ func (s *Store) start(ctx context.Context, v view) (*Kind, error) {
 	return k, nil
 }
 
-// probe finds out what an informer would not say: that it can never sync.
+// probe fails if the kind is not served or may not be listed. An informer would only retry forever.
 func (s *Store) probe(ctx context.Context, v view) (*Kind, error) {
 	name := v.gvk.GroupVersion().String() + " " + v.gvk.Kind
 	served, err := s.discovery.ServerResourcesForGroupVersion(v.gvk.GroupVersion().String())

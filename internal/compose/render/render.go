@@ -14,8 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
-	"sigs.k8s.io/kustomize/kyaml/openapi"
-	"sigs.k8s.io/kustomize/kyaml/yaml"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	xpv1 "paddock.dev/paddock/api/apiextensions/v1beta1"
 	"paddock.dev/paddock/internal/compose/engine"
@@ -43,7 +42,7 @@ type Result struct {
 	// Objects are the composite, and then what it composes.
 	Objects  []*unstructured.Unstructured
 	Warnings []string
-	// Faults are the errors of single templates, which leave the others as they should be.
+	// Faults are the errors of single templates, which do not affect the others.
 	Faults []error
 }
 
@@ -58,7 +57,7 @@ func Render(files Files) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	in := engine.Input{Scope: scope}
+	in := engine.Input{Scope: Scope}
 	if in.Definition, err = result.definition(files, composition); err != nil {
 		return nil, err
 	}
@@ -151,12 +150,21 @@ func changes(before, after map[string]any) map[string]any {
 	return changed
 }
 
-// scope knows Kubernetes' kinds and Paddock's.
-func scope(gvk schema.GroupVersionKind) xpv1.Scope {
+// clusterScoped are the kinds of kube.Scheme that have no namespace.
+var clusterScoped = sets.New(
+	"CSIDriver", "CSINode", "CertificateSigningRequest", "ClusterRole", "ClusterRoleBinding", "ClusterTrustBundle", "ComponentStatus", "DeviceClass",
+	"DeviceTaintRule", "FlowSchema", "IPAddress", "IngressClass", "Installation", "MaintenanceLimit", "MaintenanceRequest", "MutatingAdmissionPolicy",
+	"MutatingAdmissionPolicyBinding", "MutatingWebhookConfiguration", "Namespace", "Node", "PersistentVolume", "PriorityClass",
+	"PriorityLevelConfiguration", "ResourceSlice", "RuntimeClass", "ServiceCIDR", "StorageClass", "StorageVersionMigration", "ValidatingAdmissionPolicy",
+	"ValidatingAdmissionPolicyBinding", "ValidatingWebhookConfiguration", "VolumeAttachment", "VolumeAttributesClass",
+)
+
+// Scope tells the scope of Kubernetes' kinds and Paddock's without a cluster. It is "" for any other kind.
+func Scope(gvk schema.GroupVersionKind) xpv1.Scope {
 	switch {
 	case !kube.Scheme.Recognizes(gvk):
 		return ""
-	case gvk.Group == xpv1.Group, openapi.IsCertainlyClusterScoped(yaml.TypeMeta{APIVersion: gvk.GroupVersion().String(), Kind: gvk.Kind}):
+	case gvk.Group == xpv1.Group, clusterScoped.Has(gvk.Kind):
 		return xpv1.ScopeCluster
 	}
 	return xpv1.ScopeNamespaced

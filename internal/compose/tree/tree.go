@@ -4,6 +4,7 @@ package tree
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -13,11 +14,16 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/discovery/cached/memory"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/restmapper"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	xpv1 "paddock.dev/paddock/api/apiextensions/v1beta1"
 	"paddock.dev/paddock/internal/compose/engine"
 	"paddock.dev/paddock/internal/compose/xrd"
+	"paddock.dev/paddock/internal/kube"
 )
 
 // Node is an object, or the place of one that is missing.
@@ -33,7 +39,7 @@ type Node struct {
 
 type walker struct {
 	client.Reader
-	// seen ends a circle of references.
+	// seen breaks reference cycles.
 	seen map[types.UID]bool
 }
 
@@ -57,7 +63,7 @@ func (c walker) walk(ctx context.Context, obj *unstructured.Unstructured) *Node 
 		readable = readable && (part != nil || child.Ready != "")
 	}
 	if readable && obj.GetDeletionTimestamp() == nil {
-		if out := judge(ctx, c, xr, observed); out != nil {
+		if out := renderRevision(ctx, c, xr, observed); out != nil {
 			node.Children = judged(out, nodes)
 		}
 	}
@@ -100,9 +106,9 @@ func (c walker) fetch(ctx context.Context, ref xrd.Ref, belongs func(*unstructur
 	return nil, missing
 }
 
-// judge runs the composite's revision, whose readiness checks say more than conditions do.
+// renderRevision runs the composite's revision, whose readiness checks say more than conditions do.
 // It returns nil if that cannot be done, as for a caller who may not read revisions.
-func judge(ctx context.Context, c client.Reader, xr xrd.Composite, observed []*unstructured.Unstructured) *engine.Output {
+func renderRevision(ctx context.Context, c client.Reader, xr xrd.Composite, observed []*unstructured.Unstructured) *engine.Output {
 	var revision xpv1.CompositionRevision
 	var configs xpv1.EnvironmentConfigList
 	name := xr.Injected("compositionRevisionRef", "name").Text(xr.Object)
@@ -140,4 +146,31 @@ func judged(out *engine.Output, nodes map[*unstructured.Unstructured]*Node) (chi
 		children = append(children, nodes[obj])
 	}
 	return children
+}
+
+// Find returns the tree below an object, whose kind is spelled in any of kubectl's ways.
+// What the caller may not read is shown as such.
+func Find(ctx context.Context, cfg *rest.Config, kind string, key client.ObjectKey) (*Node, error) {
+	served, err := discovery.NewDiscoveryClientForConfig(cfg)
+	if err != nil {
+		return nil, err
+	}
+	cached := memory.NewMemCacheClient(served)
+	mapper := restmapper.NewShortcutExpander(restmapper.NewDeferredDiscoveryRESTMapper(cached), cached, nil)
+	gvk, err := mapper.KindFor(schema.ParseGroupResource(strings.ToLower(kind)).WithVersion(""))
+	if meta.IsNoMatchError(err) {
+		return nil, fmt.Errorf("the cluster has no kind %q", kind)
+	} else if err != nil {
+		return nil, err
+	}
+	c, err := client.New(cfg, client.Options{Scheme: kube.Scheme, Mapper: mapper})
+	if err != nil {
+		return nil, err
+	}
+	obj := &unstructured.Unstructured{}
+	obj.SetGroupVersionKind(gvk)
+	if err := c.Get(ctx, key, obj); err != nil {
+		return nil, err
+	}
+	return walker{c, map[types.UID]bool{}}.walk(ctx, obj), nil
 }
