@@ -105,12 +105,12 @@ func TestTwoClusters(t *testing.T) {
 	viewer.call("500", "DeploymentDetail", web).says("ignores impersonation")
 	stored, err := cluster.Connect(config)
 	testenv.Must(t, err)
-	namesake, err := stored.WhoAmI(t.Context())
+	sameName, err := stored.WhoAmI(t.Context())
 	testenv.Must(t, err)
-	namesake.Groups = nil
+	sameName.Groups = nil
 	member, err := cluster.NewRegistry(nil, u.env.Client).Get(t.Context(), "proxied")
 	testenv.Must(t, err)
-	if _, err := member.Open(cluster.WithCaller(t.Context(), cluster.Caller{User: namesake})); !strings.Contains(fmt.Sprint(err), "ignores impersonation") {
+	if _, err := member.Open(cluster.WithCaller(t.Context(), cluster.Caller{User: sameName})); !strings.Contains(fmt.Sprint(err), "ignores impersonation") {
 		t.Errorf("a caller with the stored credentials' name but not their groups: got %v", err)
 	}
 	testenv.Must(t, cluster.Remove(t.Context(), u.env.Client, "proxied"))

@@ -12,10 +12,12 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"paddock.dev/paddock/internal/gateway/apps"
 	"paddock.dev/paddock/internal/gateway/cluster"
@@ -163,4 +165,63 @@ func deleteApp(ctx context.Context, _ call, app apps.App) (protocol.Fields, erro
 		return protocol.Fields{"msg": "there was nothing to delete"}, nil
 	}
 	return nil, err
+}
+
+// maxText is the most bytes of YAML in a call.
+const maxText = 4 << 20
+
+// call is a request, and the clusters that it can go to.
+type call struct {
+	request  protoreflect.Message
+	clusters *cluster.Registry
+	chosen   string // Empty if the caller chose no cluster.
+}
+
+func (c call) field(name protoreflect.Name) protoreflect.Value {
+	return c.request.Get(c.request.Descriptor().Fields().ByName(name))
+}
+
+func (c call) key() (client.ObjectKey, error) {
+	return apps.Key(c.field("namespace").String(), c.field("name").String())
+}
+
+// onCluster makes a method of a function that works on the chosen cluster.
+func onCluster(run func(context.Context, call, *cluster.Client) (protocol.Fields, error)) method {
+	return func(ctx context.Context, c call) (protocol.Fields, error) {
+		member, err := c.clusters.Get(ctx, c.chosen)
+		if err != nil {
+			return nil, err
+		}
+		var fields protocol.Fields
+		target, err := member.Open(ctx)
+		if err == nil {
+			fields, err = run(ctx, c, target)
+		}
+		if err != nil && member.Name != cluster.Own {
+			err = fmt.Errorf("cluster %q: %w", member.Name, err)
+		}
+		return fields, err
+	}
+}
+
+// onApp is onCluster for a request that names an app.
+func onApp(run func(context.Context, call, apps.App) (protocol.Fields, error)) method {
+	return onCluster(func(ctx context.Context, c call, target *cluster.Client) (protocol.Fields, error) {
+		key, err := c.key()
+		if err != nil {
+			return nil, err
+		}
+		return run(ctx, c, apps.Open(target, key))
+	})
+}
+
+// onText is onCluster for a request that holds YAML.
+func onText(run func(context.Context, io.Reader, *cluster.Client) (protocol.Fields, error)) method {
+	return onCluster(func(ctx context.Context, c call, target *cluster.Client) (protocol.Fields, error) {
+		text := c.field("yamlString").String()
+		if len(text) > maxText {
+			return nil, apierrors.NewBadRequest(fmt.Sprintf("the text is larger than %d MiB: send it in parts", maxText>>20))
+		}
+		return run(ctx, strings.NewReader(text), target)
+	})
 }

@@ -24,8 +24,8 @@ const (
 	clusterHeader = "X-Cluster"
 	// maxRequest is well above maxText, so that a text that is merely too long gets a reply that says so.
 	maxRequest = 32 << 20
-	// callPatience is the longest that any call takes.
-	callPatience = 5 * time.Minute
+	// callTimeout is the longest that any call takes.
+	callTimeout = 5 * time.Minute
 )
 
 // method carries out a call. It returns the reply's fields, among them perhaps a msg, and can do
@@ -51,12 +51,12 @@ func (g *Gateway) service() http.Handler {
 
 func (g *Gateway) handler(rpc protoreflect.MethodDescriptor, run method) func(context.Context, *connect.Request[dynamicpb.Message]) (*connect.Response[dynamicpb.Message], error) {
 	return func(ctx context.Context, req *connect.Request[dynamicpb.Message]) (*connect.Response[dynamicpb.Message], error) {
-		ctx, cancel := context.WithTimeout(ctx, callPatience)
+		ctx, cancel := context.WithTimeout(ctx, callTimeout)
 		defer cancel()
 		// Several values are joined, and so name no cluster, rather than one being guessed.
 		chosen := strings.Join(req.Header().Values(clusterHeader), ",")
 		fields, err := run(ctx, call{request: req.Msg, clusters: g.clusters, chosen: chosen})
-		// A caller must hear what was applied, whatever stopped the rest.
+		// A caller must be told what was applied, whatever stopped the rest.
 		if applied, _ := fields["dataSet"].([]protocol.Fields); len(applied) == 0 && isBusy(err) {
 			return nil, busy(err)
 		}

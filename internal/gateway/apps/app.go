@@ -82,8 +82,7 @@ func read[T any, P interface {
 	}
 }
 
-// gather makes reads side by side. What is absent is no failure, and nor is what the caller may
-// not see: those refusals are returned.
+// gather runs reads in parallel. It ignores NotFound errors, and returns Forbidden ones in refused.
 func gather(reads ...func() error) (found bool, refused []error, err error) {
 	results := make([]error, len(reads))
 	var group sync.WaitGroup

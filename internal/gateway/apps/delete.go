@@ -2,6 +2,7 @@ package apps
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"slices"
@@ -17,7 +18,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"paddock.dev/paddock/internal/gateway/cluster"
 )
 
 // part is an object of an app, and where it is served.
@@ -71,12 +75,12 @@ func (a App) parts(ctx context.Context) ([]part, error) {
 		{certManager.WithKind("Certificate"), a.where(labelled)},
 		{certManager.WithKind("Issuer"), a.where(labelled)},
 		{core.WithKind("Service"), a.where(func(obj metav1.Object) bool { return labelled(obj) || obj.GetName() == name })},
-		{batchv1.SchemeGroupVersion.WithKind("Job"), a.namesake},
-		{core.WithKind("ConfigMap"), a.namesake},
-		{core.WithKind("Secret"), a.namesake},
+		{batchv1.SchemeGroupVersion.WithKind("Job"), a.byName},
+		{core.WithKind("ConfigMap"), a.byName},
+		{core.WithKind("Secret"), a.byName},
 		{core.WithKind("PersistentVolumeClaim"), a.where(func(obj metav1.Object) bool { return labelled(obj) || madeBy(set, obj) })},
-		{appsv1.SchemeGroupVersion.WithKind("Deployment"), a.namesake},
-		{appsv1.SchemeGroupVersion.WithKind("StatefulSet"), a.namesake},
+		{appsv1.SchemeGroupVersion.WithKind("Deployment"), a.byName},
+		{appsv1.SchemeGroupVersion.WithKind("StatefulSet"), a.byName},
 	} {
 		// RBAC refuses a kind that is not served before anything says so, so discovery is asked first.
 		resource, err := a.client.Resolve(ctx, s.kind)
@@ -116,4 +120,47 @@ func madeBy(set *appsv1.StatefulSet, claim metav1.Object) bool {
 			n, err := strconv.ParseUint(ordinal, 10, 31)
 			return ok && err == nil && ordinal == strconv.FormatUint(n, 10)
 		})
+}
+
+// finder returns an app's objects of one resource.
+type finder func(context.Context, schema.GroupVersionResource) ([]metav1.Object, error)
+
+// byName finds the object with the app's name.
+func (a App) byName(ctx context.Context, resource schema.GroupVersionResource) ([]metav1.Object, error) {
+	var obj metav1.PartialObjectMetadata
+	if err := metadata(ctx, a.client.Request(http.MethodGet, resource, a.key.Namespace).Name(a.key.Name), "PartialObjectMetadata", &obj); err != nil {
+		return nil, err
+	}
+	return []metav1.Object{&obj}, nil
+}
+
+// where finds the objects in the app's namespace for which belongs is true.
+func (a App) where(belongs func(metav1.Object) bool) finder {
+	return func(ctx context.Context, resource schema.GroupVersionResource) (found []metav1.Object, err error) {
+		var list metav1.PartialObjectMetadataList
+		err = metadata(ctx, a.client.Request(http.MethodGet, resource, a.key.Namespace), "PartialObjectMetadataList", &list)
+		for i := range list.Items {
+			if belongs(&list.Items[i]) {
+				found = append(found, &list.Items[i])
+			}
+		}
+		return found, err
+	}
+}
+
+// scaling finds the autoscalers of the app's workloads.
+func (a App) scaling(ctx context.Context, _ schema.GroupVersionResource) (found []metav1.Object, err error) {
+	live, err := a.autoscalers(ctx, Either)
+	for i := range live {
+		found = append(found, &live[i])
+	}
+	return found, err
+}
+
+func metadata(ctx context.Context, request *rest.Request, as string, into any) error {
+	body, err := cluster.Body(ctx, request.SetHeader("Accept", "application/json;g=meta.k8s.io;v=v1;as="+as))
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(body, into)
 }

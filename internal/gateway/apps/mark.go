@@ -20,7 +20,7 @@ const (
 	maxAnnotation   = "deploy.cloud.sealos.io/maxReplicas"
 )
 
-// mark is what a paused workload remembers.
+// mark is the content of pauseAnnotation: what is restored when a paused workload is started.
 type mark struct {
 	// Target and Value are an autoscaler's resource and its utilisation. Sealos writes only these
 	// and perhaps Spec, so they count only where Replicas is nil.
@@ -43,17 +43,17 @@ func readMark(w Workload) (mark, error) {
 	annotations := w.Object.GetAnnotations()
 	var m mark
 	if err := json.Unmarshal([]byte(annotations[pauseAnnotation]), &m); err != nil {
-		return m, apierrors.NewBadRequest(fmt.Sprintf("the annotation %s is damaged: mend or remove it: %v", pauseAnnotation, err))
+		return m, apierrors.NewBadRequest(fmt.Sprintf("the annotation %s is invalid: fix or remove it: %v", pauseAnnotation, err))
 	}
 	if m.Replicas == nil {
 		m.Replicas = new(count(annotations[minAnnotation], 1))
 		m.Autoscalers = impliedAutoscalers(w, m)
 	}
-	// Something else has scaled the workload up since, and that is the later wish.
+	// Something else has scaled the workload up since, and the newer count wins.
 	if *w.Replicas > 0 {
 		m.Replicas = new(*w.Replicas)
 	}
-	// Whoever can edit the mark must not steer the rights of whoever starts the app elsewhere.
+	// Whoever can edit the mark must not be able to target another workload with the permissions of whoever starts the app.
 	for i := range m.Autoscalers {
 		if spec := &m.Autoscalers[i].Spec; !targets(spec.ScaleTargetRef, w.Kind, w.Object.GetName()) {
 			spec.ScaleTargetRef = w.reference()

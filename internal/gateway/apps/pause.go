@@ -74,7 +74,7 @@ func (a App) start(ctx context.Context, w Workload, replicas *int32) error {
 func (a App) restore(ctx context.Context, w Workload, saved autoscaler) error {
 	h := &autoscalingv2.HorizontalPodAutoscaler{ObjectMeta: *saved.Metadata.DeepCopy(), Spec: saved.Spec}
 	h.Namespace = a.key.Namespace
-	// A Pause that is under way could delete the saved version after the mark is gone, so finish for it.
+	// A concurrent Pause could delete the saved version after the mark is gone, so delete that version now.
 	if h.UID != "" {
 		if err := a.deleteVersion(ctx, h); err != nil && !apierrors.IsConflict(err) {
 			return err

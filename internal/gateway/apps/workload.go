@@ -107,12 +107,12 @@ func (a App) workload(ctx context.Context, kind Kind) (Workload, error) {
 	return ofStatefulSet(w.StatefulSet), nil
 }
 
-// patience outlasts a controller that is writing a workload's status as fast as it can.
-var patience = wait.Backoff{Steps: 14, Duration: 2 * time.Millisecond, Factor: 1.5, Jitter: 1}
+// conflictBackoff outlasts a controller that is writing a workload's status as fast as it can.
+var conflictBackoff = wait.Backoff{Steps: 14, Duration: 2 * time.Millisecond, Factor: 1.5, Jitter: 1}
 
 // operate calls step with the workload as it is now, and again if something changed under it.
 func (a App) operate(ctx context.Context, kind Kind, step func(Workload) error) (w Workload, err error) {
-	err = retry.RetryOnConflict(patience, func() error {
+	err = retry.RetryOnConflict(conflictBackoff, func() error {
 		if w, err = a.workload(ctx, kind); err != nil {
 			return err
 		}

@@ -9,6 +9,9 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
+	"strings"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	authenticationv1 "k8s.io/api/authentication/v1"
@@ -17,10 +20,13 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/cache"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -120,9 +126,63 @@ func Protobuf(ctx context.Context, request *rest.Request) ([]byte, error) {
 	return envelope.Raw, nil
 }
 
-// WhoAmI returns the user that the cluster takes the client for.
+// WhoAmI returns the user that the cluster authenticates the client as.
 func (c *Client) WhoAmI(ctx context.Context) (authenticationv1.UserInfo, error) {
 	var review authenticationv1.SelfSubjectReview
 	err := c.Create(ctx, &review)
 	return review.Status.UserInfo, err
+}
+
+const (
+	// cacheTTL is how long discovery and impersonation checks are cached.
+	cacheTTL  = time.Minute
+	cacheSize = 1024
+)
+
+// Resource is where a cluster serves a kind.
+type Resource struct {
+	schema.GroupVersionResource
+	Namespaced bool
+}
+
+// Scope returns the namespace to use in a request: none, if the kind has none.
+func (r Resource) Scope(namespace string) string {
+	if r.Namespaced {
+		return namespace
+	}
+	return ""
+}
+
+// Resolve finds a kind's resource. meta.IsNoMatchError tells if the cluster does not serve it.
+// Unlike a RESTMapper it has a context, which holds the caller and the deadline.
+func (c *Client) Resolve(ctx context.Context, kind schema.GroupVersionKind) (Resource, error) {
+	if known, ok := c.kinds.Get(kind.GroupVersion()); ok {
+		if resource, err := pick(known.([]metav1.APIResource), kind); err == nil {
+			return resource, nil
+		}
+	}
+	return c.Discover(ctx, kind)
+}
+
+// Discover is Resolve without the use of earlier answers.
+func (c *Client) Discover(ctx context.Context, kind schema.GroupVersionKind) (Resource, error) {
+	version := kind.GroupVersion()
+	// Both become part of a path.
+	if validation.IsDNS1123Label(version.Version) != nil || version.Group != "" && validation.IsDNS1123Subdomain(version.Group) != nil {
+		return Resource{}, apierrors.NewBadRequest(fmt.Sprintf("%q is not an apiVersion, such as v1 or apps/v1", version))
+	}
+	var list metav1.APIResourceList
+	if err := c.rest.Get().AbsPath(apiPath(version)).Do(ctx).Into(&list); err != nil && !apierrors.IsNotFound(err) {
+		return Resource{}, fmt.Errorf("asking for the kinds of %s: %w", version, err)
+	}
+	c.kinds.Add(version, list.APIResources, cacheTTL)
+	return pick(list.APIResources, kind)
+}
+
+func pick(served []metav1.APIResource, kind schema.GroupVersionKind) (Resource, error) {
+	i := slices.IndexFunc(served, func(r metav1.APIResource) bool { return r.Kind == kind.Kind && !strings.Contains(r.Name, "/") })
+	if i < 0 {
+		return Resource{}, &meta.NoKindMatchError{GroupKind: kind.GroupKind(), SearchedVersions: []string{kind.Version}}
+	}
+	return Resource{kind.GroupVersion().WithResource(served[i].Name), served[i].Namespaced}, nil
 }

@@ -35,7 +35,7 @@ func ParseKubeconfig(text []byte, context string) (*Kubeconfig, error) {
 	if server == nil || user == nil {
 		return nil, fmt.Errorf("context %q needs a cluster and a user", file.CurrentContext)
 	}
-	if err := vet(server, user); err != nil {
+	if err := checkSafe(server, user); err != nil {
 		return nil, err
 	}
 	k := &Kubeconfig{}
@@ -46,7 +46,7 @@ func ParseKubeconfig(text []byte, context string) (*Kubeconfig, error) {
 	return k, err
 }
 
-func vet(server *clientcmdapi.Cluster, user *clientcmdapi.AuthInfo) error {
+func checkSafe(server *clientcmdapi.Cluster, user *clientcmdapi.AuthInfo) error {
 	const (
 		runs  = "would run a program: use a ServiceAccount's token"
 		reads = `would read a local file: put its content in the kubeconfig, as "kubectl config view --flatten" does for certificates`

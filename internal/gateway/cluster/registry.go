@@ -16,13 +16,13 @@ import (
 type Registry struct {
 	own     *Client
 	secrets client.Reader
-	// Both are keyed by the hash of a kubeconfig; proofs by that and a user's name.
-	clients, proofs *cache.LRUExpireCache
+	// Both are keyed by the hash of a kubeconfig; verified by that and a user's name.
+	clients, verified *cache.LRUExpireCache
 }
 
 // NewRegistry returns a Registry of own and of the clusters that are stored in secrets.
 func NewRegistry(own *Client, secrets client.Reader) *Registry {
-	return &Registry{own: own, secrets: secrets, clients: cache.NewLRUExpireCache(cacheSize), proofs: cache.NewLRUExpireCache(cacheSize)}
+	return &Registry{own: own, secrets: secrets, clients: cache.NewLRUExpireCache(cacheSize), verified: cache.NewLRUExpireCache(cacheSize)}
 }
 
 // Member is a cluster of a Registry.
@@ -68,7 +68,7 @@ func (r *Registry) member(stored Registration) Member {
 		if err != nil {
 			return nil, err
 		}
-		return c, r.prove(ctx, hash, c)
+		return c, r.verifyImpersonation(ctx, hash, c)
 	}}
 }
 
@@ -88,15 +88,16 @@ func (r *Registry) client(hash [sha256.Size]byte, stored Registration) (*Client,
 	return c, nil
 }
 
-// prove checks that a cluster takes us for the caller. A proxy in front of it that dropped the
+// verifyImpersonation checks that a cluster authenticates us as the caller.
+// A proxy in front of it that dropped the
 // headers of impersonation would otherwise give every caller the stored credentials' rights.
-func (r *Registry) prove(ctx context.Context, hash [sha256.Size]byte, c *Client) error {
+func (r *Registry) verifyImpersonation(ctx context.Context, hash [sha256.Size]byte, c *Client) error {
 	caller, err := callerOf(ctx)
 	if err != nil {
 		return err
 	}
 	key := string(hash[:]) + caller.User.Username
-	if _, ok := r.proofs.Get(key); ok {
+	if _, ok := r.verified.Get(key); ok {
 		return nil
 	}
 	seen, err := c.WhoAmI(ctx)
@@ -104,12 +105,12 @@ func (r *Registry) prove(ctx context.Context, hash [sha256.Size]byte, c *Client)
 		return err
 	}
 	// The name alone proves nothing to a caller who shares it with the stored credentials.
-	lent := func(group string) bool {
+	extra := func(group string) bool {
 		return group != "system:authenticated" && !slices.Contains(caller.User.Groups, group)
 	}
-	if seen.Username != caller.User.Username || slices.ContainsFunc(seen.Groups, lent) {
+	if seen.Username != caller.User.Username || slices.ContainsFunc(seen.Groups, extra) {
 		return fmt.Errorf("it ignores impersonation, so nothing can be done there as %q", caller.User.Username)
 	}
-	r.proofs.Add(key, struct{}{}, remember)
+	r.verified.Add(key, struct{}{}, cacheTTL)
 	return nil
 }

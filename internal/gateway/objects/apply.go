@@ -3,6 +3,7 @@ package objects
 import (
 	"context"
 	"fmt"
+	"io"
 	"net/http"
 	"slices"
 	"strings"
@@ -15,12 +16,14 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"paddock.dev/paddock/internal/gateway/cluster"
 )
 
-// definitionPatience is how long a CRD has to start serving its kind.
-const definitionPatience = 30 * time.Second
+// crdTimeout is how long a CRD has to start serving its kind.
+const crdTimeout = 30 * time.Second
 
 // Apply creates or updates objects by server-side apply, and stops at the first failure. Either way
 // it returns those that were applied, in their given order and without a namespace that they cannot have.
@@ -79,7 +82,7 @@ func (a *applier) locate(ctx context.Context, obj Object) (err error) {
 
 // awaitKind polls, since discovery lags a CRD's Established condition and cannot be watched.
 func (a *applier) awaitKind(ctx context.Context, kind schema.GroupVersionKind) (resource cluster.Resource, err error) {
-	err = wait.PollUntilContextTimeout(ctx, 20*time.Millisecond, definitionPatience, true, func(ctx context.Context) (bool, error) {
+	err = wait.PollUntilContextTimeout(ctx, 20*time.Millisecond, crdTimeout, true, func(ctx context.Context) (bool, error) {
 		resource, err = a.client.Discover(ctx, kind)
 		if meta.IsNoMatchError(err) {
 			return false, nil
@@ -99,9 +102,9 @@ func (a *applier) run(ctx context.Context, step []Object) error {
 			return about(obj, err)
 		}
 	}
-	return overlap(step, func(obj Object) error {
+	return writeInParallel(step, func(obj Object) error {
 		if err := a.write(ctx, obj); err != nil {
-			return about(obj, conceal(obj, err))
+			return about(obj, redact(obj, err))
 		}
 		a.applied.Store(obj, nil)
 		return nil
@@ -121,9 +124,70 @@ func (a *applier) write(ctx context.Context, obj Object) error {
 		// Apply refuses unknown fields anyway. This spares a second parse for repeated keys, and the body has none.
 		Param("fieldValidation", metav1.FieldValidationIgnore).
 		Body(body).Do(ctx).Error()
-	// The API server calls it an error of its own when an object does not fit the schema.
+	// An object that does not fit the schema gets a bare 500. Only the message tells it from a failure of the API server.
 	if err != nil && strings.Contains(err.Error(), "failed to create typed patch object") {
 		return badRequest("%v", err)
 	}
 	return err
+}
+
+// Delete deletes objects and what they own, in the reverse of Apply's order. An object that is
+// gone is no failure. Nor is one whose kind the cluster does not serve: those are returned.
+func Delete(ctx context.Context, c *cluster.Client, all []Object) (unserved []Object, err error) {
+	for _, obj := range slices.Backward(order(all)) {
+		resource, err := c.Resolve(ctx, obj.GroupVersionKind())
+		if meta.IsNoMatchError(err) {
+			unserved = append(unserved, obj)
+			continue
+		}
+		if err == nil {
+			// Without a policy, a Job leaves its Pods behind.
+			options := &metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationBackground)}
+			err = request(c, http.MethodDelete, resource, obj).Name(obj.GetName()).Body(options).Do(ctx).Error()
+		}
+		if client.IgnoreNotFound(err) != nil {
+			return nil, about(obj, err)
+		}
+	}
+	return unserved, nil
+}
+
+// Get returns the live object that a text names, as JSON.
+func Get(ctx context.Context, c *cluster.Client, text io.Reader, namespace string) ([]byte, error) {
+	obj, err := only(Parse(text, namespace))
+	if err != nil {
+		return nil, err
+	}
+	resource, err := c.Resolve(ctx, obj.GroupVersionKind())
+	if err != nil {
+		return nil, err
+	}
+	return cluster.Body(ctx, request(c, http.MethodGet, resource, obj).Name(obj.GetName()))
+}
+
+// List returns the objects of a text's kind as a list in JSON: those in its namespace, if it has one.
+func List(ctx context.Context, c *cluster.Client, text io.Reader) ([]byte, error) {
+	obj, err := only(read(text))
+	if err != nil {
+		return nil, err
+	}
+	resource, err := c.Resolve(ctx, obj.GroupVersionKind())
+	if err != nil {
+		return nil, err
+	}
+	return cluster.Body(ctx, request(c, http.MethodGet, resource, obj))
+}
+
+func only(all []Object, err error) (Object, error) {
+	switch {
+	case err != nil:
+		return nil, err
+	case len(all) > 1:
+		return nil, badRequest("the text holds %d objects, and may hold only one", len(all))
+	}
+	return all[0], nil
+}
+
+func request(c *cluster.Client, method string, resource cluster.Resource, obj Object) *rest.Request {
+	return c.Request(method, resource.GroupVersionResource, resource.Scope(obj.GetNamespace()))
 }

@@ -1,11 +1,14 @@
 package objects
 
 import (
+	"sync"
+
+	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
-// shortText is the most objects that are applied strictly one by one. Overlap would save them little.
+// shortText is the most objects that are applied strictly one by one. Parallel writes would save them little.
 const shortText = 16
 
 var (
@@ -55,13 +58,13 @@ func order(all []Object) []Object {
 	return ordered
 }
 
-// role says what an object can need of those before it.
+// role says which earlier objects an object may depend on.
 type role int
 
 const (
-	unknown  role = iota // Anything, and anything may need it, as with a quota or a webhook.
-	setting              // No setting and no workload.
-	workload             // Settings, which its Pods read as they start.
+	unknown  role = iota // It may depend on anything, and anything on it, as with a quota or a webhook.
+	setting              // It depends on no setting or workload.
+	workload             // It depends on settings, which its Pods read as they start.
 )
 
 func roleOf(kind schema.GroupKind) role {
@@ -74,7 +77,7 @@ func roleOf(kind schema.GroupKind) role {
 	return unknown
 }
 
-// steps divides ordered objects into runs in which nothing is needed but settings, by workloads.
+// steps divides ordered objects into batches, within which the only dependencies are those of workloads on settings.
 func steps(ordered []Object) [][]Object {
 	type identity struct {
 		kind            schema.GroupKind
@@ -95,4 +98,56 @@ func steps(ordered []Object) [][]Object {
 		runs[len(runs)-1], members[id], last = append(runs[len(runs)-1], obj), true, kind
 	}
 	return runs
+}
+
+// maxParallelWrites is the most writes that one Apply has in flight.
+const maxParallelWrites = 16
+
+// writeInParallel writes the objects of a step, each workload after every setting before it.
+// It returns the earliest object's failure. After one it starts no later write, but lets those in
+// flight finish: a cancelled write might have been made, and could not be reported.
+func writeInParallel(step []Object, write func(Object) error) error {
+	var (
+		mu       sync.Mutex
+		failure  error
+		failedAt = len(step)
+	)
+	attempt := func(i int) {
+		mu.Lock()
+		late := i > failedAt
+		mu.Unlock()
+		if late {
+			return
+		}
+		err := write(step[i])
+		mu.Lock()
+		defer mu.Unlock()
+		if err != nil && i < failedAt {
+			failure, failedAt = err, i
+		}
+	}
+	var writes errgroup.Group
+	writes.SetLimit(maxParallelWrites)
+	// Each workload waits for the settings since the last one, and for that one's own wait.
+	settings := new(sync.WaitGroup)
+	for i, obj := range step {
+		needed, isWorkload := settings, roleOf(kindOf(obj)) == workload
+		if isWorkload {
+			settings = new(sync.WaitGroup)
+		}
+		next := settings
+		next.Add(1)
+		writes.Go(func() error {
+			if isWorkload {
+				needed.Wait()
+				next.Done()
+			} else {
+				defer next.Done()
+			}
+			attempt(i)
+			return nil
+		})
+	}
+	_ = writes.Wait() // Failures are kept above, by position.
+	return failure
 }

@@ -32,8 +32,8 @@ func checkSecret(obj Object) error {
 	return nil
 }
 
-// conceal takes a Secret's values out of an error about it, where admission may have put them.
-func conceal(obj Object, err error) error {
+// redact removes a Secret's values from an error about it, where admission may have put them.
+func redact(obj Object, err error) error {
 	if kindOf(obj) != secretKind {
 		return err
 	}
@@ -50,14 +50,14 @@ func conceal(obj Object, err error) error {
 			}
 		}
 	}
-	return concealed{message, err}
+	return redactedError{message, err}
 }
 
-// concealed keeps an error's identity under another message.
-type concealed struct {
+// redactedError keeps an error's identity under another message.
+type redactedError struct {
 	message string
 	cause   error
 }
 
-func (c concealed) Error() string { return c.message }
-func (c concealed) Unwrap() error { return c.cause }
+func (c redactedError) Error() string { return c.message }
+func (c redactedError) Unwrap() error { return c.cause }

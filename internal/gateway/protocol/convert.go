@@ -95,7 +95,7 @@ func content(field []byte) []byte {
 	return value
 }
 
-// appendText mends bad UTF-8, such as a container's last words. Kubernetes stores that, but a
+// appendText replaces invalid UTF-8, as in a container's termination message. Kubernetes stores that, but a
 // client of proto3 would reject the whole reply.
 func appendText(out []byte, number protowire.Number, text []byte) []byte {
 	if !utf8.Valid(text) {

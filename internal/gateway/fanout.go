@@ -18,8 +18,8 @@ import (
 	"paddock.dev/paddock/internal/gateway/protocol"
 )
 
-// spanPatience is how long each cluster has to answer a call that spans clusters.
-const spanPatience = 5 * time.Second
+// clusterTimeout is how long each cluster has to answer a call that spans clusters.
+const clusterTimeout = 5 * time.Second
 
 // answer is what one cluster said. With a value, withheld says what the caller may not see of it.
 type answer[T any] struct {
@@ -29,17 +29,17 @@ type answer[T any] struct {
 	err      error
 }
 
-// span asks every cluster at once, or just the chosen one.
-func span[T any](ctx context.Context, c call, ask func(context.Context, *cluster.Client) (T, []error, error)) ([]answer[T], error) {
+// fanOut asks every cluster at once, or just the chosen one.
+func fanOut[T any](ctx context.Context, c call, ask func(context.Context, *cluster.Client) (T, []error, error)) ([]answer[T], error) {
 	members, err := c.members(ctx)
 	if err != nil {
 		return nil, err
 	}
-	patience := spanPatience
+	timeout := clusterTimeout
 	if deadline, ok := ctx.Deadline(); ok {
-		patience = min(patience, time.Until(deadline)*4/5) // So that a hurried caller still gets a reply.
+		timeout = min(timeout, time.Until(deadline)*4/5) // Leave time to reply before the caller's deadline.
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	answers := make([]answer[T], len(members))
 	var group sync.WaitGroup
@@ -49,7 +49,7 @@ func span[T any](ctx context.Context, c call, ask func(context.Context, *cluster
 			a.cluster = member.Name
 			target, err := member.Open(ctx)
 			if err != nil {
-				a.err = unopened(err)
+				a.err = maskNotFound(err)
 				return
 			}
 			a.value, a.withheld, a.err = ask(ctx, target)
@@ -59,8 +59,8 @@ func span[T any](ctx context.Context, c call, ask func(context.Context, *cluster
 	return answers, nil
 }
 
-// unopened keeps a 404 from something that is no API server from passing for an absent app.
-func unopened(err error) error {
+// maskNotFound keeps a 404 from a server that is not Kubernetes from being taken for a missing app.
+func maskNotFound(err error) error {
 	if apierrors.IsNotFound(err) {
 		return errors.New(err.Error())
 	}
@@ -75,11 +75,11 @@ func (c call) members(ctx context.Context) ([]cluster.Member, error) {
 	return []cluster.Member{member}, err
 }
 
-// sum returns the answers that hold a value, and names each cluster that may hold more. A cluster
+// combine returns the answers that hold a value, and names each cluster that may hold more. A cluster
 // that did not answer fails the call. One that refused the caller does so only if none had a value.
-func sum[T any](answers []answer[T]) (found []answer[T], remark string, err error) {
+func combine[T any](answers []answer[T]) (found []answer[T], remark string, err error) {
 	var remarks []string
-	var silent, refused bool
+	var unreachable, refused bool
 	for _, a := range answers {
 		switch {
 		case a.err == nil:
@@ -91,14 +91,14 @@ func sum[T any](answers []answer[T]) (found []answer[T], remark string, err erro
 		case apierrors.IsForbidden(a.err):
 			refused, remarks = true, append(remarks, fmt.Sprintf("cluster %q refused: %v", a.cluster, a.err))
 		default:
-			silent, remarks = true, append(remarks, fmt.Sprintf("cluster %q did not answer: %v", a.cluster, a.err))
+			unreachable, remarks = true, append(remarks, fmt.Sprintf("cluster %q did not answer: %v", a.cluster, a.err))
 		}
 	}
 	remark = strings.Join(remarks, "; ")
 	switch {
 	case len(answers) == 1 && isBusy(answers[0].err):
 		err = answers[0].err
-	case silent:
+	case unreachable:
 		err = errors.New(remark)
 	case refused && len(found) == 0:
 		err = &apierrors.StatusError{ErrStatus: metav1.Status{Code: http.StatusForbidden, Message: remark}}
@@ -107,14 +107,14 @@ func sum[T any](answers []answer[T]) (found []answer[T], remark string, err erro
 }
 
 func listNamespaces(ctx context.Context, c call) (protocol.Fields, error) {
-	answers, err := span(ctx, c, func(ctx context.Context, target *cluster.Client) (list corev1.NamespaceList, _ []error, err error) {
+	answers, err := fanOut(ctx, c, func(ctx context.Context, target *cluster.Client) (list corev1.NamespaceList, _ []error, err error) {
 		err = target.List(ctx, &list)
 		return list, nil, err
 	})
 	if err != nil {
 		return nil, err
 	}
-	found, remark, err := sum(answers)
+	found, remark, err := combine(answers)
 	holders := map[string]string{}
 	for _, a := range found {
 		for _, namespace := range a.value.Items {
@@ -131,13 +131,13 @@ func findApp(describe func(context.Context, apps.App) (protocol.Fields, []error,
 		if err != nil {
 			return nil, err
 		}
-		answers, err := span(ctx, c, func(ctx context.Context, target *cluster.Client) (protocol.Fields, []error, error) {
+		answers, err := fanOut(ctx, c, func(ctx context.Context, target *cluster.Client) (protocol.Fields, []error, error) {
 			return describe(ctx, apps.Open(target, key))
 		})
 		if err != nil {
 			return nil, err
 		}
-		found, remark, err := sum(answers)
+		found, remark, err := combine(answers)
 		if err == nil && len(found) == 0 {
 			return nil, apps.NotFound(key.Name)
 		}

@@ -49,7 +49,7 @@ func TestOverlapKeepsWhatOrderMeans(t *testing.T) {
 		}
 		synctest.Test(t, func(*testing.T) {
 			for _, step := range steps(all) {
-				if err = overlap(step, write); err != nil {
+				if err = writeInParallel(step, write); err != nil {
 					break
 				}
 			}
