@@ -17,11 +17,11 @@ import (
 	"paddock.dev/paddock/internal/manifest"
 )
 
-// Manifests returns the operator and what it stands on, and last the Installation. That is read
+// Manifests returns the operator with its CRD and RBAC, and last the Installation. That is read
 // from custom, or has the defaults if custom is nil.
 func Manifests(image string, custom io.Reader) ([]*unstructured.Unstructured, error) {
-	crd, crdErr := readObjects(deploy.Manifests, "crds/paddock.dev_installations.yaml")
-	operator, operatorErr := readObjects(manifests, "manifests/operator.yaml")
+	crd, crdErr := manifest.ReadFS(deploy.Manifests, "crds/paddock.dev_installations.yaml")
+	operator, operatorErr := manifest.ReadFS(manifests, "manifests/operator.yaml")
 	clusterRules, namespaceRules, rulesErr := childRules()
 	inst, instErr := readInstallation(custom)
 	if err := errors.Join(crdErr, operatorErr, rulesErr, instErr); err != nil {
@@ -55,7 +55,7 @@ func readInstallation(custom io.Reader) (*unstructured.Unstructured, error) {
 	return all[0], nil
 }
 
-// childRules are the rights to keep each kind of child: in the cluster, and in Paddock's namespace.
+// childRules are the permissions to manage each kind of child: in the cluster, and in Paddock's namespace.
 func childRules() (cluster, namespace []rbacv1.PolicyRule, err error) {
 	kinds, err := childKinds()
 	for kind, outside := range kinds {

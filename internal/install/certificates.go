@@ -38,26 +38,26 @@ func readCertificates(ctx context.Context, live client.Reader) (certs certificat
 	return certificates{pair(authority, "tls"), pair(server, "tls"), pair(server, "client")}, errors.Join(authorityErr, serverErr)
 }
 
-// renewed keeps the certificates that are good for a while yet, and replaces the others.
+// renewed keeps the certificates that are valid beyond renewalMargin, and replaces the others.
 func (c certificates) renewed(now time.Time) (_ certificates, err error) {
 	later := now.Add(renewalMargin)
-	if !c.vouchesFor(c.authority, later) {
+	if !c.isValid(c.authority, later) {
 		if c.authority, err = pki.NewAuthority(authorityName); err != nil {
 			return c, err
 		}
 	}
-	if !c.vouchesFor(c.serving, later) {
+	if !c.isValid(c.serving, later) {
 		if c.serving, err = c.authority.Server(serverName, serverHost, "localhost", "127.0.0.1"); err != nil {
 			return c, err
 		}
 	}
-	if !c.vouchesFor(c.client, later) {
+	if !c.isValid(c.client, later) {
 		c.client, err = c.authority.Client(serverName)
 	}
 	return c, err
 }
 
-func (c certificates) vouchesFor(pair pki.Pair, at time.Time) bool {
+func (c certificates) isValid(pair pki.Pair, at time.Time) bool {
 	roots := x509.NewCertPool()
 	parsed, err := tls.X509KeyPair(pair.Cert, pair.Key)
 	if err != nil || !roots.AppendCertsFromPEM(c.authority.Cert) {

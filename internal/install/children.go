@@ -18,6 +18,7 @@ import (
 
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
 	"paddock.dev/paddock/deploy"
+	"paddock.dev/paddock/internal/manifest"
 )
 
 // part can be switched off. It has a flag of the server, and the files of deploy/base with a prefix.
@@ -38,11 +39,11 @@ func partsOf(spec *paddockv1.InstallationSpec) []part {
 func render(inst *paddockv1.Installation, release Release, certs certificates) (objects, error) {
 	shared, sharedErr := sharedObjects(&inst.Spec)
 	secrets, secretsErr := certs.objects()
-	own, ownErr := readObjects(manifests, "manifests/server.yaml", "manifests/node.yaml")
+	own, ownErr := manifest.ReadFS(manifests, "manifests/server.yaml", "manifests/node.yaml")
 	if err := errors.Join(sharedErr, secretsErr, ownErr); err != nil {
 		return nil, err
 	}
-	// Both read the authority only as they start.
+	// Both read the CA certificate only at startup, so a new one has to roll them.
 	authority := map[string]string{"paddock.dev/authority": digest(certs.authority.Cert)}
 	err := errors.Join(
 		edit(own, "Deployment", func(d *appsv1.Deployment) {
@@ -56,13 +57,13 @@ func render(inst *paddockv1.Installation, release Release, certs certificates) (
 	)
 	children := slices.Concat(shared, secrets, own)
 	for _, child := range children {
-		claim(child, inst)
+		markManaged(child, inst)
 	}
 	slices.SortStableFunc(children, func(a, b *unstructured.Unstructured) int { return stageOf(a) - stageOf(b) })
 	return children, err
 }
 
-// sharedObjects are those of package deploy, without what the operator itself stands on. A part
+// sharedObjects are those of package deploy, without the operator's own namespace and CRD. A part
 // that is off keeps its CRDs, which may hold users' objects.
 func sharedObjects(spec *paddockv1.InstallationSpec) (objects, error) {
 	paths, err := fs.Glob(deploy.Manifests, "*/*.yaml")
@@ -72,15 +73,15 @@ func sharedObjects(spec *paddockv1.InstallationSpec) (objects, error) {
 	for _, p := range partsOf(spec) {
 		paths = slices.DeleteFunc(paths, func(file string) bool { return !p.on && strings.HasPrefix(file, "base/"+p.prefix) })
 	}
-	all, err := readObjects(deploy.Manifests, paths...)
+	all, err := manifest.ReadFS(deploy.Manifests, paths...)
 	return slices.DeleteFunc(all, func(obj *unstructured.Unstructured) bool {
 		return obj.GetKind() == "Namespace" && obj.GetName() == deploy.Namespace || obj.GetName() == installationCRD
 	}), err
 }
 
-// claim marks a child as the Installation's. Those that hold users' objects get no owner, so that
-// neither pruning nor a foreground deletion takes them before the finalizer can object.
-func claim(child *unstructured.Unstructured, inst *paddockv1.Installation) {
+// markManaged labels a child as the Installation's. Those that hold users' objects get no owner, so that
+// neither pruning nor a foreground deletion removes them before the finalizer has checked that they are unused.
+func markManaged(child *unstructured.Unstructured, inst *paddockv1.Installation) {
 	child.SetLabels(labels.Merge(child.GetLabels(), labels.Set{managedLabel: operatorName}))
 	if child.GetKind() != crdKind && child.GetKind() != "Namespace" {
 		child.SetOwnerReferences([]metav1.OwnerReference{*metav1.NewControllerRef(inst, paddockv1.GroupVersion.WithKind("Installation"))})

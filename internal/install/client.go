@@ -21,7 +21,7 @@ import (
 )
 
 const (
-	// Specs have an owner of their own, so that an install without one leaves the last as it is.
+	// A spec from a file has its own field manager, so that an install without a file keeps the last spec.
 	installOwner = "paddock-install"
 	specOwner    = "paddock-install-file"
 
@@ -31,7 +31,7 @@ const (
 // ErrInUse means that uninstalling would lose what users have made.
 var ErrInUse = errors.New("the cluster still has")
 
-// Client installs and uninstalls with its caller's own rights.
+// Client installs and uninstalls with its caller's own permissions.
 type Client struct {
 	Kube client.Client
 	// Progress is told what is being waited for, whenever that changes.
@@ -108,8 +108,8 @@ func installing(inst *paddockv1.Installation, image string, operators []corev1.P
 	progressing, degraded := s.Condition(paddockv1.ConditionProgressing), s.Condition(paddockv1.ConditionDegraded)
 	switch {
 	case s.OperatorImage != image || s.ObservedGeneration != inst.Generation:
-		return cmp.Or(troubleOf(operators, operatorName), "waiting for the operator"), nil
-	case degraded.Reason == reasonDowngrade || degraded.Reason == reasonRival:
+		return cmp.Or(podProblem(operators, operatorName), "waiting for the operator"), nil
+	case degraded.Reason == reasonDowngrade || degraded.Reason == reasonOtherController:
 		return "", errors.New(degraded.Message)
 	case s.Phase == paddockv1.PhaseDeployed && progressing.Status == metav1.ConditionFalse:
 		return "", nil
@@ -135,7 +135,7 @@ func (c Client) Uninstall(ctx context.Context, deleteSandboxes bool) error {
 	if err := errors.Join(err, c.deleteRequests(ctx)); err != nil {
 		return err
 	}
-	// The CRD goes last, as the sign of an uninstall that was cut short.
+	// The CRD goes last, so that an interrupted uninstall can be detected.
 	for _, obj := range slices.Backward(all[:len(all)-1]) {
 		if err := deleteObject(ctx, c.Kube, obj); err != nil {
 			return err
@@ -165,7 +165,7 @@ func (c Client) deleteRequests(ctx context.Context) error {
 	return err
 }
 
-// hasOperator tells what Install left from "paddock up", which has the CRD and the namespace too.
+// hasOperator reports whether Install made the CRD. "paddock up" has the CRD and the namespace too.
 func (c Client) hasOperator(ctx context.Context) (bool, error) {
 	crd := metadataOf(crdGVK)
 	err := c.Kube.Get(ctx, client.ObjectKey{Name: installationCRD}, crd)

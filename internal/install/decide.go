@@ -3,6 +3,7 @@ package install
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -22,7 +23,7 @@ const (
 	reasonExists          = "ObjectsExist"
 	reasonConfigError     = "ConfigError"
 	reasonDowngrade       = "DowngradeRefused"
-	reasonRival           = "OtherController"
+	reasonOtherController = "OtherController"
 	reasonInUse           = "InUse"
 )
 
@@ -31,8 +32,8 @@ type facts struct {
 	Release
 	now time.Time
 
-	// rival says how to stop agent-sandbox's controller, if that is running.
-	rival string
+	// otherController says how to stop agent-sandbox's controller, if that is running.
+	otherController string
 	// foreign are objects that the first install would make, and that someone else has.
 	foreign []string
 	// applied is true if every child is there as it is now wanted.
@@ -68,15 +69,15 @@ func decide(inst *paddockv1.Installation, f facts) plan {
 	case isDowngrade(was.ObservedVersion, f.Version):
 		s.fail(f.server.available && f.node.available, reasonDowngrade, fmt.Sprintf("%s is older than the installed %s, so nothing is changed: install %[2]s or later", f.Version, was.ObservedVersion))
 		return plan{hold, s}
-	case f.rival != "":
-		s.fail(false, reasonRival, f.rival)
+	case f.otherController != "":
+		s.fail(false, reasonOtherController, f.otherController)
 		return plan{hold, s}
 	}
 
 	s.TargetVersion = f.Version
 	if len(f.foreign) > 0 {
 		s.Phase = paddockv1.PhaseDeploying
-		message := fmt.Sprintf("waiting for %s, which Paddock did not make: delete it, or hand it over with the label %s=%s", some(f.foreign), managedLabel, operatorName)
+		message := fmt.Sprintf("waiting for %s, which Paddock did not make: delete it, or hand it over with the label %s=%s", firstAndCount(f.foreign), managedLabel, operatorName)
 		s.set(paddockv1.ConditionAvailable, false, reasonDeployStarted, "")
 		s.set(paddockv1.ConditionProgressing, true, reasonDeployStarted, message)
 		s.set(paddockv1.ConditionDegraded, true, reasonExists, message)
@@ -86,16 +87,16 @@ func decide(inst *paddockv1.Installation, f facts) plan {
 		s.Phase, s.ObservedVersion = paddockv1.PhaseDeployed, f.Version
 		s.set(paddockv1.ConditionAvailable, true, reasonDeployCompleted, "")
 		s.set(paddockv1.ConditionProgressing, false, reasonDeployCompleted, "")
-		s.degrade(reasonUnready, f.node.trouble)
+		s.degrade(reasonUnready, f.node.problem)
 		return plan{applyAndPrune, s}
 	}
 	return plan{apply, reportWaiting(s, inst, f)}
 }
 
-// reportWaiting tells a rollout from an Installation that was whole and no longer is.
+// reportWaiting distinguishes a rollout from an Installation that was ready and no longer is.
 func reportWaiting(s report, inst *paddockv1.Installation, f facts) report {
 	was := &inst.Status
-	waiting, trouble := cmp.Or(f.server.waiting, f.node.waiting, "applying the manifests"), cmp.Or(f.server.trouble, f.node.trouble)
+	waiting, problem := cmp.Or(f.server.waiting, f.node.waiting, "applying the manifests"), cmp.Or(f.server.problem, f.node.problem)
 	// A node's daemon stops before its successor starts, and its sandboxes run on.
 	available, reason := f.server.available, reasonSpecChanged
 	switch {
@@ -108,12 +109,12 @@ func reportWaiting(s report, inst *paddockv1.Installation, f facts) report {
 		s.Phase = paddockv1.PhaseDeployed
 	default:
 		s.set(paddockv1.ConditionAvailable, f.server.available && f.node.available, reasonUnready, "")
-		s.degrade(reasonUnready, cmp.Or(trouble, waiting))
+		s.degrade(reasonUnready, cmp.Or(problem, waiting))
 		return s
 	}
 	s.set(paddockv1.ConditionAvailable, available, reason, "")
 	s.set(paddockv1.ConditionProgressing, true, reason, waiting)
-	s.degrade(reasonUnready, trouble)
+	s.degrade(reasonUnready, problem)
 	return s
 }
 
@@ -135,7 +136,7 @@ func decideDeletion(s report, f facts) plan {
 	return plan{release, s}
 }
 
-// decideFailure shows a read or a write that failed. The next pass that works undoes it.
+// decideFailure shows a read or a write that failed. The next successful reconciliation clears it.
 func decideFailure(inst *paddockv1.Installation, f facts, failure error) plan {
 	s := newReport(inst, f)
 	if inst.DeletionTimestamp != nil {
@@ -154,10 +155,58 @@ func isDowngrade(from, to string) bool {
 	return oldErr == nil && nextErr == nil && next.LT(old)
 }
 
-// some names the first of a list.
-func some(names []string) string {
+// firstAndCount names the first of a list.
+func firstAndCount(names []string) string {
 	if len(names) == 1 {
 		return names[0]
 	}
 	return fmt.Sprintf("%s and %d more", names[0], len(names)-1)
+}
+
+// report is a status being brought up to a moment.
+type report struct {
+	paddockv1.InstallationStatus
+	now time.Time
+}
+
+func newReport(inst *paddockv1.Installation, f facts) report {
+	r := report{*inst.Status.DeepCopy(), f.now}
+	r.OperatorVersion, r.OperatorImage, r.ObservedGeneration = f.Version, f.Image, inst.Generation
+	return r
+}
+
+// set leaves the times of a condition that has not changed, so that an idle operator writes nothing.
+func (r *report) set(kind string, holds bool, reason, message string) {
+	old := r.Condition(kind)
+	c := old
+	c.Type, c.Status, c.Reason, c.Message = kind, metav1.ConditionFalse, reason, message
+	if holds {
+		c.Status = metav1.ConditionTrue
+	}
+	if c != old {
+		c.LastHeartbeatTime = metav1.NewTime(r.now)
+	}
+	if c.Status != old.Status {
+		c.LastTransitionTime = c.LastHeartbeatTime
+	}
+	if i := slices.Index(r.Conditions, old); i >= 0 {
+		r.Conditions[i] = c
+	} else {
+		r.Conditions = append(r.Conditions, c)
+	}
+}
+
+// degrade takes "" for no problem.
+func (r *report) degrade(reason, problem string) {
+	if problem == "" {
+		reason = ""
+	}
+	r.set(paddockv1.ConditionDegraded, problem != "", reason, problem)
+}
+
+func (r *report) fail(available bool, reason, message string) {
+	r.Phase = paddockv1.PhaseError
+	r.set(paddockv1.ConditionAvailable, available, reason, "")
+	r.set(paddockv1.ConditionProgressing, false, reason, "")
+	r.degrade(reason, message)
 }

@@ -15,7 +15,7 @@ import (
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
 )
 
-// step changes the world, and says what the operator then does and reports: the phase, the target
+// step changes the observed, and says what the operator then does and reports: the phase, the target
 // and observed versions, and the conditions that hold.
 type step struct {
 	change func(*paddockv1.Installation, *facts)
@@ -54,8 +54,8 @@ func TestDecide(t *testing.T) {
 			{func(_ *inst, f *facts) { f.foreign = nil }, apply, "Deploying v1.0.0/ P:DeployStarted"},
 		},
 		"another controller stops it": {
-			{func(_ *inst, f *facts) { f.Version, f.rival = "v1.0.0", "x" }, hold, "Error / D:OtherController"},
-			{func(_ *inst, f *facts) { f.rival = "" }, apply, "Deploying v1.0.0/ P:DeployStarted"},
+			{func(_ *inst, f *facts) { f.Version, f.otherController = "v1.0.0", "x" }, hold, "Error / D:OtherController"},
+			{func(_ *inst, f *facts) { f.otherController = "" }, apply, "Deploying v1.0.0/ P:DeployStarted"},
 		},
 		"unready later": after(
 			step{func(_ *inst, f *facts) { f.server.waiting = "one of two" }, apply, "Deployed v1.0.0/v1.0.0 A:WorkloadUnready D:WorkloadUnready"},
@@ -69,7 +69,7 @@ func TestDecide(t *testing.T) {
 		),
 		"upgrade": after(
 			step{to("v1.10.0"), apply, "Upgrading v1.10.0/v1.0.0 A:UpgradeStarted P:UpgradeStarted"},
-			step{func(_ *inst, f *facts) { f.node.trouble = "no image" }, apply, "Upgrading v1.10.0/v1.0.0 A:UpgradeStarted P:UpgradeStarted D:WorkloadUnready"},
+			step{func(_ *inst, f *facts) { f.node.problem = "no image" }, apply, "Upgrading v1.10.0/v1.0.0 A:UpgradeStarted P:UpgradeStarted D:WorkloadUnready"},
 			step{ready, applyAndPrune, "Deployed v1.10.0/v1.10.0 A:DeployCompleted"},
 			step{to("1.9.0"), hold, "Error v1.10.0/v1.10.0 A:DowngradeRefused D:DowngradeRefused"},
 			step{func(i *inst, f *facts) { to("v1.10.0")(i, f); ready(i, f) }, applyAndPrune, "Deployed v1.10.0/v1.10.0 A:DeployCompleted"},
@@ -140,7 +140,7 @@ func TestTroubleNamesThePod(t *testing.T) {
 	} {
 		pod := corev1.Pod{Name: "p", Labels: map[string]string{componentLabel: nodeName}}
 		pod.Status.ContainerStatuses = []corev1.ContainerStatus{{State: state}}
-		if got := fmt.Sprint(troubleOf([]corev1.Pod{pod}, nodeName), troubleOf([]corev1.Pod{pod}, serverName)); got != want {
+		if got := fmt.Sprint(podProblem([]corev1.Pod{pod}, nodeName), podProblem([]corev1.Pod{pod}, serverName)); got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	}

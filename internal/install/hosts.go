@@ -31,8 +31,8 @@ var nodeTaint = corev1.Taint{Key: paddockv1.NodeLabel, Value: "true", Effect: co
 // nodeChange is a Node to write. old is nil for a new one.
 type nodeChange struct{ old, next *corev1.Node }
 
-// decideNodes gives a Paddock node to each host that runs the daemon, and keeps them in step. The
-// error is for hosts that can have none, and does not void the changes.
+// decideNodes gives a Paddock node to each host that runs the daemon, and keeps them in sync. The
+// error is about a host that cannot get one. The changes are valid even then.
 func decideNodes(podCIDR netip.Prefix, nodes []corev1.Node, daemons []corev1.Pod) (changes []nodeChange, err error) {
 	var unused netipx.IPSetBuilder
 	unused.AddPrefix(podCIDR)

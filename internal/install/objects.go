@@ -1,39 +1,26 @@
+// Package install puts Paddock in a cluster: the operator, which reconciles an
+// Installation, and the calls that deploy and remove the operator itself.
 package install
 
 import (
 	"embed"
 	"fmt"
-	"io/fs"
+	"path"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"paddock.dev/paddock/internal/manifest"
+	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
+	"paddock.dev/paddock/deploy"
 )
 
 //go:embed manifests/*.yaml
 var manifests embed.FS
 
 // objects are manifests on their way to the API server.
-type objects []*unstructured.Unstructured
-
-func readObjects(files fs.FS, paths ...string) (objects, error) {
-	var all objects
-	for _, path := range paths {
-		file, err := files.Open(path)
-		if err != nil {
-			return nil, err
-		}
-		more, err := manifest.Read(file)
-		file.Close()
-		if err != nil {
-			return nil, fmt.Errorf("reading %s: %w", path, err)
-		}
-		all = append(all, more...)
-	}
-	return all, nil
-}
+type objects = []*unstructured.Unstructured
 
 // edit changes the first object of a kind through its Go type.
 func edit[T any](all objects, kind string, change func(*T)) error {
@@ -53,4 +40,36 @@ func untyped(obj any) (*unstructured.Unstructured, error) {
 	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(obj)
 	delete(fields, "status")
 	return &unstructured.Unstructured{Object: fields}, err
+}
+
+const (
+	operatorName = "paddock-operator"
+	serverName   = deploy.ServerAccount
+	nodeName     = "paddock-node"
+
+	// managedLabel is operatorName on every object that the operator manages, and so may prune.
+	managedLabel = "app.kubernetes.io/managed-by"
+	// componentLabel is serverName or nodeName on their Pods.
+	componentLabel = "app.kubernetes.io/name"
+	// digestAnnotation identifies what was last applied to a child.
+	digestAnnotation = "paddock.dev/digest"
+
+	finalizer = "paddock.dev/uninstall"
+
+	crdKind         = "CustomResourceDefinition"
+	installationCRD = "installations.paddock.dev"
+)
+
+var installationKey = client.ObjectKey{Name: paddockv1.InstallationName}
+
+// Release is a version of Paddock, and the image that holds it.
+type Release struct{ Version, Image string }
+
+func isManaged(obj client.Object) bool { return obj.GetLabels()[managedLabel] == operatorName }
+
+func kindOf(obj client.Object) string { return obj.GetObjectKind().GroupVersionKind().Kind }
+
+// describe names a child, which is unstructured or only metadata, and tells it from the others.
+func describe(obj client.Object) string {
+	return fmt.Sprintf("%s %q", kindOf(obj), path.Join(obj.GetNamespace(), obj.GetName()))
 }

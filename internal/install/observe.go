@@ -18,8 +18,8 @@ import (
 	"paddock.dev/paddock/internal/kube"
 )
 
-// world is facts, with the objects that acting on them needs.
-type world struct {
+// observed is facts, with the objects that are needed to act on them.
+type observed struct {
 	facts
 	wanted   objects
 	children map[string]*metav1.PartialObjectMetadata // by describe
@@ -27,8 +27,8 @@ type world struct {
 	nodes    []corev1.Node // only while deleting
 }
 
-func (r *reconciler) observe(ctx context.Context, inst *paddockv1.Installation) (w *world, err error) {
-	w = &world{Release: r.release, now: time.Now()}
+func (r *reconciler) observe(ctx context.Context, inst *paddockv1.Installation) (w *observed, err error) {
+	w = &observed{Release: r.release, now: time.Now()}
 	if w.children, err = r.listChildren(ctx); err != nil {
 		return w, err
 	}
@@ -44,14 +44,14 @@ func (r *reconciler) observe(ctx context.Context, inst *paddockv1.Installation) 
 	server, serverErr := kube.Find[appsv1.Deployment](ctx, r.live, deploy.Namespace, serverName)
 	node, nodeErr := kube.Find[appsv1.DaemonSet](ctx, r.live, deploy.Namespace, nodeName)
 	w.server, w.node = serverRollout(server, w.pods), nodeRollout(node, w.pods)
-	w.rival, err = findRival(ctx, r.live)
+	w.otherController, err = findOtherController(ctx, r.live)
 	if err := errors.Join(serverErr, nodeErr, err); err != nil {
 		return w, err
 	}
 	return w, r.observeWanted(ctx, inst, w)
 }
 
-func (r *reconciler) observeWanted(ctx context.Context, inst *paddockv1.Installation, w *world) error {
+func (r *reconciler) observeWanted(ctx context.Context, inst *paddockv1.Installation, w *observed) error {
 	certs, err := readCertificates(ctx, r.live)
 	if err == nil {
 		certs, err = certs.renewed(w.now)
@@ -96,8 +96,8 @@ func (r *reconciler) listChildren(ctx context.Context) (map[string]*metav1.Parti
 	return children, nil
 }
 
-// findRival says how to hand over from agent-sandbox's controller, if that runs or is meant to.
-func findRival(ctx context.Context, live client.Reader) (string, error) {
+// findOtherController says how to hand over from agent-sandbox's controller, if that runs or is meant to.
+func findOtherController(ctx context.Context, live client.Reader) (string, error) {
 	const name = "agent-sandbox-controller"
 	handOver := func(namespace, kind string) string {
 		return fmt.Sprintf(`agent-sandbox's controller is running. To hand its Sandboxes over as they are, run `+

@@ -93,13 +93,13 @@ func TestOperator(t *testing.T) {
 	const deployed = "Deployed v1.0.0/v1.0.0 A:DeployCompleted"
 	c, ctx, inst := newCluster(t), t.Context(), &paddockv1.Installation{Name: paddockv1.InstallationName}
 
-	rival := &appsv1.Deployment{}
-	must(t, c.Client.Get(ctx, own(operatorName), rival))
-	rival.ObjectMeta = c.Meta("agent-sandbox-controller")
-	must(t, c.Client.Create(ctx, rival))
+	otherController := &appsv1.Deployment{}
+	must(t, c.Client.Get(ctx, own(operatorName), otherController))
+	otherController.ObjectMeta = c.Meta("agent-sandbox-controller")
+	must(t, c.Client.Create(ctx, otherController))
 	c.operate()
 	c.expect("Error / D:OtherController", "scale deployment/agent-sandbox-controller --replicas=0")
-	must(t, c.patch(rival, "spec: {replicas: 0}"))
+	must(t, c.patch(otherController, "spec: {replicas: 0}"))
 
 	// This API server has had package deploy applied by another hand.
 	c.expect("Deploying v1.0.0/ P:DeployStarted D:ObjectsExist", managedLabel)

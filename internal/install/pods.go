@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
+	"paddock.dev/paddock/internal/manifest"
 )
 
 func configureServer(pod *corev1.PodSpec, spec *paddockv1.InstallationSpec, image string) {
@@ -55,7 +56,7 @@ func configure(pod *corev1.PodSpec, spec *paddockv1.InstallationSpec, image stri
 
 // cleanerFor returns the Pod that removes all that a Paddock node has left on its host.
 func cleanerFor(node *corev1.Node, dataDir, image string) (objects, error) {
-	pod, err := readObjects(manifests, "manifests/cleaner.yaml")
+	pod, err := manifest.ReadFS(manifests, "manifests/cleaner.yaml")
 	if err != nil {
 		return nil, err
 	}

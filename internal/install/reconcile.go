@@ -19,7 +19,7 @@ import (
 	"paddock.dev/paddock/internal/kube"
 )
 
-// How often to look at what is not watched: others' objects, and the age of certificates.
+// How often to check what is not watched: others' objects, and the age of certificates.
 const (
 	heldInterval = 2 * time.Second
 	idleInterval = time.Minute
@@ -69,7 +69,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	}
 }
 
-func (r *reconciler) act(ctx context.Context, inst *paddockv1.Installation, do action, w *world) error {
+func (r *reconciler) act(ctx context.Context, inst *paddockv1.Installation, do action, w *observed) error {
 	if do == remove {
 		return r.removeNext(ctx, inst, w)
 	}
@@ -122,7 +122,7 @@ func applyObject(ctx context.Context, c client.Client, obj *unstructured.Unstruc
 	return nil
 }
 
-// deleteObject spares a namesake of an object that was read, which may be someone else's.
+// deleteObject has a UID precondition if the object was read, since a later one of its name may not be ours.
 func deleteObject(ctx context.Context, c client.Client, obj client.Object) error {
 	name := describe(obj)
 	var same client.Preconditions

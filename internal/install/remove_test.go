@@ -15,7 +15,7 @@ import (
 
 func TestTheWebhookGoesWithTheServer(t *testing.T) {
 	webhook := metadataOf(admissionv1.SchemeGroupVersion.WithKind("ValidatingWebhookConfiguration"))
-	w := world{children: map[string]*metav1.PartialObjectMetadata{"webhook": webhook, "server": metadataOf(appsv1.SchemeGroupVersion.WithKind("Deployment"))}}
+	w := observed{children: map[string]*metav1.PartialObjectMetadata{"webhook": webhook, "server": metadataOf(appsv1.SchemeGroupVersion.WithKind("Deployment"))}}
 	if step := w.nextRemoval(); !slices.Contains(step.children, webhook) {
 		t.Errorf("the next step is %s", step.what)
 	}

@@ -10,13 +10,13 @@ import (
 	"k8s.io/utils/ptr"
 )
 
-// rollout is how far a workload has come.
+// rollout is a workload's progress.
 type rollout struct {
 	available bool
 	// waiting is "" once the current spec has been seen, and its Pods are all there and the only ones.
 	waiting string
-	// trouble is what time alone will not mend.
-	trouble string
+	// problem describes a problem that waiting will not fix.
+	problem string
 }
 
 func serverRollout(d *appsv1.Deployment, pods []corev1.Pod) rollout {
@@ -31,10 +31,10 @@ func serverRollout(d *appsv1.Deployment, pods []corev1.Pod) rollout {
 	}
 	for _, c := range s.Conditions {
 		if c.Reason == "ProgressDeadlineExceeded" || c.Type == appsv1.DeploymentReplicaFailure {
-			r.trouble = name + ": " + c.Message
+			r.problem = name + ": " + c.Message
 		}
 	}
-	r.trouble = cmp.Or(troubleOf(pods, serverName), r.trouble)
+	r.problem = cmp.Or(podProblem(pods, serverName), r.problem)
 	return r
 }
 
@@ -48,20 +48,20 @@ func nodeRollout(d *appsv1.DaemonSet, pods []corev1.Pod) rollout {
 	switch {
 	case s.ObservedGeneration < d.Generation || s.UpdatedNumberScheduled != want || s.NumberAvailable != want:
 		r.waiting = fmt.Sprintf("%s wants %d Pods: %d updated, %d available", name, want, s.UpdatedNumberScheduled, s.NumberAvailable)
-		r.trouble = troubleOf(pods, nodeName)
+		r.problem = podProblem(pods, nodeName)
 	case want == 0:
-		r.trouble = name + " has no host to run sandboxes on: see spec.workloads"
+		r.problem = name + " has no host to run sandboxes on: see spec.workloads"
 	}
 	return r
 }
 
-// troubleOf says why the first of a component's Pods that cannot start does not.
-func troubleOf(pods []corev1.Pod, component string) (first string) {
+// podProblem says why the first of a component's Pods that cannot start does not.
+func podProblem(pods []corev1.Pod, component string) (first string) {
 	for i := range pods {
 		pod := &pods[i]
 		if cause := stuckOn(pod); cause != "" && pod.Labels[componentLabel] == component {
-			if trouble := "Pod " + pod.Name + ": " + cause; first == "" || trouble < first {
-				first = trouble
+			if problem := "Pod " + pod.Name + ": " + cause; first == "" || problem < first {
+				first = problem
 			}
 		}
 	}
