@@ -18,7 +18,7 @@ import (
 	"paddock.dev/paddock/internal/node/image"
 )
 
-// bare is the floor: runsc's own commands on the same build and image, with no cgroup and no agent,
+// bare is the baseline: runsc's own commands on the same build and image, with no cgroup and no agent,
 // and with the network made before the clock starts.
 type bare struct {
 	runsc, dir, rootfs string
@@ -71,7 +71,7 @@ func (r *bare) prepare(argv []string) (*bareSandbox, error) {
 	if err = errors.Join(err, os.Mkdir(s.bundle(), 0o700)); err != nil {
 		return nil, err
 	}
-	// Fixed neighbours spare the first packet an ARP exchange, as Paddock's do.
+	// Static ARP entries save the first packet a lookup, as Paddock's do.
 	return s, errors.Join(os.WriteFile(filepath.Join(s.bundle(), "config.json"), config, 0o600), command("sh", "-ec", `
 		ip netns add $0
 		ip link add $0 address 02:00:00:00:00:01 type veth peer eth0 address 02:00:00:00:00:02 netns $0

@@ -176,7 +176,7 @@ func (k *kits) claim() (time.Duration, error) {
 	})
 }
 
-// direct makes what a claim comes to. Its claim and composite are paused, which costs the
+// direct creates the objects that a claim results in. Its claim and composite are paused, which costs the
 // controller one write each, so they are made last.
 func (k *kits) direct() (time.Duration, error) {
 	var objects []client.Object

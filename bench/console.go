@@ -30,7 +30,7 @@ func consoleSuite(ctx context.Context, b *bench) (err error) {
 	trials := []string{"First rows", "Whole list", "Filter"}
 	b.rows = make([]row, len(trials))
 	for _, more := range []int{few, many - few} {
-		if err := times(aFew, more, add); err != nil {
+		if err := times(setUpParallelism, more, add); err != nil {
 			return err
 		}
 		time.Sleep(rest)

@@ -46,7 +46,7 @@ func e2bSuite(ctx context.Context, b *bench) (err error) {
 	)
 }
 
-// resizeBasePool resizes the pool that "paddock up" keeps, which only this suite has a use for.
+// resizeBasePool resizes the pool that "paddock up" keeps, which only this suite uses.
 func (b *bench) resizeBasePool(ctx context.Context, size int32) error {
 	scaled, err := provision.ScalePool(ctx, b.Client, key(base.Name), size)
 	if err == nil {

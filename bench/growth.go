@@ -18,8 +18,8 @@ import (
 
 const mebibyte = 1 << 20
 
-// aFew is how many steps of a set-up run at once.
-const aFew = 8
+// setUpParallelism is how many set-up steps run in parallel.
+const setUpParallelism = 8
 
 // densitySuite runs many idle sandboxes, and reads from their cgroups what they cost.
 func densitySuite(ctx context.Context, b *bench) (err error) {
@@ -27,10 +27,10 @@ func densitySuite(ctx context.Context, b *bench) (err error) {
 	v, sandboxes := paddock.New(b.Client), make([]*gvisor.Sandbox, count)
 	name := func(i int) client.ObjectKey { return key(fmt.Sprint("idle-", i)) }
 	defer func() {
-		err = errors.Join(err, times(aFew, count, func(i int) error { return client.IgnoreNotFound(v.Delete(ctx, name(i))) }))
+		err = errors.Join(err, times(setUpParallelism, count, func(i int) error { return client.IgnoreNotFound(v.Delete(ctx, name(i))) }))
 	}()
 	took, err := timed(func() error {
-		return times(aFew, count, func(i int) error {
+		return times(setUpParallelism, count, func(i int) error {
 			sb, err := v.Create(ctx, name(i), paddock.CreateOptions{})
 			if err == nil {
 				sandboxes[i], err = gvisor.Attach(string(sb.Status.PodUID))
@@ -77,8 +77,8 @@ func heapSuite(ctx context.Context, b *bench) (err error) {
 			return took + more, err
 		}
 		if err := errors.Join(
-			b.compare("Snapshot of 1 GiB, durable", rounds, m.snapshot, floor, m.bareSnapshot),
-			b.compare("Resume of 1 GiB, until it answers", rounds, m.resume, floor, m.bareFork(1, false)),
+			b.compare("Snapshot of 1 GiB, durable", rounds, m.snapshot, bareName, m.bareSnapshot),
+			b.compare("Resume of 1 GiB, until it answers", rounds, m.resume, bareName, m.bareFork(1, false)),
 			b.compare("Resume of 1 GiB, until every page is loaded", rounds, loaded, "", nil),
 			m.verbs.Pause(ctx, source),
 		); err != nil {
@@ -133,7 +133,7 @@ func pausedSuite(ctx context.Context, b *bench) (err error) {
 	trials := []trial{m.create(nil, false), m.resume, list}
 	rows := []row{{name: "Create, with 5,000 paused"}, {name: "Resume, with 5,000 paused"}, {name: "List a page, with 5,000 paused"}}
 	for _, more := range []int{few, many - few} {
-		if err := times(aFew, more, addPaused); err != nil {
+		if err := times(setUpParallelism, more, addPaused); err != nil {
 			return err
 		}
 		time.Sleep(rest)
@@ -149,7 +149,7 @@ func pausedSuite(ctx context.Context, b *bench) (err error) {
 	return nil
 }
 
-// times does something n times, so many at once.
+// times calls a function n times, with a limit on concurrency.
 func times(atOnce, n int, do func(i int) error) error {
 	var group errgroup.Group
 	group.SetLimit(atOnce)

@@ -116,7 +116,7 @@ func (t *tenant) claim() (time.Duration, error) {
 	})
 }
 
-// claimAtRest claims from a pool that has made good the previous claim.
+// claimAtRest claims from a pool that has refilled since the previous claim.
 func (t *tenant) claimAtRest() (time.Duration, error) {
 	time.Sleep(4 * settle)
 	if err := t.resize(5); err != nil {
@@ -163,7 +163,7 @@ func (t *tenant) resize(size int32) error {
 	return err
 }
 
-// empty returns once the namespace has no Pod. It leaves nothing to the garbage collector's pace.
+// empty returns once the namespace has no Pod. It does not wait for the garbage collector.
 func (t *tenant) empty() error {
 	err := t.resize(0)
 	for err == nil {

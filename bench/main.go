@@ -1,4 +1,4 @@
-// Command bench times Paddock beside the least that the same work can cost, in one run.
+// Command bench times Paddock and a baseline for the same work, in one run.
 package main
 
 import (

@@ -17,7 +17,7 @@ import (
 	"paddock.dev/paddock/internal/kube"
 )
 
-// maintenanceSuite times the handing on of a slot. Its nodes are objects with no machine behind them.
+// maintenanceSuite times how soon a released slot is given to the next request. Its nodes are objects with no machine behind them.
 func maintenanceSuite(ctx context.Context, b *bench) error {
 	for _, size := range []int{10, 1000} {
 		q := &slotQueue{bench: b, nodes: size}

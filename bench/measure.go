@@ -57,7 +57,7 @@ func sample(rounds int, t trial) (samples, error) {
 	return taken[0], err
 }
 
-// alternate takes turns between trials, so that all meet the same machine. The first round warms up.
+// alternate interleaves trials, so that all run under the same conditions. The first round warms up.
 func alternate(rounds int, trials ...trial) ([]samples, error) {
 	taken := make([]samples, len(trials))
 	for round := range max(rounds, 1) + 1 {

@@ -16,7 +16,7 @@ import (
 	paddock "paddock.dev/paddock/client"
 )
 
-const floor = "bare runsc"
+const bareName = "bare runsc"
 
 func key(name string) client.ObjectKey {
 	return client.ObjectKey{Namespace: metav1.NamespaceDefault, Name: name}
@@ -32,15 +32,15 @@ func memorySuite(ctx context.Context, b *bench) (err error) {
 	m := &memory{ctx: ctx, bench: b, verbs: paddock.New(b.Client), bare: runsc, heapMiB: 64}
 	idle := []string{"sleep", "infinity"}
 	return errors.Join(
-		b.compare("Create, until a command can run", b.rounds, m.create(idle, false), floor, m.bareCreate(idle, false)),
-		b.compare("Create, until it answers", b.rounds, m.create(serverCommand(m.heapMiB), true), floor, m.bareCreate(serverCommand(m.heapMiB), true)),
+		b.compare("Create, until a command can run", b.rounds, m.create(idle, false), bareName, m.bareCreate(idle, false)),
+		b.compare("Create, until it answers", b.rounds, m.create(serverCommand(m.heapMiB), true), bareName, m.bareCreate(serverCommand(m.heapMiB), true)),
 		m.withSources(func() error {
 			return errors.Join(
-				b.compare("Snapshot, durable", b.rounds, m.snapshot, floor, m.bareSnapshot),
+				b.compare("Snapshot, durable", b.rounds, m.snapshot, bareName, m.bareSnapshot),
 				b.compare("Pause", b.rounds, m.pause, "", nil),
-				b.compare("Resume", b.rounds, m.resume, floor, m.bareFork(1, false)),
-				b.compare("Fork 1", b.rounds, m.fork(1), floor, m.bareFork(1, true)),
-				b.compare("Fork 20", b.rounds/4, m.fork(20), floor, m.bareFork(20, true)),
+				b.compare("Resume", b.rounds, m.resume, bareName, m.bareFork(1, false)),
+				b.compare("Fork 1", b.rounds, m.fork(1), bareName, m.bareFork(1, true)),
+				b.compare("Fork 20", b.rounds/4, m.fork(20), bareName, m.bareFork(20, true)),
 			)
 		}),
 	)
@@ -158,7 +158,7 @@ func (m *memory) fork(count int) trial {
 	}
 }
 
-// bareFork restores count copies at once. Without the snapshot's time, it is the floor of a resume.
+// bareFork restores count copies at once. Without the snapshot's time, it is the baseline of a resume.
 func (m *memory) bareFork(count int, withSnapshot bool) trial {
 	return func() (took time.Duration, err error) {
 		var copies []*bareSandbox

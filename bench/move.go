@@ -32,10 +32,10 @@ while True:
     threading.Thread(target=serve, args=server.accept()[:1]).start()
 `
 
-// probeInterval is how much longer than it was a silence can seem.
+// probeInterval is the most by which downtime is overestimated.
 const probeInterval = 3 * time.Millisecond
 
-// moveSuite times how long a sandbox is silent, to a caller at the front door, while it moves
+// moveSuite times a sandbox's downtime, for a caller at the front door, while it moves
 // between two nodes on this machine.
 func moveSuite(ctx context.Context, b *bench) (err error) {
 	nodes, err := b.AddNodes(2)
@@ -63,10 +63,10 @@ func moveSuite(ctx context.Context, b *bench) (err error) {
 	if err := awaitAnswer(ctx, m.bareSource.address, m.heapMiB); err != nil {
 		return err
 	}
-	const against = floor + ": snapshot, TCP copy, restore"
+	const against = bareName + ": snapshot, TCP copy, restore"
 	return errors.Join(
-		b.compare("Move to a named node, silence", b.rounds, m.move(true), against, m.bareMove),
-		b.compare("Move to any node, silence", b.rounds, m.move(false), against, m.bareMove),
+		b.compare("Move to a named node, downtime", b.rounds, m.move(true), against, m.bareMove),
+		b.compare("Move to any node, downtime", b.rounds, m.move(false), against, m.bareMove),
 	)
 }
 
@@ -112,7 +112,7 @@ func (m *mover) move(named bool) trial {
 	}
 }
 
-// awaitAnswer asks again after a failure, which is the fate of a call that the freeze catches midway.
+// awaitAnswer retries, because a call fails if the sandbox is frozen during it.
 func (m *mover) awaitAnswer() error {
 	ctx, cancel := context.WithTimeout(m.ctx, time.Minute)
 	defer cancel()

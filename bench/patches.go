@@ -15,12 +15,9 @@ func patchesSuite(ctx context.Context, b *bench) error {
 		return err
 	}
 	defer os.RemoveAll(dir)
-	patched, stock, toolchain := filepath.Join(b.Bin, "libexec", "runtime"), filepath.Join(dir, "stock"), filepath.Join(dir, "go")
-	if err := errors.Join(os.CopyFS(stock, os.DirFS(b.stockGVisor())), command("cp", filepath.Join(patched, "paddock-agent"), stock), copyGo(ctx, toolchain)); err != nil {
+	patched, stock := filepath.Join(b.Bin, "libexec", "runtime"), filepath.Join(dir, "stock")
+	if err := errors.Join(os.CopyFS(stock, os.DirFS(b.stockGVisor())), command("cp", filepath.Join(patched, "paddock-agent"), stock)); err != nil {
 		return err
-	}
-	inside := func(sandbox, script string) trial {
-		return b.program(ctx, "paddock", "exec", sandbox, "--", "sh", "-ec", script)
 	}
 	for sandbox, build := range map[string]string{"patched": patched, "stock": stock} {
 		node, err := b.NewNode()
@@ -31,17 +28,13 @@ func patchesSuite(ctx context.Context, b *bench) error {
 		if err := node.Start(); err != nil {
 			return err
 		}
-		for _, step := range []trial{b.program(ctx, "paddock", "create", sandbox), b.program(ctx, "paddock", "cp", toolchain, sandbox+":/opt"), inside(sandbox, prepareWork)} {
-			if _, err := step(); err != nil {
-				return err
-			}
-		}
-		if err := b.Cordon(node.Name, true); err != nil {
+		// The cordon sends the next sandbox to the next node.
+		if err := errors.Join(b.createWorkSandbox(ctx, sandbox, filepath.Join(dir, "go")), b.Cordon(node.Name, true)); err != nil {
 			return err
 		}
 	}
 	for _, work := range workloads {
-		err = errors.Join(err, b.compare(work[0], max(b.rounds/3, 1), inside("patched", work[1]), "stock gVisor", inside("stock", work[1])))
+		err = errors.Join(err, b.compare(work[0], max(b.rounds/3, 1), b.inside(ctx, "patched", work[1]), "stock gVisor", b.inside(ctx, "stock", work[1])))
 	}
 	return err
 }

@@ -110,7 +110,7 @@ var requestCount = regexp.MustCompile(
 	`(?m)^apiserver_request_total\{.*dry_run="".*[,{]resource="(\w+)".*subresource="(\w*)".*verb="(POST|PUT|PATCH|APPLY|DELETE)".*\} (\S+)$`)
 
 // writes counts the API server's requests to write, refused ones too, by verb and resource. Leases
-// are left out, since they go by time and nodes, and so are reviews, which store nothing.
+// are left out, since they depend on time and the number of nodes, and so are reviews, which store nothing.
 func (s scale) writes(ctx context.Context) (map[string]float64, error) {
 	text, err := s.metrics.RESTClient().Get().AbsPath("/metrics").DoRaw(ctx)
 	if err != nil {

@@ -28,7 +28,7 @@ type simNode struct {
 	fail        context.CancelCauseFunc
 }
 
-// startSimNode plays a node until ctx ends, and tells fail if that goes wrong.
+// startSimNode simulates a node until ctx ends, and calls fail on an error.
 func startSimNode(ctx context.Context, admin *restclient.Config, number int, fail context.CancelCauseFunc) (err error) {
 	n := &simNode{name: fmt.Sprintf("sim-%04d", number), podIP: fmt.Sprintf("10.%d.%d.3", 64+number/256, number%256), fail: fail}
 	config := restclient.CopyConfig(admin)

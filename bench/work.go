@@ -5,9 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"strings"
 	"time"
 )
 
@@ -35,7 +33,6 @@ func workSuite(ctx context.Context, b *bench) (err error) {
 	}
 	defer func() { err = errors.Join(err, runsc.close()) }()
 	run := func(program string, args ...string) trial { return b.program(ctx, program, args...) }
-	inside := func(script string) trial { return run("paddock", "exec", "work", "--", "sh", "-ec", script) }
 	outside := func(script string) trial {
 		return func() (time.Duration, error) {
 			return timed(func() error {
@@ -43,14 +40,11 @@ func workSuite(ctx context.Context, b *bench) (err error) {
 			})
 		}
 	}
-	toolchain := filepath.Join(runsc.rootfs, "opt", "go")
-	if err := copyGo(ctx, toolchain); err != nil {
-		return fmt.Errorf("copying the Go toolchain: %w", err)
+	if err := b.createWorkSandbox(ctx, "work", filepath.Join(runsc.rootfs, "opt", "go")); err != nil {
+		return err
 	}
-	for _, step := range []trial{run("paddock", "create", "work"), run("paddock", "cp", toolchain, "work:/opt"), inside(prepareWork), outside(prepareWork)} {
-		if _, err := step(); err != nil {
-			return err
-		}
+	if _, err := outside(prepareWork)(); err != nil {
+		return err
 	}
 	defer func() {
 		_, rmErr := run("paddock", "rm", "work")()
@@ -59,7 +53,7 @@ func workSuite(ctx context.Context, b *bench) (err error) {
 
 	rounds := max(b.rounds/7, 1)
 	for _, work := range workloads {
-		err = errors.Join(err, b.compare(work[0], rounds, inside(work[1]), "no sandbox", outside(work[1])))
+		err = errors.Join(err, b.compare(work[0], rounds, b.inside(ctx, "work", work[1]), "no sandbox", outside(work[1])))
 	}
 
 	small, large := filepath.Join(runsc.rootfs, "tmp", "small"), filepath.Join(runsc.dir, "large")
@@ -82,11 +76,21 @@ func (b *bench) program(ctx context.Context, name string, args ...string) trial 
 	}
 }
 
-// copyGo copies this machine's Go toolchain, since the base image has no compiler.
-func copyGo(ctx context.Context, to string) error {
-	root, err := exec.CommandContext(ctx, "go", "env", "GOROOT").Output()
-	if err != nil {
-		return err
+// inside is a trial of a script in a sandbox.
+func (b *bench) inside(ctx context.Context, sandbox, script string) trial {
+	return b.program(ctx, "paddock", "exec", sandbox, "--", "sh", "-ec", script)
+}
+
+// createWorkSandbox makes a sandbox that can run the workloads. The base image has no compiler, so
+// it gets this machine's Go toolchain, by way of a copy at the path toolchain.
+func (b *bench) createWorkSandbox(ctx context.Context, name, toolchain string) error {
+	copyGo := func() (time.Duration, error) {
+		return 0, command("sh", "-ec", `cp -RLT "$(go env GOROOT)" "$0"`, toolchain)
 	}
-	return command("cp", "-RL", strings.TrimSpace(string(root)), to)
+	for _, step := range []trial{copyGo, b.program(ctx, "paddock", "create", name), b.program(ctx, "paddock", "cp", toolchain, name+":/opt"), b.inside(ctx, name, prepareWork)} {
+		if _, err := step(); err != nil {
+			return err
+		}
+	}
+	return nil
 }

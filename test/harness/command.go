@@ -44,7 +44,7 @@ func (p *Paddock) Command(ctx context.Context, program string, args ...string) *
 func (p *Paddock) Run(t testing.TB, stdin, program string, args ...string) Result {
 	t.Helper()
 	// Not the test's context, which has ended by the time that its clean-ups run.
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	ctx, cancel := context.WithTimeout(context.Background(), waitTimeout)
 	defer cancel()
 	var stdout, stderr bytes.Buffer
 	cmd := p.Command(ctx, program, args...)

@@ -77,9 +77,9 @@ func (p *Paddock) Namespace(t testing.TB) string {
 	return namespace.Name
 }
 
-// deleteSandboxes spares a last stop the work of pausing them.
+// deleteSandboxes saves the last stop the work of pausing them.
 func (p *Paddock) deleteSandboxes() error {
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	ctx, cancel := context.WithTimeout(context.Background(), waitTimeout)
 	defer cancel()
 	var sandboxes agentsv1.SandboxList
 	if err := p.Client.List(ctx, &sandboxes); err != nil {

@@ -96,7 +96,7 @@ func (p *Paddock) Close(keepLogs bool) error {
 	if p.up != nil && !p.up.ready {
 		p.Kill()
 	} else if p.up != nil {
-		err = errors.Join(err, p.stopForGood())
+		err = errors.Join(err, p.stopCleanly())
 	}
 	if err != nil {
 		// Sandboxes may be running, and only a start from this directory can end them.
@@ -108,8 +108,8 @@ func (p *Paddock) Close(keepLogs bool) error {
 	return errors.Join(err, os.RemoveAll(p.root))
 }
 
-// stopForGood leaves nothing running. Only a clean stop does so, and it may need a start first.
-func (p *Paddock) stopForGood() error {
+// stopCleanly leaves nothing running. Only a clean stop does so, and it may need a start first.
+func (p *Paddock) stopCleanly() error {
 	if p.up.exited() {
 		if p.up.err == nil {
 			return nil

@@ -19,7 +19,7 @@ func ConnectMCP(ctx context.Context, over mcp.Transport, version string) (MCP, e
 	return MCP{session}, err
 }
 
-// MCPOverHTTP is the way to the front door's tools with an API key.
+// MCPOverHTTP is a transport to the server's MCP endpoint, with an API key.
 func (p *Paddock) MCPOverHTTP(key string) mcp.Transport {
 	return &mcp.StreamableClientTransport{
 		Endpoint:   p.Env("E2B_API_URL") + "/mcp",

@@ -71,7 +71,7 @@ func (p *Paddock) NewNode() (_ *Node, err error) {
 	if err := os.MkdirAll(n.DataDir, 0o700); err != nil {
 		return nil, err
 	}
-	// Links spare each node the seconds that it takes to unpack the base image.
+	// Hard links save each node the seconds that it takes to unpack the base image.
 	if output, err := exec.Command("cp", "--archive", "--link", filepath.Join(p.DataDir, "node", "images"), n.DataDir).CombinedOutput(); err != nil {
 		return nil, fmt.Errorf("copying images: %w: %s", err, output)
 	}
@@ -123,8 +123,8 @@ func (n *Node) Start() error {
 		return err
 	}
 	n.daemon = daemon
-	if err := wait.PollUntilContextTimeout(context.Background(), 50*time.Millisecond, patience, true, n.isUp); err != nil {
-		return fmt.Errorf("starting %s: %w, having said:\n%s", n.Name, err, n.Log())
+	if err := wait.PollUntilContextTimeout(context.Background(), 50*time.Millisecond, waitTimeout, true, n.isUp); err != nil {
+		return fmt.Errorf("starting %s: %w, with this output:\n%s", n.Name, err, n.Log())
 	}
 	return nil
 }
@@ -152,10 +152,10 @@ func (n *Node) PeerTLS() (*tls.Config, error) {
 	}})
 }
 
-// Stop ends the daemon as a service manager does. Its sandboxes run on.
+// Stop ends the daemon as a service manager does. Its sandboxes keep running.
 func (n *Node) Stop() error {
 	if n.signal(syscall.SIGTERM); n.daemon.err != nil {
-		return fmt.Errorf("stopping %s: %w, having said:\n%s", n.Name, n.daemon.err, n.Log())
+		return fmt.Errorf("stopping %s: %w, with this output:\n%s", n.Name, n.daemon.err, n.Log())
 	}
 	return nil
 }
@@ -163,12 +163,12 @@ func (n *Node) Stop() error {
 // PID is the process ID of the latest daemon.
 func (n *Node) PID() int { return n.daemon.cmd.Process.Pid }
 
-// Kill ends the daemon with SIGKILL. Its sandboxes run on.
+// Kill ends the daemon with SIGKILL. Its sandboxes keep running.
 func (n *Node) Kill() { n.signal(syscall.SIGKILL) }
 
 func (n *Node) signal(signal syscall.Signal) {
 	if n.daemon != nil {
-		_ = n.daemon.cmd.Process.Signal(signal) // It can fail only by coming too late.
+		_ = n.daemon.cmd.Process.Signal(signal) // It fails only if the process has exited.
 		<-n.daemon.done
 	}
 }
@@ -179,13 +179,13 @@ func (n *Node) PowerOff() error {
 	return node.Stop(context.Background(), n.DataDir)
 }
 
-// Connect plugs the node's cable in, or pulls it out.
+// Connect connects the node to the network, or partitions it.
 func (n *Node) Connect(connected bool) error {
 	return n.paddock.lan.ip("link set " + n.Name + map[bool]string{true: " up", false: " down"}[connected])
 }
 
 // Lose destroys machines with their sandboxes and disks, and then deletes their Nodes and Pods, as a
-// cloud's controller and the garbage collector would. It passes over those that are lost already.
+// cloud's controller and the garbage collector would. It skips those that are lost already.
 func Lose(nodes ...*Node) (err error) {
 	for _, n := range nodes {
 		p := n.paddock

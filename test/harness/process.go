@@ -13,8 +13,8 @@ import (
 	"time"
 )
 
-// patience bounds every wait, generously, so that a hang fails with the output instead of a timeout.
-const patience = 3 * time.Minute
+// waitTimeout bounds every wait, generously, so that a hang fails with the process's output, and not by the test's timeout.
+const waitTimeout = 3 * time.Minute
 
 // process is one run of "paddock up", or of a Node's daemon.
 type process struct {
@@ -80,7 +80,7 @@ func (p *Paddock) Kill() {
 // Signal signals the process group of "paddock up", as a terminal does, unless it has exited.
 func (p *Paddock) Signal(signal syscall.Signal) {
 	if !p.up.exited() {
-		_ = syscall.Kill(-p.PID(), signal) // It can fail only by coming too late.
+		_ = syscall.Kill(-p.PID(), signal) // It fails only if the process has exited.
 	}
 }
 
@@ -88,11 +88,11 @@ func (p *Paddock) Signal(signal syscall.Signal) {
 func (p *Paddock) Wait() error {
 	select {
 	case <-p.up.done:
-	case <-time.After(patience):
+	case <-time.After(waitTimeout):
 		p.Kill()
 	}
 	if p.up.err != nil {
-		return fmt.Errorf("paddock up: %w, having said:\n%s", p.up.err, p.Output())
+		return fmt.Errorf("paddock up: %w, with this output:\n%s", p.up.err, p.Output())
 	}
 	return nil
 }
@@ -109,20 +109,20 @@ func (p *Paddock) Output() string {
 
 // AwaitOutput waits until the latest "paddock up" has printed some text.
 func (p *Paddock) AwaitOutput(text string) error {
-	timeout := time.After(patience)
+	timeout := time.After(waitTimeout)
 	for {
 		exited := p.up.exited()
 		if strings.Contains(p.Output(), text) {
 			return nil
 		}
 		if exited {
-			return fmt.Errorf("paddock up ended (%v) without saying %q:\n%s", p.up.cmd.ProcessState, text, p.Output())
+			return fmt.Errorf("paddock up ended (%v) without printing %q:\n%s", p.up.cmd.ProcessState, text, p.Output())
 		}
 		select {
 		case <-p.up.wrote:
 		case <-p.up.done:
 		case <-timeout:
-			return fmt.Errorf("paddock up did not say %q: %w:\n%s", text, os.ErrDeadlineExceeded, p.Output())
+			return fmt.Errorf("paddock up did not print %q: %w:\n%s", text, os.ErrDeadlineExceeded, p.Output())
 		}
 	}
 }

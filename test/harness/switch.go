@@ -20,7 +20,7 @@ import (
 const HostIP = "192.168.77.1"
 
 // lan is a bridge with a veth to the test's namespace and to each Node's. It has a namespace of its
-// own, so that no host's packet filter judges what only crosses it.
+// own, so that no host's packet filter applies to traffic that only crosses it.
 type lan struct {
 	namespace
 	listeners []net.Listener
