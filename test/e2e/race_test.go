@@ -23,7 +23,7 @@ import (
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
-	paddock "paddock.dev/paddock/client"
+	paddockclient "paddock.dev/paddock/client"
 	"paddock.dev/paddock/test/harness"
 )
 
@@ -114,7 +114,7 @@ func TestClientsThatKnockAtAPausedServerAreEachServedOnce(t *testing.T) {
 
 func TestPausesRaceResumesAndClientsAndNoTicketIsGivenTwice(t *testing.T) {
 	u := newCLIUser(t)
-	box, sandboxes := u.createTicketServer("box"), paddock.New(paddock.Client)
+	box, sandboxes := u.createTicketServer("box"), paddockclient.New(paddock.Client)
 	knocking, stop := context.WithCancel(t.Context())
 	defer stop()
 	var clients sync.WaitGroup
@@ -187,7 +187,7 @@ func TestDeleteWinsAgainstEachVerb(t *testing.T) {
 	u := newCLIUser(t)
 	ctx, cancel := context.WithTimeout(t.Context(), 3*time.Minute)
 	defer cancel()
-	sandboxes, uids := paddock.New(paddock.Client), u.recordUIDs()
+	sandboxes, uids := paddockclient.New(paddock.Client), u.recordUIDs()
 	// A verb that wins its race cleans up what it was told of. One that loses must have left nothing.
 	for name, verb := range map[string]func(client.ObjectKey) error{
 		"pause": func(key client.ObjectKey) error { return sandboxes.Pause(ctx, key) },
@@ -213,7 +213,7 @@ func TestDeleteWinsAgainstEachVerb(t *testing.T) {
 		// The head starts only spread the delete over the verb's steps.
 		for _, headStart := range []time.Duration{3 * time.Millisecond, 15 * time.Millisecond, 45 * time.Millisecond} {
 			key := client.ObjectKey{Namespace: u.namespace, Name: fmt.Sprint(name, "-", headStart)}
-			_, err := sandboxes.Create(ctx, key, paddock.CreateOptions{})
+			_, err := sandboxes.Create(ctx, key, paddockclient.CreateOptions{})
 			u.check(err)
 			if name == "resume" {
 				u.check(sandboxes.Pause(ctx, key))

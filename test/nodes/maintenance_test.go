@@ -15,7 +15,7 @@ import (
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	repairmanv1 "paddock.dev/paddock/api/repairman/v1"
-	paddock "paddock.dev/paddock/client"
+	paddockclient "paddock.dev/paddock/client"
 	"paddock.dev/paddock/test/harness"
 )
 
@@ -85,7 +85,7 @@ func TestARollThroughEveryNodeKeepsEveryCounter(t *testing.T) {
 func TestASandboxWithNowhereToGoIsPausedUntilTheWorkSucceeds(t *testing.T) {
 	u := newUser(t)
 	u.allowOneAtATime()
-	c := u.createCounter("c", a, paddock.CreateOptions{})
+	c := u.createCounter("c", a, paddockclient.CreateOptions{})
 	u.cordonAllBut(a)
 
 	touched := filepath.Join(t.TempDir(), "touched")
@@ -110,7 +110,7 @@ func TestASandboxWithNowhereToGoIsPausedUntilTheWorkSucceeds(t *testing.T) {
 
 func TestKubectlDrainKeepsSandboxes(t *testing.T) {
 	u := newUser(t)
-	c := u.createCounter("c", a, paddock.CreateOptions{})
+	c := u.createCounter("c", a, paddockclient.CreateOptions{})
 	u.cordon(a, other)
 	paddock.Kubectl(t, "drain", a.Name, "--dry-run=server")
 	u.counts(c)

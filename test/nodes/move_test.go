@@ -26,19 +26,19 @@ import (
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
-	paddock "paddock.dev/paddock/client"
+	paddockclient "paddock.dev/paddock/client"
 	"paddock.dev/paddock/internal/kube"
 	"paddock.dev/paddock/test/harness"
 )
 
 func (u user) move(name, to string) error {
-	_, err := u.verbs.Move(u.ctx, u.key(name), paddock.MoveOptions{To: to})
+	_, err := u.verbs.Move(u.ctx, u.key(name), paddockclient.MoveOptions{To: to})
 	return err
 }
 
 func TestMove(t *testing.T) {
 	u := newUser(t)
-	c := u.createCounter("c", a, paddock.CreateOptions{Env: []corev1.EnvVar{{Name: "WORD", Value: "kept"}}})
+	c := u.createCounter("c", a, paddockclient.CreateOptions{Env: []corev1.EnvVar{{Name: "WORD", Value: "kept"}}})
 	uid := u.sandbox("c").UID
 	u.cli("exec", "c", "--", "sh", "-c", "echo $WORD >/tmp/file")
 
@@ -59,8 +59,8 @@ func TestMove(t *testing.T) {
 
 func TestAMoveKeepsTheSandboxConfined(t *testing.T) {
 	u := newUser(t)
-	c := u.createCounter("c", b, paddock.CreateOptions{})
-	u.createCounter("neighbour", b, paddock.CreateOptions{})
+	c := u.createCounter("c", b, paddockclient.CreateOptions{})
+	u.createCounter("neighbour", b, paddockclient.CreateOptions{})
 	reachesNeighbour := func() bool {
 		const connect = "import socket, sys; s = socket.socket(); s.settimeout(3); print(s.connect_ex((sys.argv[1], 8000)))"
 		return u.cli("exec", "c", "--", "python3", "-c", connect, u.sandbox("neighbour").Status.PodIPs[0]) == "0"
@@ -92,11 +92,11 @@ func TestAMoveKeepsTheSandboxConfined(t *testing.T) {
 
 func TestACallDuringAMoveWaitsForIt(t *testing.T) {
 	u := newUser(t)
-	c := u.createCounter("c", a, paddock.CreateOptions{})
+	c := u.createCounter("c", a, paddockclient.CreateOptions{})
 
 	// With its destination down the move cannot end, and its caller is gone from the start.
 	u.check(b.Stop())
-	moving, err := paddock.Moving(u.sandbox("c"), paddock.MoveOptions{To: b.Name})
+	moving, err := paddockclient.Moving(u.sandbox("c"), paddockclient.MoveOptions{To: b.Name})
 	u.check(err)
 	u.check(paddock.Client.Update(u.ctx, moving))
 	harness.Eventually(t, func() error {
@@ -114,7 +114,7 @@ func TestACallDuringAMoveWaitsForIt(t *testing.T) {
 
 func TestAFailedMoveLeavesTheSandboxWhereItWas(t *testing.T) {
 	u := newUser(t)
-	c := u.createCounter("c", a, paddock.CreateOptions{})
+	c := u.createCounter("c", a, paddockclient.CreateOptions{})
 	u.cordon(a) // As in a drain, which must not keep it from coming back.
 	staysAfter := func(err error, cause string) {
 		t.Helper()
@@ -178,7 +178,7 @@ func TestAMovePullsItsImageByDigest(t *testing.T) {
 	}
 	push("1")
 	undo := u.cordonAllBut(a)
-	_, err = u.verbs.Create(u.ctx, u.key("c"), paddock.CreateOptions{Image: tag.String(), Command: []string{"/usr/bin/sleep", "infinity"}})
+	_, err = u.verbs.Create(u.ctx, u.key("c"), paddockclient.CreateOptions{Image: tag.String(), Command: []string{"/usr/bin/sleep", "infinity"}})
 	u.check(err)
 	undo()
 	before := imageID()

@@ -15,12 +15,12 @@ import (
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
-	paddock "paddock.dev/paddock/client"
+	paddockclient "paddock.dev/paddock/client"
 	"paddock.dev/paddock/internal/placement"
 	"paddock.dev/paddock/test/harness"
 )
 
-func (u user) createAll(count int, opts paddock.CreateOptions) (names []string, nodes sets.Set[string]) {
+func (u user) createAll(count int, opts paddockclient.CreateOptions) (names []string, nodes sets.Set[string]) {
 	u.Helper()
 	var creating errgroup.Group
 	for i := range count {
@@ -41,7 +41,7 @@ func (u user) createAll(count int, opts paddock.CreateOptions) (names []string, 
 
 func TestSandboxesSpreadAndEachIsReached(t *testing.T) {
 	u := newUser(t)
-	names, nodes := u.createAll(6, paddock.CreateOptions{})
+	names, nodes := u.createAll(6, paddockclient.CreateOptions{})
 	if len(nodes) != 3 {
 		t.Errorf("the sandboxes are on %v", nodes)
 	}
@@ -54,10 +54,10 @@ func TestSandboxesSpreadAndEachIsReached(t *testing.T) {
 
 func TestANodeFetchesASnapshotOnceWithItsBuild(t *testing.T) {
 	u := newUser(t)
-	source := u.createCounter("source", other, paddock.CreateOptions{})
+	source := u.createCounter("source", other, paddockclient.CreateOptions{})
 	u.cli("snapshot", "source", "--name", "golden")
 	u.cordon(other)
-	names, _ := u.createAll(6, paddock.CreateOptions{Snapshot: "golden"})
+	names, _ := u.createAll(6, paddockclient.CreateOptions{Snapshot: "golden"})
 	for _, name := range names {
 		u.counts(&counter{name, source.identity, source.count})
 	}
@@ -84,7 +84,7 @@ func TestANodeFetchesASnapshotOnceWithItsBuild(t *testing.T) {
 
 func TestAResumePrefersItsNodeAndAForkStaysThere(t *testing.T) {
 	u := newUser(t)
-	c := u.createCounter("c", a, paddock.CreateOptions{})
+	c := u.createCounter("c", a, paddockclient.CreateOptions{})
 	fork, err := u.verbs.Fork(u.ctx, u.key("c"), agentsv1.SandboxForkOptions{Count: 3})
 	u.check(err)
 	for _, child := range fork.Children {
@@ -108,7 +108,7 @@ func TestEvacuationLetsAPausedSandboxOutliveItsNode(t *testing.T) {
 	t.Cleanup(func() { u.check(harness.Lose(doomed)) })
 	doomed.Flags = nil // No bucket.
 	u.check(doomed.Start())
-	c := u.createCounter("c", doomed, paddock.CreateOptions{})
+	c := u.createCounter("c", doomed, paddockclient.CreateOptions{})
 	name := u.pause(c.name)
 
 	nodes, err := placement.ListNodes(u.ctx, paddock.Client)
@@ -133,7 +133,7 @@ func TestEvacuationLetsAPausedSandboxOutliveItsNode(t *testing.T) {
 func TestAPausedSandboxOutlivesItsNodeInTheBucket(t *testing.T) {
 	u := newUser(t)
 	doomed := paddock.AddNodesForTest(t, 1)[0]
-	c := u.createCounter("c", doomed, paddock.CreateOptions{})
+	c := u.createCounter("c", doomed, paddockclient.CreateOptions{})
 	snap := u.awaitSnapshot(u.pause(c.name), uploaded)
 	u.check(harness.Lose(doomed))
 	u.cordonAllBut(a)
@@ -154,7 +154,7 @@ func TestAPausedSandboxOutlivesItsNodeInTheBucket(t *testing.T) {
 
 func TestAServerThatStartsRemovesOnlyLeftoversFromTheBucket(t *testing.T) {
 	u := newUser(t)
-	c := u.createCounter("c", a, paddock.CreateOptions{})
+	c := u.createCounter("c", a, paddockclient.CreateOptions{})
 	kept, leftover := u.awaitSnapshot(u.pause(c.name), uploaded), &paddockv1.SandboxSnapshot{UID: "deleted"}
 	u.check(putObject(u.objectKey(leftover), []byte("left")))
 
@@ -171,7 +171,7 @@ func TestAServerThatStartsRemovesOnlyLeftoversFromTheBucket(t *testing.T) {
 
 func TestAnAlteredSnapshotIsReplacedFromTheBucket(t *testing.T) {
 	u := newUser(t)
-	c := u.createCounter("c", a, paddock.CreateOptions{})
+	c := u.createCounter("c", a, paddockclient.CreateOptions{})
 	snap := u.awaitSnapshot(u.pause(c.name), uploaded)
 	pages := filepath.Join(directory(a, snap), "pages.img")
 	info, err := os.Stat(pages)
@@ -187,7 +187,7 @@ func TestAnAlteredSnapshotIsReplacedFromTheBucket(t *testing.T) {
 
 func TestANodeGetsOnlyTheSnapshotsThatAreAssignedToIt(t *testing.T) {
 	u := newUser(t)
-	u.createCounter("c", a, paddock.CreateOptions{})
+	u.createCounter("c", a, paddockclient.CreateOptions{})
 	u.cli("snapshot", "c", "--name", "private")
 	snap := u.awaitSnapshot("private", (*paddockv1.SandboxSnapshot).Captured)
 	var pod corev1.Pod

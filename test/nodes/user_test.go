@@ -18,7 +18,7 @@ import (
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
-	paddock "paddock.dev/paddock/client"
+	paddockclient "paddock.dev/paddock/client"
 	"paddock.dev/paddock/test/harness"
 )
 
@@ -27,13 +27,13 @@ type user struct {
 	*testing.T
 	ctx       context.Context
 	namespace string
-	verbs     *paddock.Client
+	verbs     *paddockclient.Client
 }
 
 func newUser(t *testing.T) user {
 	ctx, cancel := context.WithTimeout(t.Context(), 3*time.Minute)
 	t.Cleanup(cancel)
-	u := user{t, ctx, paddock.Namespace(t), paddock.New(paddock.Client)}
+	u := user{t, ctx, paddock.Namespace(t), paddockclient.New(paddock.Client)}
 	t.Cleanup(func() { // At once, so that the next test finds the nodes empty.
 		u.check(paddock.Client.DeleteAllOf(context.Background(), &agentsv1.Sandbox{}, client.InNamespace(u.namespace)))
 	})
@@ -112,7 +112,7 @@ type counter struct {
 	count          int
 }
 
-func (u user) createCounter(name string, on *harness.Node, opts paddock.CreateOptions) *counter {
+func (u user) createCounter(name string, on *harness.Node, opts paddockclient.CreateOptions) *counter {
 	u.Helper()
 	defer u.cordonAllBut(on)()
 	opts.Command = []string{"python3", "-c", counterProgram}
