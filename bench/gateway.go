@@ -197,7 +197,7 @@ func (g *gatewayBench) allocation(text string) (uint64, error) {
 		runtime.GC()
 		runtime.GC() // It takes two to empty the pools of buffers.
 		runtime.ReadMemStats(&before)
-		apps.Before(http.NotFoundHandler()).ServeHTTP(reply, request)
+		apps.ServeHTTP(reply, request)
 		runtime.ReadMemStats(&after)
 		var code wrapperspb.StringValue
 		if proto.Unmarshal(reply.Body.Bytes(), &code) != nil || code.Value != "200" {

@@ -36,7 +36,7 @@ func newAdmin(t *testing.T) user {
 	env := testenv.New(t)
 	g, err := New(env.ServerConfig(t), auth.New(env.Client))
 	testenv.Must(t, err)
-	server := httptest.NewUnstartedServer(g.Before(http.NotFoundHandler()))
+	server := httptest.NewUnstartedServer(g)
 	server.Config.Protocols = new(http.Protocols)
 	server.Config.Protocols.SetHTTP1(true)
 	server.Config.Protocols.SetUnencryptedHTTP2(true)

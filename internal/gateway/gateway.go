@@ -3,12 +3,10 @@
 package gateway
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"net/http"
 	"net/netip"
-	"strings"
 
 	"connectrpc.com/connect"
 	"connectrpc.com/grpchealth"
@@ -21,11 +19,19 @@ import (
 	"paddock.dev/paddock/internal/server/auth"
 )
 
+// ServicePath begins the paths of the service's methods.
+const ServicePath = "/" + protocol.ServiceName + "/"
+
+// PublicPaths begin those of health and reflection, which need no token.
+var PublicPaths = []string{
+	"/" + grpchealth.HealthV1ServiceName + "/", "/" + grpcreflect.ReflectV1ServiceName + "/", "/" + grpcreflect.ReflectV1AlphaServiceName + "/",
+}
+
 // Gateway is the service, with reflection and health.
 type Gateway struct {
 	reviewer *auth.Reviewer
 	clusters *cluster.Registry
-	routes   map[string]http.Handler // By the first segment of a path, which is a service's name.
+	routes   *http.ServeMux
 }
 
 // New returns a Gateway for the cluster of config, whose credentials serve only to read the list of
@@ -42,26 +48,20 @@ func New(config *rest.Config, reviewer *auth.Reviewer) (*Gateway, error) {
 	names := grpcreflect.NamerFunc(func() []string { return []string{protocol.ServiceName, grpchealth.HealthV1ServiceName} })
 	reflector := grpcreflect.NewReflector(names, grpcreflect.WithDescriptorResolver(protocol.Files()))
 
-	g := &Gateway{reviewer: reviewer, clusters: cluster.NewRegistry(own, secrets), routes: map[string]http.Handler{}}
+	g := &Gateway{reviewer: reviewer, clusters: cluster.NewRegistry(own, secrets), routes: http.NewServeMux()}
 	limit := connect.WithReadMaxBytes(1 << 16) // These three are open to all.
 	g.route(grpchealth.NewHandler(grpchealth.NewStaticChecker(protocol.ServiceName), limit))
 	g.route(grpcreflect.NewHandlerV1(reflector, limit))
 	g.route(grpcreflect.NewHandlerV1Alpha(reflector, limit))
-	g.route(protocol.ServiceName, g.authenticate(g.service()))
+	g.route(ServicePath, g.authenticate(g.service()))
 	return g, nil
 }
 
 func (g *Gateway) route(prefix string, handler http.Handler) {
-	g.routes[strings.Trim(prefix, "/")] = allowBrowsers(handler)
+	g.routes.Handle(prefix, allowBrowsers(handler))
 }
 
-// Before returns a handler that serves the gateway's paths, and leaves all others to next.
-func (g *Gateway) Before(next http.Handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
-		service, _, _ := strings.Cut(strings.TrimPrefix(req.URL.Path, "/"), "/")
-		cmp.Or(g.routes[service], next).ServeHTTP(w, req)
-	})
-}
+func (g *Gateway) ServeHTTP(w http.ResponseWriter, req *http.Request) { g.routes.ServeHTTP(w, req) }
 
 // allowBrowsers lets a page of any origin call. That gives it nothing, as no cookie counts here.
 func allowBrowsers(next http.Handler) http.Handler {

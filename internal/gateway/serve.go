@@ -17,7 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	"paddock.dev/paddock/internal/gateway/protocol"
-	httpreply "paddock.dev/paddock/internal/reply"
+	"paddock.dev/paddock/internal/overload"
 )
 
 const (
@@ -84,7 +84,7 @@ func busy(err error) error {
 	if apierrors.IsTooManyRequests(err) {
 		refusal = connect.NewError(connect.CodeResourceExhausted, err)
 	}
-	httpreply.AdviseRetry(refusal.Meta(), http.StatusServiceUnavailable)
+	overload.AdviseRetry(refusal.Meta(), http.StatusServiceUnavailable)
 	return refusal
 }
 

@@ -26,7 +26,8 @@ import (
 const (
 	// configurationName is that of the ValidatingWebhookConfiguration, which is installed empty.
 	configurationName = "paddock-evictions"
-	pathPrefix        = "/paddock/evictions/"
+	// WebhookPath begins the path that the API server is told to call.
+	WebhookPath = "/paddock/evictions/"
 
 	// refresh is how soon a renewed authority or a replaced configuration is noticed.
 	refresh    = time.Minute
@@ -60,18 +61,12 @@ func NewWebhook(c client.Client, address, caFile string) (*Webhook, error) {
 	return w, err
 }
 
-// Before returns a handler that answers reviews, and passes other requests to next.
-func (w *Webhook) Before(next http.Handler) http.Handler {
-	return http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
-		switch path := w.path.Load(); {
-		case !strings.HasPrefix(r.URL.Path, pathPrefix):
-			next.ServeHTTP(rw, r)
-		case path != nil && subtle.ConstantTimeCompare([]byte(r.URL.Path), []byte(*path)) == 1:
-			w.reviews.ServeHTTP(rw, r)
-		default:
-			http.NotFound(rw, r)
-		}
-	})
+func (w *Webhook) ServeHTTP(rw http.ResponseWriter, r *http.Request) {
+	if path := w.path.Load(); path == nil || subtle.ConstantTimeCompare([]byte(r.URL.Path), []byte(*path)) != 1 {
+		http.NotFound(rw, r)
+		return
+	}
+	w.reviews.ServeHTTP(rw, r)
 }
 
 // NeedLeaderElection is false, since every replica answers reviews.
@@ -103,7 +98,7 @@ func (w *Webhook) register(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	path := pathPrefix + string(configuration.UID)
+	path := WebhookPath + string(configuration.UID)
 	w.path.Store(&path)
 	configuration.Webhooks = []admissionv1.ValidatingWebhook{evictionWebhook(w.endpoint(path, authority))}
 	return w.client.Update(ctx, &configuration) // The API server stores nothing if nothing has changed.

@@ -42,10 +42,9 @@ func TestWebhookAnswersOnlyAtThePathThatItRegisters(t *testing.T) {
 		t.Fatalf("it names the Service %+v", service)
 	}
 
-	door := webhook.Before(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusTeapot) }))
-	for path, want := range map[string]int{*service.Path: http.StatusOK, "/paddock/evictions/other": http.StatusNotFound, "/api": http.StatusTeapot} {
+	for path, want := range map[string]int{*service.Path: http.StatusOK, "/paddock/evictions/other": http.StatusNotFound} {
 		answer := httptest.NewRecorder()
-		if door.ServeHTTP(answer, httptest.NewRequest(http.MethodPost, path, strings.NewReader("{}"))); answer.Code != want {
+		if webhook.ServeHTTP(answer, httptest.NewRequest(http.MethodPost, path, strings.NewReader("{}"))); answer.Code != want {
 			t.Errorf("%s answered %d, want %d", path, answer.Code, want)
 		}
 	}

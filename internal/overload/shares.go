@@ -2,6 +2,7 @@ package overload
 
 import (
 	"fmt"
+	"net/http"
 	"sync"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -44,5 +45,12 @@ func (s *shares) give(holder string, n int) {
 	s.free += n
 	if s.held[holder] -= n; s.held[holder] == 0 {
 		delete(s.held, holder)
+	}
+}
+
+// AdviseRetry adds Retry-After to the headers of a 429 or 503. Clients then repeat even a POST.
+func AdviseRetry(h http.Header, code int) {
+	if code == http.StatusTooManyRequests || code == http.StatusServiceUnavailable {
+		h.Set("Retry-After", "1")
 	}
 }

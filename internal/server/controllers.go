@@ -12,11 +12,13 @@ import (
 	"paddock.dev/paddock/internal/controller/sandbox"
 	"paddock.dev/paddock/internal/controller/snapshot"
 	"paddock.dev/paddock/internal/controller/template"
+	"paddock.dev/paddock/internal/maintenance"
 )
 
-func addControllers(ctx context.Context, mgr manager.Manager, cfg Config) error {
+func addControllers(ctx context.Context, p parts, cfg Config) error {
 	for _, setup := range []func(manager.Manager) error{
 		func(mgr manager.Manager) error { return sandbox.Setup(mgr, cfg.ClusterDomain) },
+		func(mgr manager.Manager) error { return sandbox.SetupIdle(mgr, p.nodes) },
 		snapshot.Setup,
 		func(mgr manager.Manager) error { return snapshot.SetupBucket(mgr, cfg.Bucket) },
 		template.Setup,
@@ -28,8 +30,14 @@ func addControllers(ctx context.Context, mgr manager.Manager, cfg Config) error 
 			}
 			return compose.Setup(ctx, mgr)
 		},
+		func(mgr manager.Manager) error {
+			if !cfg.Maintenance {
+				return nil
+			}
+			return maintenance.Setup(mgr)
+		},
 	} {
-		if err := setup(mgr); err != nil {
+		if err := setup(p.mgr); err != nil {
 			return fmt.Errorf("setting up controllers: %w", err)
 		}
 	}

@@ -8,19 +8,18 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/transport"
 	"sigs.k8s.io/controller-runtime/pkg/certwatcher"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	paddock "paddock.dev/paddock/client"
-	"paddock.dev/paddock/internal/controller/sandbox"
-	"paddock.dev/paddock/internal/gateway"
+	"paddock.dev/paddock/deploy"
 	"paddock.dev/paddock/internal/kube"
+	"paddock.dev/paddock/internal/kube/kubemanager"
 	"paddock.dev/paddock/internal/migrate"
-	"paddock.dev/paddock/internal/server/auth"
-	"paddock.dev/paddock/internal/server/console"
-	"paddock.dev/paddock/internal/server/e2b"
-	"paddock.dev/paddock/internal/server/kubeproxy"
+	"paddock.dev/paddock/internal/nodeapi"
 	"paddock.dev/paddock/internal/server/reach"
-	"paddock.dev/paddock/internal/server/router"
 )
 
 // Config says how to run the server.
@@ -77,83 +76,92 @@ func Run(ctx context.Context, cfg Config) error {
 	if err := kube.AwaitAPIServer(ctx, cfg.Kube); err != nil {
 		return err
 	}
-	mgr, synced, err := newManager(cfg)
+	p, err := connect(ctx, cfg)
 	if err != nil {
 		return fmt.Errorf("connecting to Kubernetes: %w", err)
 	}
-	if err := addControllers(ctx, mgr, cfg); err != nil {
+	if err := migrate.Run(ctx, p.direct); err != nil {
 		return err
 	}
-	direct, err := kube.NewClient(cfg.Kube)
+	if err := addControllers(ctx, p, cfg); err != nil {
+		return err
+	}
+	h, err := newHandlers(ctx, p, cfg)
 	if err != nil {
 		return err
 	}
-	if err := migrate.Run(ctx, direct); err != nil {
-		return err
-	}
-	nodes, err := newNodeDialer(cfg, mgr.GetCache())
-	if err != nil {
-		return err
-	}
-	if err := sandbox.SetupIdle(mgr, nodes); err != nil {
-		return err
-	}
-	sandboxes, err := reach.New(ctx, mgr, nodes)
-	if err != nil {
-		return err
-	}
-	reviewer := auth.New(direct)
-	door, err := kubeproxy.New(cfg.Kube, paddock.New(direct), reviewer)
-	if err != nil {
-		return err
-	}
-	if door, err = addMaintenance(mgr, direct, cfg, door); err != nil {
-		return fmt.Errorf("setting up maintenance: %w", err)
-	}
-	if cfg.PodMetrics {
-		door = kubeproxy.PodMetrics{Cache: mgr.GetCache(), Nodes: nodes, Reviewer: reviewer}.Before(door)
-	}
-	sdks, err := e2b.New(ctx, e2b.Config{Manager: mgr, Started: synced, Live: direct, Reach: sandboxes, Nodes: nodes, Domain: cfg.SandboxDomain})
-	if err != nil {
-		return err
-	}
-	routes := router.New(sandboxes, reviewer)
-	health, err := newHealth(mgr, synced)
-	if err != nil {
-		return err
-	}
-	scrapes := kubeproxy.Metrics{Nodes: nodes, Reviewer: reviewer}
-	if scrapes.Server, err = newMetrics(mgr); err != nil {
-		return err
-	}
-	// At the front door, /metrics is the API server's.
-	door, plain := scrapes.Before(door), scrapes.Before(withHome(health), "/metrics")
-	withMCP := newMCP(mgr.GetCache(), synced, direct, sandboxes)
-	door, plain = withMCP(door), withMCP(plain)
-	if cfg.Gateway {
-		apps, err := gateway.New(cfg.Kube, reviewer)
-		if err != nil {
-			return err
-		}
-		// Behind the routes to sandboxes, which may serve gRPC's health and reflection themselves.
-		door, plain = apps.Before(door), apps.Before(plain)
-	}
-	web, err := console.New(ctx, console.Config{Door: door, APIServer: cfg.Kube, Live: direct, Reviewer: reviewer, Sandboxes: sandboxes, URL: cfg.ConsoleURL})
-	if err != nil {
-		return fmt.Errorf("setting up the console: %w", err)
-	}
-	door, plain = web.Before(door), web.Before(plain)
+	table := routeTable(h, cfg.SandboxDomain)
 	endpoints := []endpoint{
-		{address: cfg.TLSListen, handler: sdks.Before(routes.BeforeKubernetes(door)), tls: &tls.Config{GetCertificate: certificate.GetCertificate}},
-		{address: cfg.Listen, handler: sdks.Before(routes.Before(plain))},
+		{address: cfg.TLSListen, handler: newDispatcher(table, onTLS, p.synced), tls: &tls.Config{GetCertificate: certificate.GetCertificate}},
+		{address: cfg.Listen, handler: newDispatcher(table, onPlain, p.synced)},
 	}
 	if cfg.ProbeListen != "" {
-		endpoints = append(endpoints, endpoint{address: cfg.ProbeListen, handler: health})
+		endpoints = append(endpoints, endpoint{address: cfg.ProbeListen, handler: newDispatcher(table, onProbe, p.synced)})
 	}
 
 	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error { return mgr.Start(ctx) })
+	group.Go(func() error { return p.mgr.Start(ctx) })
 	group.Go(func() error { return certificate.Start(ctx) })
 	group.Go(func() error { return serve(ctx, endpoints...) })
 	return group.Wait()
+}
+
+// parts are what the controllers and the adapters share.
+type parts struct {
+	// mgr has caches and indexes on every replica, and runs controllers only on the leader.
+	mgr    manager.Manager
+	synced cachesSynced
+	// direct has no cache.
+	direct    client.WithWatch
+	nodes     *nodeapi.Dialer
+	dialer    *reach.Client
+	sandboxes *paddock.Client
+}
+
+func connect(ctx context.Context, cfg Config) (p parts, err error) {
+	var opts manager.Options
+	if cfg.LeaderElect {
+		opts = kubemanager.Elect(deploy.ServerAccount, deploy.Namespace, opts)
+	}
+	if p.mgr, err = kubemanager.New(cfg.Kube, opts); err != nil {
+		return p, err
+	}
+	if p.direct, err = kube.NewClient(cfg.Kube); err != nil {
+		return p, err
+	}
+	if p.nodes, err = newNodeDialer(cfg, p.mgr.GetCache()); err != nil {
+		return p, err
+	}
+	if p.dialer, err = reach.New(ctx, p.mgr, p.nodes); err != nil {
+		return p, err
+	}
+	p.sandboxes = paddock.New(p.direct).WithCache(p.mgr.GetClient(), p.mgr.GetCache())
+	p.synced = make(cachesSynced)
+	return p, p.mgr.Add(p.synced)
+}
+
+// cachesSynced is closed once the manager's caches have synced, whether or not it leads.
+type cachesSynced chan struct{}
+
+// Start implements manager.Runnable.
+func (synced cachesSynced) Start(context.Context) error {
+	close(synced)
+	return nil
+}
+
+// NeedLeaderElection implements manager.LeaderElectionRunnable.
+func (cachesSynced) NeedLeaderElection() bool { return false }
+
+// newNodeDialer reads the client certificate again when it changes. Without the files, only Pods on
+// ordinary kubelets can be reached.
+func newNodeDialer(cfg Config, nodes client.Reader) (*nodeapi.Dialer, error) {
+	config, err := transport.TLSConfigFor(&transport.Config{TLS: transport.TLSConfig{
+		CAFile: cfg.NodeCA, CertFile: cfg.NodeClientCert, KeyFile: cfg.NodeClientKey,
+		NextProtos: []string{"http/1.1"},
+	}})
+	if err != nil {
+		return nil, fmt.Errorf("loading the identity for nodes: %w", err)
+	}
+	config.ClientSessionCache = tls.NewLRUClientSessionCache(0)
+	return &nodeapi.Dialer{Nodes: nodes, TLS: config}, nil
 }

@@ -42,7 +42,7 @@ func freeAddress(t *testing.T) string {
 func start(t *testing.T, env *testenv.Env) server.Config {
 	dir := t.TempDir()
 	cfg := server.Config{
-		Kube: env.ServerConfig(t), ClusterDomain: "cluster.local", LeaderElect: true, Gateway: true,
+		Kube: env.ServerConfig(t), ClusterDomain: "cluster.local", LeaderElect: true, Gateway: true, PodMetrics: true, SandboxDomain: "boxes.example",
 		Listen: freeAddress(t), TLSListen: freeAddress(t),
 		TLSCert: filepath.Join(dir, "cert"), TLSKey: filepath.Join(dir, "key"),
 	}
@@ -197,5 +197,19 @@ func TestServer(t *testing.T) {
 		t.Errorf("the gateway replies %s", reply)
 	}
 
+	t.Run("every protected route refuses a caller with no credential", func(t *testing.T) {
+		anonymous, err := rest.HTTPClientFor(caller("", ""))
+		testenv.Must(t, err)
+		for _, req := range server.ProtectedRequests() {
+			req.URL.Scheme, req.URL.Host, req.RequestURI = "https", cfg.TLSListen, ""
+			resp, err := anonymous.Do(req)
+			testenv.Must(t, err)
+			body, _ := io.ReadAll(resp.Body)
+			resp.Body.Close()
+			if resp.StatusCode != http.StatusUnauthorized && resp.StatusCode != http.StatusForbidden {
+				t.Errorf("%s %s: got %s %s", req.Method, req.URL, resp.Status, body)
+			}
+		}
+	})
 	t.Run("overload", func(t *testing.T) { testOverload(t, env, cfg, editorToken) })
 }

@@ -13,7 +13,6 @@ import (
 	"paddock.dev/paddock/internal/node/pods"
 	"paddock.dev/paddock/internal/nodeapi"
 	"paddock.dev/paddock/internal/overload"
-	"paddock.dev/paddock/internal/reply"
 )
 
 type server struct {
@@ -55,7 +54,7 @@ func Handler(node string, manager *pods.Manager, network *network.Network) http.
 func admit(w http.ResponseWriter, r *http.Request, holder string) bool {
 	refusal, refused := errors.AsType[*apierrors.StatusError](overload.AdmitStream(r.Context(), holder))
 	if refused {
-		reply.AdviseRetry(w.Header(), int(refusal.ErrStatus.Code))
+		overload.AdviseRetry(w.Header(), int(refusal.ErrStatus.Code))
 		http.Error(w, refusal.Error(), int(refusal.ErrStatus.Code))
 	}
 	return !refused

@@ -1,4 +1,8 @@
 // Package auth asks Kubernetes who a caller is and what they may do.
+//
+// k8s.io/apiserver's delegating authenticator does not fit: it keeps refusals in a cache with no size
+// limit, and looks tokens up outside the request's context, where package overload cannot queue them.
+// Its authorizer would link a CEL interpreter into the CLI.
 package auth
 
 import (
@@ -18,6 +22,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 )
 
 const (
@@ -33,6 +39,15 @@ type (
 	// Action is what a caller wants to do, in the terms of RBAC.
 	Action = authorizationv1.ResourceAttributes
 )
+
+// SandboxSubresource is the right to create a subresource of a Sandbox. For "proxy", which opens its
+// ports and files, that one verb stands for all methods, since a GET can open a WebSocket.
+func SandboxSubresource(key client.ObjectKey, subresource string) Action {
+	return Action{
+		Verb: "create", Group: agentsv1.GroupVersion.Group, Version: agentsv1.GroupVersion.Version,
+		Resource: "sandboxes", Subresource: subresource, Namespace: key.Namespace, Name: key.Name,
+	}
+}
 
 // Reviewer checks callers by TokenReview and SubjectAccessReview. Its errors are StatusErrors.
 type Reviewer struct {

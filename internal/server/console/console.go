@@ -5,17 +5,13 @@
 package console
 
 import (
-	"context"
 	"net/http"
 	"strings"
 
 	"k8s.io/client-go/rest"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"paddock.dev/paddock/internal/reply"
 	"paddock.dev/paddock/internal/server/auth"
-	"paddock.dev/paddock/internal/server/e2b/access"
-	"paddock.dev/paddock/internal/server/kubeproxy"
+	"paddock.dev/paddock/internal/server/httpjson"
 	"paddock.dev/paddock/internal/server/reach"
 )
 
@@ -27,12 +23,12 @@ const (
 
 // Config is what a Console is a layer over.
 type Config struct {
-	// Door is the Kubernetes API with the sandbox verbs.
-	Door http.Handler
+	// Kubernetes is the Kubernetes API with the sandbox verbs.
+	Kubernetes http.Handler
 	// APIServer gives the address and the trust, and never the credentials, for the other verbs.
 	APIServer *rest.Config
-	// Live is the server's own client. It reads the key that all replicas share, and nothing for a user.
-	Live      client.Client
+	// SealKey encrypts tickets and sessions. It has 32 bytes, and all replicas share it.
+	SealKey   string
 	Reviewer  *auth.Reviewer
 	Sandboxes *reach.Client
 	// URL is where browsers reach the front door, if that is known.
@@ -48,12 +44,8 @@ type Console struct {
 }
 
 // New returns a Console. It works without the bundle, and then says so.
-func New(ctx context.Context, cfg Config) (*Console, error) {
-	key, err := access.LoadKey(ctx, cfg.Live)
-	if err != nil {
-		return nil, err
-	}
-	seal, err := newSeal(key)
+func New(cfg Config) (*Console, error) {
+	seal, err := newSeal(cfg.SealKey)
 	if err != nil {
 		return nil, err
 	}
@@ -68,7 +60,7 @@ func New(ctx context.Context, cfg Config) (*Console, error) {
 		c.routes.Handle(method+" "+apiPath+path, http.StripPrefix(apiPath, c.asUser(handler)))
 	}
 	for _, pattern := range kubernetesRoutes {
-		signedIn(pattern, cfg.Door)
+		signedIn(pattern, cfg.Kubernetes)
 	}
 	signedIn("POST /sandboxes/{namespace}", answer(c.create))
 	signedIn("DELETE /sandboxes/{namespace}/{name}", answer(c.delete))
@@ -91,20 +83,13 @@ var kubernetesRoutes = []string{
 	"POST /apis/agents.x-k8s.io/v1beta1/namespaces/{namespace}/sandboxes/{name}/{verb}",
 }
 
-// Before returns a handler that serves the console, and passes all other requests to next. It must
-// be behind the routes to sandboxes, so that the console is never on a sandbox's origin.
-func (c *Console) Before(next http.Handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
-		switch {
-		case !strings.HasPrefix(req.URL.Path+"/", Path):
-			next.ServeHTTP(w, req)
-		case req.URL.RawPath != "": // An escaped slash would make one segment here and two in the API server.
-			http.NotFound(w, req)
-		default:
-			reach.Quarantine(w.Header()) // The page alone lifts it.
-			c.routes.ServeHTTP(w, req)
-		}
-	})
+func (c *Console) ServeHTTP(w http.ResponseWriter, req *http.Request) {
+	if req.URL.RawPath != "" { // An escaped slash would make one segment here and two in the API server.
+		http.NotFound(w, req)
+		return
+	}
+	reach.Quarantine(w.Header()) // The page alone lifts it.
+	c.routes.ServeHTTP(w, req)
 }
 
 // answer is a handler that replies with JSON, or with an error as the API server would.
@@ -113,8 +98,8 @@ type answer func(*http.Request) (any, error)
 func (a answer) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 	result, err := a(req)
 	if err != nil {
-		kubeproxy.WriteError(w, err)
+		httpjson.WriteStatus(w, err)
 		return
 	}
-	reply.JSON(w, http.StatusOK, result)
+	httpjson.Write(w, http.StatusOK, result)
 }

@@ -19,16 +19,15 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"paddock.dev/paddock/internal/server/auth"
-	"paddock.dev/paddock/internal/server/e2b/access"
 	"paddock.dev/paddock/internal/testenv"
 )
 
 func TestMain(m *testing.M) { testenv.Main(m) }
 
-// newConsole returns a Console whose door repeats what it is asked.
+// newConsole returns a Console whose Kubernetes API repeats what it is asked.
 func newConsole(t *testing.T, env *testenv.Env) *Console {
 	t.Helper()
-	c, err := New(t.Context(), Config{Live: env.Client, Reviewer: auth.New(env.Client), Door: http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+	c, err := New(Config{SealKey: strings.Repeat("k", 32), Reviewer: auth.New(env.Client), Kubernetes: http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		fmt.Fprint(w, req.URL, req.Header)
 	})})
 	testenv.Must(t, err)
@@ -39,7 +38,7 @@ func call(c *Console, request string, header http.Header) *httptest.ResponseReco
 	method, path, _ := strings.Cut(request, " ")
 	req, w := httptest.NewRequest(method, path, nil), httptest.NewRecorder()
 	req.Header = header
-	c.Before(http.NotFoundHandler()).ServeHTTP(w, req)
+	c.ServeHTTP(w, req)
 	return w
 }
 
@@ -48,7 +47,7 @@ func bearer(token string) http.Header { return http.Header{"Authorization": {"Be
 func TestSessionOpensOnlyTheConsolesRoutes(t *testing.T) {
 	env := testenv.New(t)
 	token := env.User(t, "ann").BearerToken
-	foreign, err := newSeal(access.Key("of another cluster"))
+	foreign, err := newSeal(strings.Repeat("x", 32))
 	testenv.Must(t, err)
 	c := newConsole(t, env)
 	exchange := func(c *Console, path, credential string) (answer struct{ Ticket, Token string }) {

@@ -8,9 +8,9 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"paddock.dev/paddock/internal/agent/gen/filesystempb"
-	"paddock.dev/paddock/internal/server/kubeproxy"
+	"paddock.dev/paddock/internal/server/auth"
+	"paddock.dev/paddock/internal/server/httpjson"
 	"paddock.dev/paddock/internal/server/reach"
-	"paddock.dev/paddock/internal/server/router"
 )
 
 // The agent's routes for files.
@@ -24,8 +24,8 @@ func (c *Console) toAgent(path string) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		key := keyOf(req)
 		ref := reach.Ref{Namespace: key.Namespace, Name: key.Name}
-		if _, err := c.cfg.Reviewer.Check(req, router.Right(ref)); err != nil {
-			kubeproxy.WriteError(w, err)
+		if _, err := c.cfg.Reviewer.Check(req, auth.SandboxSubresource(key, "proxy")); err != nil {
+			httpjson.WriteStatus(w, err)
 			return
 		}
 		agentProxy(c.cfg.Sandboxes.AgentTransport(ref), path).ServeHTTP(w, req)
@@ -46,7 +46,7 @@ func agentProxy(agent http.RoundTripper, path string) reach.Proxy {
 			reach.Quarantine(h)
 		},
 		Fail: func(w http.ResponseWriter, _ *http.Request, err error) {
-			kubeproxy.WriteError(w, apierrors.NewServiceUnavailable(err.Error()))
+			httpjson.WriteStatus(w, apierrors.NewServiceUnavailable(err.Error()))
 		},
 	}
 }

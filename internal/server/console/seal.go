@@ -9,8 +9,6 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/cache"
-
-	"paddock.dev/paddock/internal/server/e2b/access"
 )
 
 // kind says what a sealed token is good for.
@@ -31,8 +29,8 @@ type seal struct {
 	spent *cache.Expiring
 }
 
-func newSeal(key access.Key) (*seal, error) {
-	block, err := aes.NewCipher([]byte(key.Digest("console", "")))
+func newSeal(key string) (*seal, error) {
+	block, err := aes.NewCipher([]byte(key))
 	if err != nil {
 		return nil, err
 	}

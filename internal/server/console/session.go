@@ -11,7 +11,7 @@ import (
 
 	"paddock.dev/paddock/internal/overload"
 	"paddock.dev/paddock/internal/server/auth"
-	"paddock.dev/paddock/internal/server/kubeproxy"
+	"paddock.dev/paddock/internal/server/httpjson"
 	"paddock.dev/paddock/internal/server/reach"
 )
 
@@ -76,7 +76,7 @@ func (c *Console) asUser(next http.Handler) http.Handler {
 			if apierrors.IsUnauthorized(err) {
 				w.Header().Set("WWW-Authenticate", "Bearer")
 			}
-			kubeproxy.WriteError(w, err)
+			httpjson.WriteStatus(w, err)
 			return
 		}
 		ctx, cancel := context.WithDeadline(req.Context(), signedIn.expiry)

@@ -4,13 +4,12 @@ import (
 	"net/http"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	paddock "paddock.dev/paddock/client"
 	"paddock.dev/paddock/internal/server/auth"
-	"paddock.dev/paddock/internal/server/e2b/api"
+	"paddock.dev/paddock/internal/server/httpjson"
 )
 
 // These verbs are no subresources, so they run here as they do in the CLI: with the user's own client.
@@ -51,8 +50,8 @@ func (c *Console) delete(req *http.Request) (any, error) {
 
 // begin reads a verb's options, and returns a client with the caller's token.
 func (c *Console) begin(req *http.Request, options any) (*paddock.Client, error) {
-	if err := api.Decode(nil, req, options); err != nil {
-		return nil, apierrors.NewBadRequest(err.Error())
+	if err := httpjson.Decode(nil, req, options); err != nil {
+		return nil, err
 	}
 	config := rest.AnonymousClientConfig(c.cfg.APIServer)
 	config.BearerToken = auth.BearerToken(req)

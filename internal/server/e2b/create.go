@@ -23,6 +23,7 @@ import (
 	"paddock.dev/paddock/internal/server/e2b/api"
 	"paddock.dev/paddock/internal/server/e2b/build"
 	"paddock.dev/paddock/internal/server/e2b/egress"
+	"paddock.dev/paddock/internal/server/httpjson"
 	"paddock.dev/paddock/internal/server/reach"
 )
 
@@ -83,7 +84,7 @@ func (s *Server) discard(ctx context.Context, sb *agentsv1.Sandbox, failure erro
 
 func (s *Server) readOrder(w http.ResponseWriter, r *http.Request, tenant string) (o *order, err error) {
 	o = &order{tenant: tenant, once: r.Header.Get("Idempotency-Key")}
-	if err := api.Decode(w, r, &o.createRequest); err != nil {
+	if err := httpjson.Decode(w, r, &o.createRequest); err != nil {
 		return nil, err
 	}
 	o.TemplateID = cmp.Or(o.TemplateID, "base")

@@ -8,8 +8,6 @@ import (
 	"errors"
 	"net"
 	"net/http"
-	"slices"
-	"strings"
 
 	"github.com/rs/cors"
 	corev1 "k8s.io/api/core/v1"
@@ -33,18 +31,30 @@ import (
 // defaultDomain is one whose subdomains browsers and curl take for loopback.
 const defaultDomain = "localhost"
 
-// roots are the first segments of the control plane's paths, of which Kubernetes uses none.
-var roots = []string{"sandboxes", "snapshots", "templates", "volumes", "volumecontent", "secrets", "v2", "v3"}
+// Patterns match the paths of the control plane, of which Kubernetes uses none.
+func Patterns() (patterns []string) {
+	for _, root := range []string{"/sandboxes", "/snapshots", "/templates", "/volumes", "/volumecontent", "/secrets", "/v2", "/v3"} {
+		patterns = append(patterns, root, root+"/")
+	}
+	return patterns
+}
+
+// NamesSandbox matches the requests whose host name or headers name a sandbox. domain is Config.Domain.
+func NamesSandbox(domain string) func(*http.Request) bool {
+	return traffic.NamesSandbox(cmp.Or(domain, defaultDomain))
+}
 
 // Config is what the API stands on.
 type Config struct {
-	Manager manager.Manager
-	// Started is closed once the manager's caches have synced, whether or not it leads.
-	Started <-chan struct{}
+	Manager   manager.Manager
+	Sandboxes *paddock.Client
 	// Live has no cache.
 	Live  client.WithWatch
 	Reach *reach.Client
 	Nodes *nodeapi.Dialer
+	Keys  keys.Checker
+	// TokenKey is what the tokens of sandboxes derive from.
+	TokenKey access.Key
 	// Domain ends the host names of sandboxes, and may have a port. Empty means localhost, with the
 	// port that the caller used.
 	Domain string
@@ -63,25 +73,20 @@ type Server struct {
 	key    access.Key
 	domain string
 
-	started <-chan struct{}
 	routes  *api.Routes
 	traffic *traffic.Handler
 }
 
-// New returns a Server that answers once the manager has started.
+// New returns a Server whose handlers work once the manager's caches have synced.
 func New(ctx context.Context, cfg Config) (*Server, error) {
-	mgr := cfg.Manager
-	key, err := access.LoadKey(ctx, cfg.Live)
-	if err != nil {
-		return nil, err
-	}
-	verbs := paddock.New(cfg.Live).WithCache(mgr.GetClient(), mgr.GetCache())
+	mgr, key, verbs := cfg.Manager, cfg.TokenKey, cfg.Sandboxes
 	live := verbs.Kubernetes()
 	s := &Server{
 		cached: mgr.GetClient(), live: live, verbs: verbs, pools: &pool.Taker{Cache: mgr.GetCache(), Writer: live},
 		reach: cfg.Reach, nodes: cfg.Nodes, key: key, domain: cfg.Domain,
-		started: cfg.Started, routes: api.NewRoutes(keys.Checker{Cache: mgr.GetCache(), Live: cfg.Live}.Namespace),
+		routes: api.NewRoutes(cfg.Keys.Namespace),
 	}
+	var err error
 	if s.traffic, err = traffic.New(mgr, cfg.Reach, key, cmp.Or(cfg.Domain, defaultDomain)); err != nil {
 		return nil, err
 	}
@@ -138,36 +143,29 @@ func refuse(feature string) api.Handler {
 	return func(http.ResponseWriter, *http.Request, string) error { return api.Unsupported(feature) }
 }
 
-// Before returns a handler that serves E2B's requests, and passes all others to next.
-func (s *Server) Before(next http.Handler) http.Handler {
-	// Any origin may call, since no credential here is one that a browser adds by itself.
-	browsers := cors.New(cors.Options{
+// API returns the control plane.
+func (s *Server) API() http.Handler { return allowBrowsers(s.routes) }
+
+// Traffic returns the data plane.
+func (s *Server) Traffic() http.Handler {
+	withCORS := allowBrowsers(s.traffic)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if s.traffic.SandboxHandlesCORS(r) {
+			s.traffic.ServeHTTP(w, r)
+		} else {
+			withCORS.ServeHTTP(w, r)
+		}
+	})
+}
+
+// allowBrowsers lets any origin call, since no credential here is one that a browser adds by itself.
+func allowBrowsers(next http.Handler) http.Handler {
+	return cors.New(cors.Options{
 		AllowedMethods: []string{http.MethodGet, http.MethodHead, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete},
 		AllowedHeaders: []string{"*"},
 		ExposedHeaders: []string{nextTokenHeader, "*"},
 		MaxAge:         7200,
-	})
-	control, data := browsers.Handler(s.routes), browsers.Handler(s.traffic)
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		root, _, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, "/"), "/")
-		var handler http.Handler
-		switch {
-		case s.traffic.Foreign(r):
-			handler = s.traffic
-		case s.traffic.Claims(r):
-			handler = data
-		case slices.Contains(roots, root):
-			handler = control
-		default:
-			next.ServeHTTP(w, r)
-			return
-		}
-		select {
-		case <-s.started:
-			handler.ServeHTTP(w, r)
-		case <-r.Context().Done():
-		}
-	})
+	}).Handler(next)
 }
 
 // domainFor returns the end of sandboxes' host names, for the caller of r.

@@ -15,6 +15,7 @@ import (
 	"paddock.dev/paddock/internal/server/e2b/api"
 	"paddock.dev/paddock/internal/server/e2b/build"
 	"paddock.dev/paddock/internal/server/e2b/traffic"
+	"paddock.dev/paddock/internal/server/httpjson"
 )
 
 const (
@@ -43,7 +44,7 @@ func (s *Server) setTimeout(w http.ResponseWriter, r *http.Request, sb *agentsv1
 	var req struct {
 		Timeout *int64 `json:"timeout"`
 	}
-	if err := api.Decode(w, r, &req); err != nil {
+	if err := httpjson.Decode(w, r, &req); err != nil {
 		return err
 	}
 	timeout, err := timeoutOf(req.Timeout, 0)
@@ -73,7 +74,7 @@ type memoryOption struct {
 
 func (s *Server) pause(w http.ResponseWriter, r *http.Request, sb *agentsv1.Sandbox) error {
 	var req memoryOption
-	if err := api.Decode(w, r, &req); err != nil {
+	if err := httpjson.Decode(w, r, &req); err != nil {
 		return err
 	}
 	if paused(sb) {
@@ -108,7 +109,7 @@ func (s *Server) connect(w http.ResponseWriter, r *http.Request, sb *agentsv1.Sa
 		Timeout   *int64 `json:"timeout"`
 		AutoPause bool   `json:"autoPause"`
 	}
-	if err := api.Decode(w, r, &req); err != nil {
+	if err := httpjson.Decode(w, r, &req); err != nil {
 		return err
 	}
 	if req.AutoPause && !paddockv1.PausesAtExpiry(sb) {
@@ -164,7 +165,7 @@ func (s *Server) fork(w http.ResponseWriter, r *http.Request, sb *agentsv1.Sandb
 		Count   int32  `json:"count"`
 		Timeout *int64 `json:"timeout"`
 	}{Count: 1}
-	if err := api.Decode(w, r, &req); err != nil {
+	if err := httpjson.Decode(w, r, &req); err != nil {
 		return err
 	}
 	if req.Count < 1 || req.Count > maxForks {

@@ -16,6 +16,7 @@ import (
 
 	"paddock.dev/paddock/internal/server/e2b/api"
 	"paddock.dev/paddock/internal/server/e2b/egress"
+	"paddock.dev/paddock/internal/server/httpjson"
 )
 
 func TestEachInputIsTakenAtItsLimitAndRefusedPastIt(t *testing.T) {
@@ -28,7 +29,7 @@ func TestEachInputIsTakenAtItsLimitAndRefusedPastIt(t *testing.T) {
 		"body": {1 << 20, func(n int) error {
 			r := httptest.NewRequest(http.MethodPost, "/", strings.NewReader(`"`+text(n-2)+`"`))
 			r.ContentLength = -1
-			return api.Decode(httptest.NewRecorder(), r, new(string))
+			return httpjson.Decode(httptest.NewRecorder(), r, new(string))
 		}},
 		"metadata": {64 << 10, func(n int) error {
 			return (&createRequest{Metadata: map[string]string{"k": text(n - len(`{"k":""}`))}}).check()

@@ -14,6 +14,7 @@ import (
 	"paddock.dev/paddock/internal/nodeapi"
 	"paddock.dev/paddock/internal/server/e2b/api"
 	"paddock.dev/paddock/internal/server/e2b/egress"
+	"paddock.dev/paddock/internal/server/httpjson"
 )
 
 // network is a sandbox's network settings. Only the outbound ones can change.
@@ -55,7 +56,7 @@ func (s *Server) setNetwork(w http.ResponseWriter, r *http.Request, sb *agentsv1
 		outbound
 		Internet *bool `json:"allow_internet_access"`
 	}
-	if err := api.Decode(w, r, &req); err != nil {
+	if err := httpjson.Decode(w, r, &req); err != nil {
 		return err
 	}
 	if err := req.check(); err != nil {

@@ -17,6 +17,7 @@ import (
 	"paddock.dev/paddock/internal/server/e2b/base"
 	"paddock.dev/paddock/internal/server/e2b/build"
 	"paddock.dev/paddock/internal/server/e2b/traffic"
+	"paddock.dev/paddock/internal/server/httpjson"
 )
 
 // aliasAnnotation, on a SandboxSnapshot, is its NAME:TAG. Several may share one, which then stands
@@ -49,7 +50,7 @@ func (s *Server) snapshot(w http.ResponseWriter, r *http.Request, sb *agentsv1.S
 		memoryOption
 		Name string `json:"name"`
 	}
-	if err := api.Decode(w, r, &req); err != nil {
+	if err := httpjson.Decode(w, r, &req); err != nil {
 		return err
 	}
 	ctx := r.Context()

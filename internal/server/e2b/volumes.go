@@ -21,6 +21,7 @@ import (
 	"paddock.dev/paddock/internal/kube"
 	"paddock.dev/paddock/internal/server/e2b/access"
 	"paddock.dev/paddock/internal/server/e2b/api"
+	"paddock.dev/paddock/internal/server/httpjson"
 )
 
 const (
@@ -67,7 +68,7 @@ func (s *Server) createVolume(w http.ResponseWriter, r *http.Request, tenant str
 	var req struct {
 		Name string `json:"name"`
 	}
-	if err := api.Decode(w, r, &req); err != nil {
+	if err := httpjson.Decode(w, r, &req); err != nil {
 		return err
 	}
 	if !validVolumeName.MatchString(req.Name) {

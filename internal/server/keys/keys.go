@@ -18,6 +18,9 @@ import (
 	"paddock.dev/paddock/internal/overload"
 )
 
+// Header carries a caller's key.
+const Header = "X-Api-Key"
+
 // A key is the prefix and then, in hexadecimal, random bytes and its namespace. Older E2B SDKs
 // accept no other form. The namespace is part of it so that a hash copied elsewhere opens nothing.
 const (

@@ -1,3 +1,4 @@
+// Package kubeproxy serves the Kubernetes API with the subresources that a CRD cannot have.
 package kubeproxy
 
 import (
@@ -15,8 +16,16 @@ import (
 
 	"paddock.dev/paddock/internal/overload"
 	"paddock.dev/paddock/internal/server/auth"
+	"paddock.dev/paddock/internal/server/httpjson"
 	"paddock.dev/paddock/internal/server/reach"
 )
+
+// New returns a handler that passes requests to the API server, which checks their callers. It takes
+// only the address and the trust of apiServer, never its credentials.
+func New(apiServer *rest.Config, reviewer *auth.Reviewer) (http.Handler, error) {
+	proxy, err := newProxy(apiServer)
+	return charged(proxy, reviewer), err
+}
 
 func newProxy(apiServer *rest.Config) (http.Handler, error) {
 	cfg := rest.AnonymousClientConfig(apiServer)
@@ -46,7 +55,9 @@ func newProxy(apiServer *rest.Config) (http.Handler, error) {
 			}
 			return nil
 		},
-		ErrorHandler: func(w http.ResponseWriter, req *http.Request, err error) { WriteError(w, unreachable(req, err)) },
+		ErrorHandler: func(w http.ResponseWriter, req *http.Request, err error) {
+			httpjson.WriteStatus(w, unreachable(req, err))
+		},
 	}, nil
 }
 
@@ -68,7 +79,7 @@ func charged(next http.Handler, reviewer *auth.Reviewer) http.Handler {
 			overload.ExpectStream(req.Context())
 		}
 		if err := reviewer.Charge(req); err != nil {
-			WriteError(w, err)
+			httpjson.WriteStatus(w, err)
 			return
 		}
 		next.ServeHTTP(w, req)

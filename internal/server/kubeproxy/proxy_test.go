@@ -12,6 +12,8 @@ import (
 	"testing"
 
 	"k8s.io/client-go/rest"
+
+	"paddock.dev/paddock/internal/server/httpjson"
 )
 
 func TestProxySwitchesProtocolsAsTheCaller(t *testing.T) {
@@ -71,7 +73,7 @@ func TestOnlyWhatCannotHaveBeenDoneIsRetried(t *testing.T) {
 		want   string
 	}{{"GET", cut, "503 1"}, {"POST", refused, "503 1"}, {"POST", cut, "502 "}, {"PATCH", io.EOF, "502 "}} {
 		w := httptest.NewRecorder()
-		WriteError(w, unreachable(&http.Request{Method: tc.method}, tc.err))
+		httpjson.WriteStatus(w, unreachable(&http.Request{Method: tc.method}, tc.err))
 		if got := fmt.Sprint(w.Code, " ", w.Header().Get("Retry-After")); got != tc.want {
 			t.Errorf("%s after %v: got %q, want %q", tc.method, tc.err, got, tc.want)
 		}

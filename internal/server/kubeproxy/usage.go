@@ -15,8 +15,8 @@ import (
 
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
 	"paddock.dev/paddock/internal/nodeapi"
-	"paddock.dev/paddock/internal/reply"
 	"paddock.dev/paddock/internal/server/auth"
+	"paddock.dev/paddock/internal/server/httpjson"
 )
 
 // PodMetrics stands in for metrics-server, as far as "kubectl top pod" needs, on Paddock nodes.
@@ -27,35 +27,34 @@ type PodMetrics struct {
 	Reviewer *auth.Reviewer
 }
 
-// Before serves the Pods of metrics.k8s.io, and leaves the rest of the Kubernetes API to api.
-func (m PodMetrics) Before(api http.Handler) http.Handler {
-	mux := http.NewServeMux()
-	mux.Handle("/", api)
-	for _, path := range []string{"/pods", "/namespaces/{namespace}/pods", "/namespaces/{namespace}/pods/{name}"} {
-		mux.HandleFunc("GET /apis/"+metrics.SchemeGroupVersion.String()+path, func(w http.ResponseWriter, req *http.Request) {
-			answer, err := m.answer(req)
-			if err != nil {
-				WriteError(w, err)
-				return
-			}
-			reply.JSON(w, http.StatusOK, answer)
-		})
+// PodMetricsPatterns match the Pods of metrics.k8s.io.
+var PodMetricsPatterns = []string{
+	"GET /apis/metrics.k8s.io/v1beta1/pods",
+	"GET /apis/metrics.k8s.io/v1beta1/namespaces/{namespace}/pods",
+	"GET /apis/metrics.k8s.io/v1beta1/namespaces/{namespace}/pods/{name}",
+}
+
+// IsKubectlTop reports whether a request comes from "kubectl top pod", which first looks for the
+// group in /apis. No other client is told of the group, since only part of it is served.
+func IsKubectlTop(req *http.Request) bool {
+	return strings.HasSuffix(req.Header.Get("Kubectl-Command"), " top pod")
+}
+
+// ServeHTTP serves PodMetricsPatterns and /apis.
+func (m PodMetrics) ServeHTTP(w http.ResponseWriter, req *http.Request) {
+	answer, err := m.answer(req)
+	if err != nil {
+		httpjson.WriteStatus(w, err)
+		return
 	}
-	// kubectl top first looks for the group. No other client is told of it, since it is not whole.
-	mux.HandleFunc("GET /apis", func(w http.ResponseWriter, req *http.Request) {
-		if !strings.HasSuffix(req.Header.Get("Kubectl-Command"), " top pod") {
-			api.ServeHTTP(w, req)
-			return
-		}
-		version := metav1.GroupVersionForDiscovery{GroupVersion: metrics.SchemeGroupVersion.String(), Version: metrics.SchemeGroupVersion.Version}
-		reply.JSON(w, http.StatusOK, metav1.APIGroupList{
-			Groups: []metav1.APIGroup{{Name: metrics.GroupName, Versions: []metav1.GroupVersionForDiscovery{version}}},
-		})
-	})
-	return mux
+	httpjson.Write(w, http.StatusOK, answer)
 }
 
 func (m PodMetrics) answer(req *http.Request) (any, error) {
+	if req.URL.Path == "/apis" {
+		version := metav1.GroupVersionForDiscovery{GroupVersion: metrics.SchemeGroupVersion.String(), Version: metrics.SchemeGroupVersion.Version}
+		return metav1.APIGroupList{Groups: []metav1.APIGroup{{Name: metrics.GroupName, Versions: []metav1.GroupVersionForDiscovery{version}}}}, nil
+	}
 	only := client.ObjectKey{Namespace: req.PathValue("namespace"), Name: req.PathValue("name")}
 	action := auth.Action{Verb: "get", Group: metrics.GroupName, Resource: "pods", Namespace: only.Namespace, Name: only.Name}
 	if only.Name == "" {

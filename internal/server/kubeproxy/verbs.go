@@ -1,27 +1,44 @@
 package kubeproxy
 
 import (
+	"bytes"
 	"context"
+	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/serializer/json"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	paddock "paddock.dev/paddock/client"
-	"paddock.dev/paddock/internal/reply"
+	"paddock.dev/paddock/internal/kube"
 	"paddock.dev/paddock/internal/server/auth"
+	"paddock.dev/paddock/internal/server/httpjson"
 	"paddock.dev/paddock/internal/telemetry"
 )
 
 // verbTimeout ends the wait for a node that is down. It leaves room to save a very large sandbox.
 const verbTimeout = 10 * time.Minute
 
-func routeVerbs(mux *http.ServeMux, sandboxes *paddock.Client, reviewer *auth.Reviewer) {
+// VerbPatterns match the subresources that Verbs serves.
+func VerbPatterns() []string {
+	return []string{verbPattern("pause"), verbPattern("resume"), verbPattern("fork"), verbPattern("snapshot")}
+}
+
+func verbPattern(verb string) string {
+	return fmt.Sprintf("/apis/%s/namespaces/{namespace}/sandboxes/{name}/%s", agentsv1.GroupVersion, verb)
+}
+
+// Verbs carries out the sandbox verbs for the callers that reviewer allows.
+func Verbs(sandboxes *paddock.Client, reviewer *auth.Reviewer) http.Handler {
+	mux := http.NewServeMux()
 	route(mux, reviewer, "pause", func(ctx context.Context, key client.ObjectKey, opts *agentsv1.SandboxPauseOptions) (any, error) {
 		return opts, sandboxes.Pause(ctx, key)
 	})
@@ -35,6 +52,7 @@ func routeVerbs(mux *http.ServeMux, sandboxes *paddock.Client, reviewer *auth.Re
 	route(mux, reviewer, "snapshot", func(ctx context.Context, key client.ObjectKey, opts *agentsv1.SandboxSnapshotOptions) (any, error) {
 		return sandboxes.Snapshot(ctx, key, *opts)
 	})
+	return mux
 }
 
 // route serves POST sandboxes/NAME/verb, whose body is a T.
@@ -42,39 +60,30 @@ func route[T any, P interface {
 	*T
 	runtime.Object
 }](mux *http.ServeMux, reviewer *auth.Reviewer, verb string, do func(context.Context, client.ObjectKey, P) (any, error)) {
-	pattern := fmt.Sprintf("/apis/%s/namespaces/{namespace}/sandboxes/{name}/%s", agentsv1.GroupVersion, verb)
-	mux.Handle(pattern, telemetry.Timed("sandboxes/"+verb, http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+	mux.Handle(verbPattern(verb), telemetry.Timed("sandboxes/"+verb, http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		key := client.ObjectKey{Namespace: req.PathValue("namespace"), Name: req.PathValue("name")}
 		opts := P(new(T))
 		if err := admit(req, reviewer, verb, key); err != nil {
-			WriteError(w, err)
+			httpjson.WriteStatus(w, err)
 			return
 		}
 		if err := decode(w, req, opts); err != nil {
-			WriteError(w, err)
+			httpjson.WriteStatus(w, err)
 			return
 		}
 		ctx, cancel := context.WithTimeout(req.Context(), verbTimeout)
 		defer cancel()
 		result, err := do(ctx, key, opts)
 		if err != nil {
-			WriteError(w, err)
+			httpjson.WriteStatus(w, err)
 			return
 		}
-		reply.JSON(w, http.StatusCreated, result)
+		httpjson.Write(w, http.StatusCreated, result)
 	})))
 }
 
 func admit(req *http.Request, reviewer *auth.Reviewer, verb string, key client.ObjectKey) error {
-	_, err := reviewer.Check(req, auth.Action{
-		Verb:        "create",
-		Group:       agentsv1.GroupVersion.Group,
-		Version:     agentsv1.GroupVersion.Version,
-		Resource:    "sandboxes",
-		Subresource: verb,
-		Namespace:   key.Namespace,
-		Name:        key.Name,
-	})
+	_, err := reviewer.Check(req, auth.SandboxSubresource(key, verb))
 	switch {
 	case err != nil:
 		return err
@@ -85,5 +94,36 @@ func admit(req *http.Request, reviewer *auth.Reviewer, verb string, key client.O
 	case len(validation.IsDNS1123Label(key.Namespace))+len(validation.IsDNS1123Subdomain(key.Name)) > 0:
 		return apierrors.NewNotFound(agentsv1.Resource("sandboxes"), key.Name)
 	}
+	return nil
+}
+
+const maxBody = 16 << 10
+
+// strict reads YAML, and so JSON too. It refuses unknown and repeated fields.
+var strict = json.NewSerializerWithOptions(json.DefaultMetaFactory, kube.Scheme, kube.Scheme, json.SerializerOptions{Yaml: true, Strict: true})
+
+// decode reads a verb's options and sets their kind. The body may leave that out, or be empty.
+func decode(w http.ResponseWriter, req *http.Request, opts runtime.Object) error {
+	want, err := apiutil.GVKForObject(opts, kube.Scheme)
+	if err != nil {
+		return err
+	}
+	body, err := io.ReadAll(http.MaxBytesReader(w, req.Body, maxBody))
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+		return apierrors.NewRequestEntityTooLargeError(fmt.Sprintf("the limit is %d bytes", maxBody))
+	}
+	if err != nil {
+		return apierrors.NewBadRequest("reading the body: " + err.Error())
+	}
+	if len(bytes.TrimSpace(body)) > 0 {
+		_, got, err := strict.Decode(body, &want, opts)
+		if err == nil && *got != want {
+			err = fmt.Errorf("it is a %s of %s", got.Kind, got.GroupVersion())
+		}
+		if err != nil {
+			return apierrors.NewBadRequest(fmt.Sprintf("the body is not a valid %s: %v", want.Kind, err))
+		}
+	}
+	opts.GetObjectKind().SetGroupVersionKind(want)
 	return nil
 }

@@ -3,16 +3,20 @@ package mcp
 import (
 	"bufio"
 	"cmp"
+	"context"
+	"errors"
 	"io"
 	"net/http"
 	"strings"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"paddock.dev/paddock/internal/overload"
 	"paddock.dev/paddock/internal/server/auth"
-	"paddock.dev/paddock/internal/server/e2b/api"
+	"paddock.dev/paddock/internal/server/httpjson"
+	"paddock.dev/paddock/internal/server/keys"
 )
 
 // Path is where the front door serves the tools.
@@ -21,25 +25,21 @@ const Path = "/mcp"
 // maxRequestBytes holds the largest write, even if JSON takes six bytes for each of its own.
 const maxRequestBytes = 8 * maxFileBytes
 
-// Before returns a handler that serves Path, in the namespace of the caller's API key, and passes
-// all other requests to next. It has no sessions, so any replica can answer any request.
-func (s *Server) Before(next http.Handler, namespaceOf api.Authenticator) http.Handler {
+// Handler serves the tools in the namespace of the caller's API key. It has no sessions, so any
+// replica can answer any request.
+func (s *Server) Handler(namespaceOf func(ctx context.Context, key string) (string, error)) http.Handler {
 	streamable := sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return s.sdk }, &sdk.StreamableHTTPOptions{
 		Stateless: true, JSONResponse: true, MaxRequestBodyBytes: maxRequestBytes,
 		// It would refuse a TLS proxy on the same host. A page that rebinds a name has an Origin and no key.
 		DisableLocalhostProtection: true,
 	})
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.URL.Path != Path {
-			next.ServeHTTP(w, r)
-			return
-		}
 		if r.Header.Values("Origin") != nil {
-			api.WriteError(w, api.Errorf(http.StatusForbidden, "the request has an Origin, and web pages may not call %s", Path))
+			httpjson.WriteStatus(w, apierrors.NewForbidden(schema.GroupResource{}, "", errors.New("the request has an Origin, and web pages may not call "+Path)))
 			return
 		}
 		overload.ExpectStream(r.Context()) // A call lasts as long as its command.
-		namespace, err := namespaceOf(r.Context(), cmp.Or(r.Header.Get(api.KeyHeader), auth.BearerToken(r)))
+		namespace, err := namespaceOf(r.Context(), cmp.Or(r.Header.Get(keys.Header), auth.BearerToken(r)))
 		if apierrors.IsUnauthorized(err) {
 			w.Header().Set("WWW-Authenticate", "Bearer")
 		}
@@ -47,13 +47,13 @@ func (s *Server) Before(next http.Handler, namespaceOf api.Authenticator) http.H
 			err = overload.Buffer(r.Context(), bodySize(r))
 		}
 		if err != nil {
-			api.WriteError(w, err)
+			httpjson.WriteStatus(w, err)
 			return
 		}
 		body := bufio.NewReader(http.MaxBytesReader(w, r.Body, maxRequestBytes))
 		// The SDK would run a batch's calls all at once and hold their results, in one place of the tenant's share.
 		if opensArray(body) {
-			api.WriteError(w, api.Errorf(http.StatusBadRequest, "the body is a JSON-RPC batch: send each message in a request of its own"))
+			httpjson.WriteStatus(w, apierrors.NewBadRequest("the body is a JSON-RPC batch: send each message in a request of its own"))
 			return
 		}
 		r = r.WithContext(withCaller(r.Context(), namespace))

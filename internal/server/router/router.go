@@ -8,11 +8,11 @@ import (
 	"net/http"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
 
-	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	"paddock.dev/paddock/internal/overload"
-	"paddock.dev/paddock/internal/reply"
 	"paddock.dev/paddock/internal/server/auth"
+	"paddock.dev/paddock/internal/server/httpjson"
 	"paddock.dev/paddock/internal/server/reach"
 )
 
@@ -27,20 +27,16 @@ func New(sandboxes *reach.Client, reviewer *auth.Reviewer) *Router {
 	return &Router{sandboxes: sandboxes, reviewer: reviewer}
 }
 
-// Before takes the requests that name a sandbox, and leaves the rest to next.
-func (r *Router) Before(next http.Handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
-		if req.Header.Values(headerID) == nil {
-			next.ServeHTTP(w, req)
-			return
-		}
-		r.serve(w, req, r.reviewer.Identify)
-	})
+// NamesSandbox reports whether a request is for the router.
+func NamesSandbox(req *http.Request) bool { return req.Header.Values(headerID) != nil }
+
+func (r *Router) ServeHTTP(w http.ResponseWriter, req *http.Request) {
+	r.serve(w, req, r.reviewer.Identify)
 }
 
 func (r *Router) serve(w http.ResponseWriter, req *http.Request, identify func(*http.Request) (auth.User, error)) {
 	if req.Method == http.MethodGet && req.URL.Path == "/healthz" {
-		reply.JSON(w, http.StatusOK, map[string]string{"status": "ok"})
+		httpjson.Write(w, http.StatusOK, map[string]string{"status": "ok"})
 		return
 	}
 	to, err := r.admit(req, identify)
@@ -70,20 +66,7 @@ func (r *Router) admit(req *http.Request, identify func(*http.Request) (auth.Use
 	if err != nil {
 		return target{}, err
 	}
-	return to, r.reviewer.Authorize(req.Context(), user, Right(to.ref))
-}
-
-// Right opens a sandbox's ports and files. It has one verb for all methods, since a GET can open a WebSocket.
-func Right(ref reach.Ref) auth.Action {
-	return auth.Action{
-		Verb:        "create",
-		Group:       agentsv1.GroupVersion.Group,
-		Version:     agentsv1.GroupVersion.Version,
-		Resource:    "sandboxes",
-		Subresource: "proxy",
-		Namespace:   ref.Namespace,
-		Name:        ref.Name,
-	}
+	return to, r.reviewer.Authorize(req.Context(), user, auth.SandboxSubresource(types.NamespacedName{Namespace: to.ref.Namespace, Name: to.ref.Name}, "proxy"))
 }
 
 // fail never answers 404, which the SDKs take to mean that a file is missing.
@@ -97,5 +80,16 @@ func fail(w http.ResponseWriter, req *http.Request, err error) {
 	if code == http.StatusUnauthorized {
 		w.Header().Set("WWW-Authenticate", "Bearer")
 	}
-	reply.JSON(w, code, map[string]string{"detail": err.Error()})
+	httpjson.Write(w, code, map[string]string{"detail": err.Error()})
+}
+
+func stripCredentials(req *http.Request) {
+	reach.RemoveHeaders(req.Header, "Authorization", "Cookie", "Impersonate-")
+}
+
+// quarantine also keeps other origins out. No browser can navigate to a sandbox here, since that
+// takes a header, but a page's script could fetch from one.
+func quarantine(h http.Header) {
+	reach.RemoveHeaders(h, "Access-Control-")
+	reach.Quarantine(h)
 }

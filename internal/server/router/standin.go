@@ -2,11 +2,12 @@ package router
 
 import (
 	"net/http"
+	"path"
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 
-	"paddock.dev/paddock/internal/reply"
+	"paddock.dev/paddock/internal/server/httpjson"
 )
 
 const (
@@ -18,38 +19,45 @@ const (
 	standInPort     = 8080
 )
 
-// BeforeKubernetes is Before for a handler of the Kubernetes API. It also serves the SDKs' tunnel.
-//
-// An SDK looks for a Pod behind Service sandbox-router-svc, port-forwards to it, and sends no token
-// inside. A real Pod there could not tell who calls. So these look-ups find a stand-in, and the
-// port-forward to it ends here, where its token is known.
-func (r *Router) BeforeKubernetes(api http.Handler) http.Handler {
-	mux := http.NewServeMux()
-	mux.Handle("/", api)
-	lookUp := func(pattern, selector string, answer func(namespace string) any) {
-		mux.HandleFunc(pattern, func(w http.ResponseWriter, req *http.Request) {
-			query := req.URL.Query()
-			// A caller who is not known gets the API server's own refusal.
-			if query.Get("labelSelector") != selector || query.Has("watch") || !r.knows(req) {
-				api.ServeHTTP(w, req)
-				return
-			}
-			reply.JSON(w, http.StatusOK, answer(req.PathValue("namespace")))
-		})
-	}
-	const pods = "/api/v1/namespaces/{namespace}/pods"
-	lookUp("GET /apis/discovery.k8s.io/v1/namespaces/{namespace}/endpointslices", discoveryv1.LabelServiceName+"="+serviceName, standInEndpoints)
-	lookUp("GET "+pods, standInSelector, func(namespace string) any {
-		return corev1.PodList{APIVersion: "v1", Kind: "PodList", Items: []corev1.Pod{standIn(namespace)}}
-	})
-	lookUp("GET "+pods+"/"+standInName, "", func(namespace string) any { return standIn(namespace) })
-	mux.HandleFunc(pods+"/"+standInName+"/portforward", r.tunnel)
-	return r.Before(mux)
+// TunnelPattern matches a port-forward to the stand-in.
+const TunnelPattern = "/api/v1/namespaces/{namespace}/pods/" + standInName + "/portforward"
+
+// LookupPatterns match the requests by which an SDK finds the router, among others. IsLookup tells them apart.
+var LookupPatterns = []string{
+	"GET /apis/discovery.k8s.io/v1/namespaces/{namespace}/endpointslices",
+	"GET /api/v1/namespaces/{namespace}/pods",
+	"GET /api/v1/namespaces/{namespace}/pods/" + standInName,
 }
 
-func (r *Router) knows(req *http.Request) bool {
-	_, err := r.reviewer.Identify(req)
-	return err == nil
+// lookups are keyed by the last segment of the path.
+var lookups = map[string]struct {
+	selector string
+	answer   func(namespace string) any
+}{
+	"endpointslices": {discoveryv1.LabelServiceName + "=" + serviceName, standInEndpoints},
+	"pods": {standInSelector, func(namespace string) any {
+		return corev1.PodList{APIVersion: "v1", Kind: "PodList", Items: []corev1.Pod{standIn(namespace)}}
+	}},
+	standInName: {"", func(namespace string) any { return standIn(namespace) }},
+}
+
+// IsLookup reports whether a request that matches LookupPatterns looks for the router.
+func IsLookup(req *http.Request) bool {
+	lookup, ok := lookups[path.Base(req.URL.Path)]
+	return ok && req.URL.Query().Get("labelSelector") == lookup.selector && !req.URL.Query().Has("watch")
+}
+
+// Lookup answers a request that IsLookup accepts.
+//
+// An SDK looks for a Pod behind Service sandbox-router-svc, port-forwards to it, and sends no token
+// inside. A real Pod there could not tell who calls. So these lookups find a stand-in, and the
+// port-forward to it ends in Tunnel, where its token is known.
+func (r *Router) Lookup(w http.ResponseWriter, req *http.Request) {
+	if _, err := r.reviewer.Identify(req); err != nil {
+		httpjson.WriteStatus(w, err)
+		return
+	}
+	httpjson.Write(w, http.StatusOK, lookups[path.Base(req.URL.Path)].answer(req.PathValue("namespace")))
 }
 
 func standIn(namespace string) corev1.Pod {

@@ -24,9 +24,9 @@ const (
 	streamCreationTimeout = 30 * time.Second
 )
 
-// tunnel ends a port-forward and serves the router inside it. As in Kubernetes, the caller is
+// Tunnel ends a port-forward and serves the router inside it. As in Kubernetes, the caller is
 // authenticated once; their rights are checked for each request.
-func (r *Router) tunnel(w http.ResponseWriter, req *http.Request) {
+func (r *Router) Tunnel(w http.ResponseWriter, req *http.Request) {
 	user, err := r.reviewer.Identify(req)
 	if err == nil && wsstream.IsWebSocketRequest(req) {
 		err = apierrors.NewBadRequest("the router's tunnel takes SPDY") // kubectl then tries that.

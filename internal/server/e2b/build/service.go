@@ -21,6 +21,7 @@ import (
 	"paddock.dev/paddock/internal/kube"
 	"paddock.dev/paddock/internal/server/e2b/access"
 	"paddock.dev/paddock/internal/server/e2b/api"
+	"paddock.dev/paddock/internal/server/httpjson"
 	"paddock.dev/paddock/internal/server/reach"
 )
 
@@ -92,7 +93,7 @@ func (s *Service) Start(ctx context.Context) error {
 
 func (s *Service) create(w http.ResponseWriter, r *http.Request, tenant string) error {
 	var req createRequest
-	if err := api.Decode(w, r, &req); err != nil {
+	if err := httpjson.Decode(w, r, &req); err != nil {
 		return err
 	}
 	name, first, err := req.parse(tenant)
@@ -125,7 +126,7 @@ func (s *Service) trigger(w http.ResponseWriter, r *http.Request, tenant string)
 		return api.Errorf(http.StatusConflict, "build %q has been started before", rec.id())
 	}
 	var how recipe
-	if err := api.Decode(w, r, &how); err != nil {
+	if err := httpjson.Decode(w, r, &how); err != nil {
 		return err
 	}
 	if err := how.normalise(); err != nil {

@@ -20,6 +20,7 @@ import (
 	"paddock.dev/paddock/internal/sandbox/provision"
 	"paddock.dev/paddock/internal/server/e2b/api"
 	"paddock.dev/paddock/internal/server/e2b/base"
+	"paddock.dev/paddock/internal/server/httpjson"
 )
 
 const (
@@ -113,7 +114,7 @@ func (l *tagList) checked() ([]string, error) { return checkTags(l.Tags) }
 
 // readTags decodes a request that embeds a tagList, and returns its tags.
 func readTags(w http.ResponseWriter, r *http.Request, req interface{ checked() ([]string, error) }) ([]string, error) {
-	if err := api.Decode(w, r, req); err != nil {
+	if err := httpjson.Decode(w, r, req); err != nil {
 		return nil, err
 	}
 	return req.checked()

@@ -21,7 +21,7 @@ type target struct {
 func (t target) userPort() bool { return t.port < envdPort || t.port > codePort }
 
 // targetOf reads the host name PORT-ID.domain, or else the headers. It returns false for a request
-// that is not for a sandbox.
+// that names no sandbox, as a signed URL does not.
 func targetOf(r *http.Request, domain string) (target, bool) {
 	if name, ok := strings.CutSuffix(hostname(r.Host), "."+domain); ok {
 		if port, id, _ := strings.Cut(name, "-"); id != "" && parsePort(port) != 0 {
@@ -32,7 +32,16 @@ func targetOf(r *http.Request, domain string) (target, bool) {
 		return target{id: id, port: parsePort(cmp.Or(r.Header.Get(portHeader), strconv.Itoa(envdPort)))}, true
 	}
 	preflight := r.Method == http.MethodOptions && strings.Contains(r.Header.Get("Access-Control-Request-Headers"), strings.ToLower(idHeader))
-	return target{port: envdPort}, preflight || r.URL.Path == "/files"
+	return target{port: envdPort}, preflight
+}
+
+// NamesSandbox matches the requests whose host name, under domain, or whose headers name a sandbox.
+func NamesSandbox(domain string) func(*http.Request) bool {
+	domain = hostname(domain)
+	return func(r *http.Request) bool {
+		_, ok := targetOf(r, domain)
+		return ok
+	}
 }
 
 func parsePort(text string) uint16 {

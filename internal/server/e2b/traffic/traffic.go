@@ -19,6 +19,7 @@ import (
 	"paddock.dev/paddock/internal/overload"
 	"paddock.dev/paddock/internal/server/e2b/access"
 	"paddock.dev/paddock/internal/server/e2b/api"
+	"paddock.dev/paddock/internal/server/keys"
 	"paddock.dev/paddock/internal/server/reach"
 )
 
@@ -68,14 +69,8 @@ func New(mgr manager.Manager, sandboxes *reach.Client, key access.Key, domain st
 	return h, kube.Index(mgr, &agentsv1.Sandbox{}, nameIndex, (*agentsv1.Sandbox).GetName)
 }
 
-// Claims reports whether a request is for a sandbox.
-func (h *Handler) Claims(r *http.Request) bool {
-	_, ok := targetOf(r, h.domain)
-	return ok
-}
-
-// Foreign reports whether a request is one that a sandbox's own server answers, preflights too.
-func (h *Handler) Foreign(r *http.Request) bool {
+// SandboxHandlesCORS reports whether a request is one that a sandbox's own server answers, preflights too.
+func (h *Handler) SandboxHandlesCORS(r *http.Request) bool {
 	t, ok := targetOf(r, h.domain)
 	// A browser's preflight names the headers to come, but has no token yet.
 	return ok && t.userPort() && !strings.Contains(r.Header.Get("Access-Control-Request-Headers"), strings.ToLower(trafficTokenHeader))
@@ -132,8 +127,8 @@ func toPort(sb *agentsv1.Sandbox, t target) func(*http.Request) {
 		if access.Tagged(out.Header.Get(envdTokenHeader), sb.Namespace) {
 			out.Header.Del(envdTokenHeader)
 		}
-		if strings.HasPrefix(out.Header.Get(api.KeyHeader), "e2b_") {
-			out.Header.Del(api.KeyHeader)
+		if strings.HasPrefix(out.Header.Get(keys.Header), "e2b_") {
+			out.Header.Del(keys.Header)
 		}
 		if host := sb.Annotations[HostAnnotation]; host != "" {
 			out.Host = strings.ReplaceAll(host, "${PORT}", strconv.Itoa(int(t.port)))
@@ -144,7 +139,7 @@ func toPort(sb *agentsv1.Sandbox, t target) func(*http.Request) {
 func toAgent(sb *agentsv1.Sandbox, path string) func(*http.Request) {
 	return func(out *http.Request) {
 		out.URL.Path, out.URL.RawPath = path, ""
-		for _, header := range []string{envdTokenHeader, trafficTokenHeader, api.KeyHeader, "Cookie", "Upgrade", "Connection"} {
+		for _, header := range []string{envdTokenHeader, trafficTokenHeader, keys.Header, "Cookie", "Upgrade", "Connection"} {
 			out.Header.Del(header)
 		}
 		if sb.Annotations[StartedAnnotation] != "" {
