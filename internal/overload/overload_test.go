@@ -37,7 +37,7 @@ func TestAFloodLeavesRoomForOthers(t *testing.T) {
 	}
 }
 
-// site admits /call/HOLDER and /stream/HOLDER, and vets /vet/. Those then last until their callers
+// site admits /call/HOLDER and /stream/HOLDER, and verifies /verify/. Those then last until their callers
 // hang up, or for a POST until its body ends. /upload/HOLDER is a stream.
 type site struct {
 	*httptest.Server
@@ -68,8 +68,8 @@ func newSite(t *testing.T, change func(*Limits)) *site {
 			err = errors.Join(Admit(ctx, holder), Admit(ctx, holder))
 		case "stream", "upload":
 			err = AdmitStream(ctx, holder)
-		case "vet":
-			_, err = Vet(ctx, func() (any, error) { hold(w, r); return nil, nil })
+		case "verify":
+			_, err = Verify(ctx, func() (any, error) { hold(w, r); return nil, nil })
 		}
 		if refusal, ok := errors.AsType[*apierrors.StatusError](err); ok {
 			w.WriteHeader(int(refusal.ErrStatus.Code))
@@ -144,8 +144,8 @@ func TestSharesOfCallsAndStreams(t *testing.T) {
 		s.await("all is given back", func() bool { return s.guard.calls.holders()+s.guard.streams.holders() == 0 })
 		s.expect("/call/ada", 200)()
 		s.CloseClientConnections()
-		s.await("the lobby is empty", func() bool {
-			l := &s.guard.lobby
+		s.await("no connection is tracked", func() bool {
+			l := &s.guard.conns
 			l.mu.Lock()
 			defer l.mu.Unlock()
 			return l.weight+len(l.conns)+l.waiting.Len() == 0
@@ -154,10 +154,10 @@ func TestSharesOfCallsAndStreams(t *testing.T) {
 }
 
 func TestUnknownCredentialsDelayNoTenant(t *testing.T) {
-	eachProtocol(t, func(l *Limits) { l.Unvetted = 4 }, func(_ *testing.T, s *site) {
-		defer s.expect("/vet/", 200)()
-		defer s.expect("/vet/", 200)()
-		s.expect("/vet/", 429)()
+	eachProtocol(t, func(l *Limits) { l.Unverified = 4 }, func(_ *testing.T, s *site) {
+		defer s.expect("/verify/", 200)()
+		defer s.expect("/verify/", 200)()
+		s.expect("/verify/", 429)()
 		s.expect("/call/ada", 200)()
 		s.expect("/health", 200)()
 	})
@@ -165,17 +165,17 @@ func TestUnknownCredentialsDelayNoTenant(t *testing.T) {
 
 func TestATurnThatNeverComesInvitesAnotherTry(t *testing.T) {
 	limits := Defaults()
-	limits.Vetting = 0
+	limits.Verifying = 0
 	g := New(limits)
-	ctx, cancel := context.WithTimeout(context.WithValue(t.Context(), ticketKey{}, &ticket{guard: g}), 0)
+	ctx, cancel := context.WithTimeout(context.WithValue(t.Context(), requestKey{}, &request{guard: g}), 0)
 	defer cancel()
-	if _, err := Vet(ctx, func() (any, error) { return nil, nil }); !apierrors.IsServiceUnavailable(err) || g.unvetted.holders() != 0 {
-		t.Errorf("got %v, and %d holders are left", err, g.unvetted.holders())
+	if _, err := Verify(ctx, func() (any, error) { return nil, nil }); !apierrors.IsServiceUnavailable(err) || g.unverified.holders() != 0 {
+		t.Errorf("got %v, and %d holders are left", err, g.unverified.holders())
 	}
 }
 
 func TestSilentConnectionsGiveWay(t *testing.T) {
-	s := newSite(t, func(l *Limits) { l.Lobby = 4 })
+	s := newSite(t, func(l *Limits) { l.Unauthenticated = 4 })
 	s.Start()
 	defer s.expect("/stream/ada", 200)()
 	var silent []net.Conn
@@ -199,8 +199,8 @@ func TestSilentConnectionsGiveWay(t *testing.T) {
 	}
 }
 
-func TestAStrangerWhoSwitchesProtocolsGivesWay(t *testing.T) {
-	s := newSite(t, func(l *Limits) { l.Lobby = 3 })
+func TestAnUnauthenticatedClientWhoSwitchesProtocolsGivesWay(t *testing.T) {
+	s := newSite(t, func(l *Limits) { l.Unauthenticated = 3 })
 	s.Start()
 	resp, err := s.Client().Get(s.URL + "/switch")
 	if err != nil || resp.StatusCode != http.StatusSwitchingProtocols {
@@ -253,8 +253,8 @@ func TestOnlyAStreamsBodyMayBeSlow(t *testing.T) {
 
 func BenchmarkAdmit(b *testing.B) {
 	g := New(Defaults())
-	handler := g.issueTickets(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { _ = Admit(r.Context(), "ada") }))
-	req := httptest.NewRequestWithContext(context.WithValue(b.Context(), visitorKey{}, g.lobby.enter(nil)), http.MethodGet, "/", nil)
+	handler := g.track(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { _ = Admit(r.Context(), "ada") }))
+	req := httptest.NewRequestWithContext(context.WithValue(b.Context(), connKey{}, g.conns.add(nil)), http.MethodGet, "/", nil)
 	w := httptest.NewRecorder()
 	for b.Loop() {
 		handler.ServeHTTP(w, req)

@@ -27,9 +27,9 @@ import (
 )
 
 const (
-	// remember is how long a revoked token or right can go on working. Refusals are not
-	// remembered, so a new right works at once and strangers cannot fill the cache.
-	remember  = 10 * time.Second
+	// cacheTTL is how long a revoked token or right can go on working. Refusals are not
+	// remembered, so a new right works at once and unauthenticated clients cannot fill the cache.
+	cacheTTL  = 10 * time.Second
 	cacheSize = 4096
 )
 
@@ -116,7 +116,7 @@ func (r *Reviewer) review(ctx context.Context, user User, spec authorizationv1.S
 	if !review.Status.Allowed {
 		return forbidden(spec)
 	}
-	r.grants.Add(key, struct{}{}, remember)
+	r.grants.Add(key, struct{}{}, cacheTTL)
 	return nil
 }
 

@@ -16,13 +16,13 @@ import (
 )
 
 const (
-	// recognize is how long a token that was valid skips the queue of unknown ones.
-	recognize     = time.Hour
+	// knownTokenTTL is how long a token that was valid skips the queue of unknown ones.
+	knownTokenTTL = time.Hour
 	reviewTimeout = 30 * time.Second
 )
 
-// sighting is the last review that found a token valid.
-type sighting struct {
+// validToken is the last review that found a token valid.
+type validToken struct {
 	user User
 	at   time.Time
 }
@@ -38,7 +38,7 @@ func BearerToken(req *http.Request) string {
 
 // Authenticate returns the user that a bearer token stands for, and admits the request of ctx as theirs.
 func (r *Reviewer) Authenticate(ctx context.Context, token string) (User, error) {
-	user, err := r.userOf(ctx, token, remember)
+	user, err := r.userOf(ctx, token, cacheTTL)
 	if err != nil {
 		return User{}, err
 	}
@@ -46,9 +46,9 @@ func (r *Reviewer) Authenticate(ctx context.Context, token string) (User, error)
 }
 
 // Charge admits a request that the API server will check itself, as whoever its token last stood for.
-// One with no valid token goes on as a stranger's, whose connection may be closed to make room.
+// One with no valid token goes on as an unauthenticated one, whose connection may be closed to make room.
 func (r *Reviewer) Charge(req *http.Request) error {
-	user, err := r.userOf(req.Context(), BearerToken(req), recognize)
+	user, err := r.userOf(req.Context(), BearerToken(req), knownTokenTTL)
 	if apierrors.IsUnauthorized(err) {
 		return nil
 	} else if err != nil {
@@ -73,8 +73,8 @@ func (r *Reviewer) userOf(ctx context.Context, token string, maxAge time.Duratio
 	}
 	key := sha256.Sum256([]byte(token))
 	last, known := r.users.Get(key)
-	if known && time.Since(last.(sighting).at) < maxAge {
-		return last.(sighting).user, nil
+	if known && time.Since(last.(validToken).at) < maxAge {
+		return last.(validToken).user, nil
 	}
 	select {
 	case <-ctx.Done():
@@ -85,7 +85,7 @@ func (r *Reviewer) userOf(ctx context.Context, token string, maxAge time.Duratio
 		if known {
 			return r.reviewToken(ctx, token, key)
 		}
-		return overload.Vet(ctx, func() (User, error) { return r.reviewToken(ctx, token, key) })
+		return overload.Verify(ctx, func() (User, error) { return r.reviewToken(ctx, token, key) })
 	}):
 		return result.Val.(User), result.Err
 	}
@@ -100,7 +100,7 @@ func (r *Reviewer) reviewToken(ctx context.Context, token string, key [sha256.Si
 		r.users.Remove(key)
 		return User{}, apierrors.NewUnauthorized("the bearer token is not valid")
 	}
-	r.users.Add(key, sighting{review.Status.User, time.Now()}, recognize)
+	r.users.Add(key, validToken{review.Status.User, time.Now()}, knownTokenTTL)
 	return review.Status.User, nil
 }
 

@@ -49,7 +49,7 @@ func TestABurstCostsOneReviewAndRevocationHolds(t *testing.T) {
 			})
 		}
 		burst.Wait()
-		time.Sleep(remember)
+		time.Sleep(cacheTTL)
 		err := r.Charge(&http.Request{Header: http.Header{"Authorization": {"Bearer token"}}})
 		if err != nil || api.asked.Load() != 1 {
 			t.Errorf("%d reviews, and %v", api.asked.Load(), err)

@@ -58,7 +58,7 @@ func (c Checker) Namespace(ctx context.Context, key string) (string, error) {
 	}
 	err := find(ctx, c.Cache, namespace, key)
 	if err != nil {
-		_, err = overload.Vet(ctx, func() (any, error) { return nil, find(ctx, c.Live, namespace, key) })
+		_, err = overload.Verify(ctx, func() (any, error) { return nil, find(ctx, c.Live, namespace, key) })
 	}
 	if err != nil {
 		return "", err

@@ -87,7 +87,7 @@ func (s *Service) upload(w http.ResponseWriter, r *http.Request) error {
 	if len(validation.IsDNS1123Label(namespace)) > 0 || !validHash(hash) {
 		return refused
 	}
-	depot, err := overload.Vet(r.Context(), func() (*agentsv1.Sandbox, error) {
+	depot, err := overload.Verify(r.Context(), func() (*agentsv1.Sandbox, error) {
 		return kube.Find[agentsv1.Sandbox](r.Context(), s.kube, namespace, depotName(r.PathValue("template")))
 	})
 	if err != nil {

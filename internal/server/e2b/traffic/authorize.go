@@ -30,7 +30,7 @@ func (h *Handler) authorize(r *http.Request, t target) (*agentsv1.Sandbox, error
 		return nil, api.Errorf(http.StatusBadRequest, "%s must be a number from 1 to 65535", portHeader)
 	}
 	if t.port == envdPort && r.URL.Path == "/files" && r.Header.Get(envdTokenHeader) == "" {
-		return overload.Vet(r.Context(), func() (*agentsv1.Sandbox, error) { return h.bySignature(r, t.id) })
+		return overload.Verify(r.Context(), func() (*agentsv1.Sandbox, error) { return h.bySignature(r, t.id) })
 	}
 	if t.id == "" {
 		return nil, api.Errorf(http.StatusBadRequest, "header %s is missing", idHeader)

@@ -7,20 +7,21 @@ import (
 	"sync"
 )
 
-// lobby holds the connections that do no tenant's work: new, idle and slow ones, and strangers'.
-type lobby struct {
+// connTracker limits the connections that have no admitted request: new, idle, slow and
+// unauthenticated ones. Past its capacity it closes the oldest.
+type connTracker struct {
 	capacity int
 
 	mu      sync.Mutex
-	conns   map[net.Conn]*visitor
-	waiting list.List // Of *visitor, oldest first.
+	conns   map[net.Conn]*trackedConn
+	waiting list.List // Of *trackedConn, oldest first.
 	weight  int       // Of those waiting.
 }
 
-type visitorKey struct{}
+type connKey struct{}
 
-// visitor is a connection. The lobby's mutex guards it.
-type visitor struct {
+// trackedConn is guarded by the connTracker's mutex.
+type trackedConn struct {
 	conn               net.Conn
 	requests, admitted int
 	released           bool // The server has closed it, or handed it to a request.
@@ -28,8 +29,8 @@ type visitor struct {
 	place              *list.Element // Nil unless it is waiting.
 }
 
-func (l *lobby) enter(conn net.Conn) *visitor {
-	v := &visitor{conn: conn}
+func (l *connTracker) add(conn net.Conn) *trackedConn {
+	v := &trackedConn{conn: conn}
 	if secure, ok := conn.(*tls.Conn); ok {
 		v.conn = secure.NetConn() // Closing TLS writes to the peer, who may never read.
 	}
@@ -37,8 +38,9 @@ func (l *lobby) enter(conn net.Conn) *visitor {
 	return v
 }
 
-// leave lets a connection go once its requests have ended. So a stranger who switches protocols still waits.
-func (l *lobby) leave(conn net.Conn) {
+// release forgets a connection once its requests have ended, so an unauthenticated client that
+// switches protocols still counts.
+func (l *connTracker) release(conn net.Conn) {
 	l.mu.Lock()
 	v := l.conns[conn]
 	delete(l.conns, conn)
@@ -48,8 +50,9 @@ func (l *lobby) leave(conn net.Conn) {
 	}
 }
 
-// update changes a visitor, which then waits at the back if it waits at all, and makes room.
-func (l *lobby) update(v *visitor, change func()) {
+// update changes a connection, moves it to the back of the queue if it still counts, and closes those
+// that are over the capacity.
+func (l *connTracker) update(v *trackedConn, change func()) {
 	var evicted []net.Conn
 	l.mu.Lock()
 	l.remove(v)
@@ -59,7 +62,7 @@ func (l *lobby) update(v *visitor, change func()) {
 		l.weight += 1 + v.requests
 	}
 	for l.weight > l.capacity {
-		oldest := l.waiting.Front().Value.(*visitor)
+		oldest := l.waiting.Front().Value.(*trackedConn)
 		l.remove(oldest)
 		oldest.evicted, evicted = true, append(evicted, oldest.conn)
 	}
@@ -69,7 +72,7 @@ func (l *lobby) update(v *visitor, change func()) {
 	}
 }
 
-func (l *lobby) remove(v *visitor) {
+func (l *connTracker) remove(v *trackedConn) {
 	if v.place != nil {
 		l.waiting.Remove(v.place)
 		v.place = nil

@@ -8,12 +8,12 @@ import (
 	"time"
 )
 
-type ticketKey struct{}
+type requestKey struct{}
 
-// ticket is what a Guard knows of one request.
-type ticket struct {
+// request is what a Guard knows of one request.
+type request struct {
 	guard   *Guard
-	visitor *visitor
+	conn    *trackedConn
 	address string
 
 	mu       sync.Mutex
@@ -24,28 +24,28 @@ type ticket struct {
 	buffered int
 }
 
-func ticketOf(ctx context.Context) *ticket {
-	t, _ := ctx.Value(ticketKey{}).(*ticket)
+func requestOf(ctx context.Context) *request {
+	t, _ := ctx.Value(requestKey{}).(*request)
 	return t
 }
 
-func (g *Guard) issueTickets(next http.Handler) http.Handler {
+func (g *Guard) track(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		v := r.Context().Value(visitorKey{}).(*visitor)
-		t := &ticket{guard: g, visitor: v, address: r.RemoteAddr, w: w, stream: r.Header.Get("Upgrade") != ""}
-		g.lobby.update(v, func() { v.requests++ })
+		v := r.Context().Value(connKey{}).(*trackedConn)
+		t := &request{guard: g, conn: v, address: r.RemoteAddr, w: w, stream: r.Header.Get("Upgrade") != ""}
+		g.conns.update(v, func() { v.requests++ })
 		defer t.end()
-		next.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), ticketKey{}, t)))
+		next.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), requestKey{}, t)))
 	})
 }
 
-func (t *ticket) end() {
+func (t *request) end() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.w = nil
-	t.guard.lobby.update(t.visitor, func() {
-		if t.visitor.requests--; t.from != nil {
-			t.visitor.admitted--
+	t.guard.conns.update(t.conn, func() {
+		if t.conn.requests--; t.from != nil {
+			t.conn.admitted--
 		}
 	})
 	if t.from != nil {
@@ -62,7 +62,7 @@ func Namespace(name string) string { return "namespace " + name }
 // Admit counts the request of ctx towards a holder's share until it ends, or returns a 429 or 503.
 // It does nothing to a request that has been admitted, or that came through no Guard.
 func Admit(ctx context.Context, holder string) error {
-	t := ticketOf(ctx)
+	t := requestOf(ctx)
 	if t == nil {
 		return nil
 	}
@@ -79,7 +79,7 @@ func Admit(ctx context.Context, holder string) error {
 		return err
 	}
 	t.from, t.holder = from, holder
-	t.guard.lobby.update(t.visitor, func() { t.visitor.admitted++ })
+	t.guard.conns.update(t.conn, func() { t.conn.admitted++ })
 	if t.stream {
 		_ = http.NewResponseController(t.w).SetReadDeadline(time.Time{}) // It fails only if the caller has gone.
 	}
@@ -89,7 +89,7 @@ func Admit(ctx context.Context, holder string) error {
 // ExpectStream has the request of ctx admitted as a stream, whose body may take any time. It must
 // come before the check of the caller. A request to switch protocols is a stream anyway.
 func ExpectStream(ctx context.Context) {
-	if t := ticketOf(ctx); t != nil {
+	if t := requestOf(ctx); t != nil {
 		t.mu.Lock()
 		defer t.mu.Unlock()
 		t.stream = true
@@ -105,7 +105,7 @@ func AdmitStream(ctx context.Context, holder string) error {
 // Buffer counts bytes that the request of ctx keeps in memory towards its holder's share until it
 // ends, or returns a 429 or 503. It must come after Admit.
 func Buffer(ctx context.Context, size int) error {
-	t := ticketOf(ctx)
+	t := requestOf(ctx)
 	if t == nil {
 		return nil
 	}
@@ -121,23 +121,23 @@ func Buffer(ctx context.Context, size int) error {
 	return nil
 }
 
-// Vet runs a costly check of credentials that may be anyone's, in its turn, or returns a 429 or 503.
-func Vet[T any](ctx context.Context, check func() (T, error)) (none T, err error) {
-	t := ticketOf(ctx)
+// Verify runs a costly check of credentials that may be anyone's, in its turn, or returns a 429 or 503.
+func Verify[T any](ctx context.Context, check func() (T, error)) (none T, err error) {
+	t := requestOf(ctx)
 	if t == nil {
 		return check()
 	}
 	host, _, _ := net.SplitHostPort(t.address)
 	holder := "address " + host
-	if err := t.guard.unvetted.take(holder, 1); err != nil {
+	if err := t.guard.unverified.take(holder, 1); err != nil {
 		return none, err
 	}
-	defer t.guard.unvetted.give(holder, 1)
+	defer t.guard.unverified.give(holder, 1)
 	select {
-	case t.guard.vetting <- struct{}{}:
-		defer func() { <-t.guard.vetting }()
+	case t.guard.verifying <- struct{}{}:
+		defer func() { <-t.guard.verifying }()
 		return check()
 	case <-ctx.Done():
-		return none, t.guard.unvetted.exhausted()
+		return none, t.guard.unverified.exhausted()
 	}
 }
