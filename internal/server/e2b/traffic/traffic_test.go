@@ -23,7 +23,7 @@ func TestTargetOf(t *testing.T) {
 		{url: "http://80-a.boxes.test/", id: "other", port: "49983", want: &target{"a", 80, true}},
 		{url: "http://api.boxes.test/", id: "a", want: &target{id: "a", port: envdPort}},
 		{url: "http://api.boxes.test/", id: "a", port: "115519", want: &target{id: "a"}},
-		{url: "http://api.boxes.test/files", want: &target{port: envdPort}},
+		{url: "http://api.boxes.test/files"}, // A signed URL, which has a route of its own.
 		{url: "http://my-api.boxes.test/sandboxes"},
 		{url: "http://80-a.otherboxes.test/"},
 	} {
