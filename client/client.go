@@ -29,6 +29,8 @@ type Client struct {
 	informers client.Reader
 	// config is nil unless the Client came from NewForConfig.
 	config *rest.Config
+	// transport is nil for the way through the Kubernetes API.
+	transport Transport
 	// taking holds the UIDs of the pool members being taken, so that concurrent calls try different ones.
 	taking *sync.Map
 }

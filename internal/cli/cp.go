@@ -2,13 +2,17 @@ package cli
 
 import (
 	"cmp"
+	"errors"
+	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
+
+	paddock "paddock.dev/paddock/client"
 )
 
 func newCpCommand(p *program) *cobra.Command {
-	var t target
+	var opts paddock.CopyOptions
 	cmd := &cobra.Command{
 		Use:   "cp SOURCE DEST",
 		Short: "Copy a file or directory into or out of a sandbox",
@@ -35,16 +39,18 @@ The image needs no tar, but the sandbox must be on a Paddock node. For any other
 			if err != nil {
 				return err
 			}
-			t.sandbox = cmp.Or(to.sandbox, from.sandbox)
-			return p.warningOfLoss(cmd.Context(), c, t.sandbox, func() error {
-				if to.sandbox != "" {
-					return c.upload(cmd.Context(), t, from.path, to.path)
-				}
-				return c.download(cmd.Context(), t, from.path, to.path)
-			})
+			name, transfer := to.sandbox, c.verbs.CopyIn
+			if name == "" {
+				name, transfer = from.sandbox, c.verbs.CopyOut
+			}
+			err = p.inSandbox(cmd.Context(), c, name, func() error { return transfer(cmd.Context(), c.key(name), from.path, to.path, opts) })
+			if errors.Is(err, paddock.ErrNoAgent) {
+				return fmt.Errorf(`sandbox %q is not on a Paddock node: use "kubectl cp" for it`, name)
+			}
+			return err
 		},
 	}
-	addContainerFlag(cmd, &t)
+	addContainerFlag(cmd, &opts.Container)
 	return cmd
 }
 

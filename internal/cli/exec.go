@@ -3,20 +3,26 @@ package cli
 import (
 	"context"
 	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
 
 	"github.com/spf13/cobra"
-	"k8s.io/client-go/tools/remotecommand"
+	"golang.org/x/term"
+
+	paddock "paddock.dev/paddock/client"
 )
 
 func newExecCommand(p *program) *cobra.Command {
 	var (
-		t          target
+		container  string
 		stdin, tty bool
 	)
 	cmd := &cobra.Command{
 		Use:   "exec NAME [flags] -- CMD...",
 		Short: "Run a command in a sandbox",
-		Long: `Run a command in a sandbox, and exit with its exit code.
+		Long: `Run a command in a sandbox, and exit with its exit code. It waits up to a minute for a sandbox
+that is starting or moving.
 
 With -it your terminal is raw, so Ctrl-C goes to the sandbox, and its size is kept in step. -t is
 ignored, with a note, if -i is given and the input is not a terminal. If the connection ends before
@@ -38,36 +44,72 @@ standard error, once for each user.`,
 			if err != nil {
 				return err
 			}
-			t.sandbox = key.Name
 			ctx, cancel := context.WithCancel(cmd.Context())
 			defer cancel()
 
-			streams := remotecommand.StreamOptions{Stdout: p.Out, Stderr: p.ErrOut}
+			command := paddock.Command{Args: args[1:], Container: container, Stdout: p.Out, Stderr: p.ErrOut}
 			if stdin {
-				streams.Stdin = p.In
+				command.Stdin = p.In
 			}
-			if fd, isTerminal := terminalFD(streams.Stdin); tty && isTerminal {
-				terminal, err := makeRaw(ctx, fd)
+			if fd, isTerminal := terminalFD(command.Stdin); tty && isTerminal {
+				saved, err := term.MakeRaw(fd)
 				if err != nil {
-					return err
+					return fmt.Errorf("putting the terminal in raw mode: %w", err)
 				}
-				defer terminal.restore()
-				streams.Tty, streams.TerminalSizeQueue = true, terminal
+				defer term.Restore(fd, saved) //nolint:errcheck // It fails only if the terminal is gone.
+				command.TTY, command.Resize = true, terminalSizes(ctx, fd)
 			} else if tty && stdin {
 				// A terminal would echo and edit the input, and never pass on its end.
 				fmt.Fprintln(p.ErrOut, "paddock: ignoring -t, because the input is not a terminal")
 			} else {
-				streams.Tty = tty
+				command.TTY = tty
 			}
-			return p.warningOfLoss(ctx, c, t.sandbox, func() error { return c.exec(ctx, t, args[1:], streams) })
+			return p.inSandbox(ctx, c, key.Name, func() error {
+				code, err := c.verbs.Exec(ctx, key, command)
+				if code != 0 {
+					return exitCode(code)
+				}
+				return err
+			})
 		},
 	}
 	cmd.Flags().BoolVarP(&stdin, "stdin", "i", false, "pass standard input to the command")
 	cmd.Flags().BoolVarP(&tty, "tty", "t", false, "give the command a terminal")
-	addContainerFlag(cmd, &t)
+	addContainerFlag(cmd, &container)
 	return cmd
 }
 
-func addContainerFlag(cmd *cobra.Command, t *target) {
-	cmd.Flags().StringVarP(&t.container, "container", "c", "", "container of the sandbox (default: the first)")
+func addContainerFlag(cmd *cobra.Command, container *string) {
+	cmd.Flags().StringVarP(container, "container", "c", "", "container of the sandbox (default: the first)")
+}
+
+// terminalFD returns the descriptor of a stream that is a terminal.
+func terminalFD(stream any) (int, bool) {
+	file, ok := stream.(*os.File)
+	if !ok {
+		return 0, false
+	}
+	fd := int(file.Fd())
+	return fd, term.IsTerminal(fd)
+}
+
+// terminalSizes gives a terminal's size, and then each new one until ctx ends.
+func terminalSizes(ctx context.Context, fd int) <-chan paddock.TerminalSize {
+	sizes, resized := make(chan paddock.TerminalSize), make(chan os.Signal, 1)
+	signal.Notify(resized, syscall.SIGWINCH)
+	go func() {
+		defer signal.Stop(resized)
+		for to := sizes; ; {
+			width, height, _ := term.GetSize(fd) // It fails only if the terminal is gone.
+			select {
+			case to <- paddock.TerminalSize{Width: uint16(width), Height: uint16(height)}:
+				to = nil
+			case <-resized:
+				to = sizes
+			case <-ctx.Done():
+				return
+			}
+		}
+	}()
+	return sizes
 }

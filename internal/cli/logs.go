@@ -1,15 +1,20 @@
 package cli
 
 import (
+	"cmp"
+	"fmt"
 	"io"
 
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
+	"paddock.dev/paddock/internal/kube"
 )
 
 func newLogsCommand(p *program) *cobra.Command {
 	var (
-		t    target
 		opts corev1.PodLogOptions
 		tail int64
 	)
@@ -34,15 +39,21 @@ What "paddock exec" runs is not logged. A paused sandbox has no Pod, and so no l
 			if err != nil {
 				return err
 			}
-			t.sandbox = key.Name
-			var log io.ReadCloser
-			err = c.reach(cmd.Context(), t, func(pod, container string) (err error) {
-				opts.Container = container
-				log, err = c.core.Pods(c.namespace).GetLogs(pod, &opts).Stream(cmd.Context())
+			var sb agentsv1.Sandbox
+			if err := c.Get(cmd.Context(), key, &sb); err != nil {
 				return err
-			})
+			}
+			pod, err := kube.Find[corev1.Pod](cmd.Context(), c, key.Namespace, sb.PodName())
 			if err != nil {
 				return err
+			}
+			if pod == nil || !metav1.IsControlledBy(pod, &sb) {
+				return cmp.Or(whyNotRunning(&sb), fmt.Errorf("sandbox %q has no Pod", sb.Name))
+			}
+			opts.Container = cmp.Or(opts.Container, pod.Spec.Containers[0].Name)
+			log, err := c.core.Pods(key.Namespace).GetLogs(pod.Name, &opts).Stream(cmd.Context())
+			if err != nil {
+				return cmp.Or(whyNotRunning(&sb), err)
 			}
 			defer log.Close()
 			_, err = io.Copy(p.Out, log)
@@ -52,6 +63,6 @@ What "paddock exec" runs is not logged. A paused sandbox has no Pod, and so no l
 	cmd.Flags().BoolVarP(&opts.Follow, "follow", "f", false, "keep printing as more is written")
 	cmd.Flags().BoolVarP(&opts.Previous, "previous", "p", false, "print the output from before the last restart")
 	cmd.Flags().Int64Var(&tail, "tail", -1, "print only the last lines, this many; -1 prints all")
-	addContainerFlag(cmd, &t)
+	addContainerFlag(cmd, &opts.Container)
 	return cmd
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,14 +12,14 @@ import (
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 )
 
-// warningOfLoss calls use, and warns if the sandbox has lost state. It looks while use runs, so as
-// to add no round trip, and again if use fails, which a loss may be the cause of.
-func (p *program) warningOfLoss(ctx context.Context, c *cluster, sandbox string, use func() error) error {
+// inSandbox calls use, and warns if the sandbox has lost state. It looks while use runs, so as to add
+// no round trip, and again if use fails, which a loss or the sandbox's phase may be the cause of.
+func (p *program) inSandbox(ctx context.Context, c *cluster, sandbox string, use func() error) error {
 	var told string
-	warn := func() {
+	warn := func() (notRunning error) {
 		var sb agentsv1.Sandbox
-		if c.Get(ctx, c.key(sandbox), &sb) != nil { // It is for use to say what is wrong.
-			return
+		if c.Get(ctx, c.key(sandbox), &sb) != nil {
+			return nil //nolint:nilerr // It is for use to say what is wrong.
 		}
 		if loss := sb.Loss().String(); loss != "" && loss != told && isNews(&sb, loss) {
 			told = loss
@@ -28,13 +29,14 @@ func (p *program) warningOfLoss(ctx context.Context, c *cluster, sandbox string,
 			}
 			fmt.Fprintf(p.ErrOut, "paddock: warning: sandbox %q %s%s", sandbox, oneLine(loss), end)
 		}
+		return whyNotRunning(&sb)
 	}
 	var looking sync.WaitGroup
-	looking.Go(warn)
+	looking.Go(func() { _ = warn() })
 	err := use()
 	looking.Wait()
 	if _, exited := errors.AsType[exitCode](err); err != nil && !exited {
-		warn()
+		return cmp.Or(warn(), err)
 	}
 	return err
 }

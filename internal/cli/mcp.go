@@ -1,16 +1,8 @@
 package cli
 
 import (
-	"cmp"
-	"context"
-	"errors"
-	"io"
-
 	"github.com/spf13/cobra"
-	"k8s.io/client-go/tools/remotecommand"
 
-	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
-	agentclient "paddock.dev/paddock/internal/agent/client"
 	"paddock.dev/paddock/internal/server/mcp"
 )
 
@@ -30,16 +22,7 @@ kubeconfig and in its namespace. The front door serves the same tools at /mcp, f
 			if err != nil {
 				return err
 			}
-			return mcp.New(c, c.execForMCP).Serve(cmd.Context(), c.namespace, p.In, p.Out)
+			return mcp.New(c.verbs).Serve(cmd.Context(), c.namespace, p.In, p.Out)
 		},
 	}
-}
-
-func (c *cluster) execForMCP(ctx context.Context, sb *agentsv1.Sandbox, cmd agentclient.Command) (int, error) {
-	err := c.exec(ctx, target{sandbox: sb.Name}, cmd.Args,
-		remotecommand.StreamOptions{Stdin: cmd.Stdin, Stdout: cmp.Or(cmd.Stdout, io.Discard), Stderr: cmd.Stderr})
-	if code, exited := errors.AsType[exitCode](err); exited {
-		return int(code), nil
-	}
-	return 0, err
 }

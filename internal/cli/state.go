@@ -9,7 +9,7 @@ import (
 // whyNotRunning says why no command can run in a sandbox, and what to do. It is nil if one can.
 func whyNotRunning(sb *agentsv1.Sandbox) error {
 	switch s, reason := sb.Phase(), sb.Status.Message; s {
-	case agentsv1.SandboxRunning:
+	case agentsv1.SandboxRunning, agentsv1.SandboxMoving:
 		return nil
 	case agentsv1.SandboxPaused, agentsv1.SandboxPausing:
 		return fmt.Errorf(`sandbox %q is paused: run "paddock resume %[1]s"`, sb.Name)

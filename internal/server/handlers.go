@@ -10,8 +10,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	controllermetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
 
-	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
-	agentclient "paddock.dev/paddock/internal/agent/client"
 	"paddock.dev/paddock/internal/controller/metrics"
 	"paddock.dev/paddock/internal/gateway"
 	"paddock.dev/paddock/internal/maintenance"
@@ -22,7 +20,6 @@ import (
 	"paddock.dev/paddock/internal/server/keys"
 	"paddock.dev/paddock/internal/server/kubeproxy"
 	"paddock.dev/paddock/internal/server/mcp"
-	"paddock.dev/paddock/internal/server/reach"
 	"paddock.dev/paddock/internal/server/router"
 	"paddock.dev/paddock/internal/telemetry"
 )
@@ -44,9 +41,7 @@ func newHandlers(ctx context.Context, p parts, cfg Config) (h handlers, err erro
 	h.e2bAPI, h.e2bTraffic = sdks.API(), sdks.Traffic()
 	ports := router.New(p.dialer, reviewer)
 	h.router, h.routerLookup, h.routerTunnel = ports, http.HandlerFunc(ports.Lookup), http.HandlerFunc(ports.Tunnel)
-	h.mcp = mcp.New(p.direct, func(ctx context.Context, sb *agentsv1.Sandbox, cmd agentclient.Command) (int, error) {
-		return p.dialer.Agent(reach.RefTo(sb)).Exec(ctx, cmd)
-	}).Handler(apiKeys.Namespace)
+	h.mcp = mcp.New(p.sandboxes).Handler(apiKeys.Namespace)
 	if cfg.Gateway {
 		if h.gateway, err = gateway.New(cfg.Kube, reviewer); err != nil {
 			return h, err

@@ -135,7 +135,7 @@ func connect(ctx context.Context, cfg Config) (p parts, err error) {
 	if p.dialer, err = reach.New(ctx, p.mgr, p.nodes); err != nil {
 		return p, err
 	}
-	p.sandboxes = paddock.New(p.direct).WithCache(p.mgr.GetClient(), p.mgr.GetCache())
+	p.sandboxes = paddock.New(p.direct).WithCache(p.mgr.GetClient(), p.mgr.GetCache()).WithTransport(p.dialer)
 	p.synced = make(cachesSynced)
 	return p, p.mgr.Add(p.synced)
 }

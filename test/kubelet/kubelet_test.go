@@ -3,6 +3,7 @@ package kubelet
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"log"
@@ -11,7 +12,9 @@ import (
 	"testing"
 
 	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	paddock "paddock.dev/paddock/client"
 	"paddock.dev/paddock/test/cluster"
 	"paddock.dev/paddock/test/harness"
 )
@@ -127,6 +130,40 @@ func TestLifeOfASandbox(t *testing.T) {
 	kubectl(t, "", "patch", "sandbox/web", "--type=merge", "-p", `{"spec":{"operatingMode":"Running"}}`)
 	if expect(t, "GET", cluster.ServerURL+"/start", to("web"), 200, "-") == first {
 		t.Error("the Pod from before the suspension still answers")
+	}
+}
+
+func TestTheClientNeedsNoAgent(t *testing.T) {
+	t.Parallel()
+	kubectl(t, "apiVersion: agents.x-k8s.io/v1beta1\nkind: Sandbox\nmetadata: {name: plain}\nspec:"+blueprint, "apply", "-f", "-")
+	await(t, "sandbox/plain", ".status.phase", "Running")
+	c, err := paddock.NewForConfig(kube.Config)
+	if err != nil {
+		t.Fatal(err)
+	}
+	ctx, key := t.Context(), client.ObjectKey{Namespace: "default", Name: "plain"}
+	var out strings.Builder
+	if code, err := c.Exec(ctx, key, paddock.Command{Args: []string{"sh", "-c", "cat; exit 3"}, Stdin: strings.NewReader("in"), Stdout: &out}); code != 3 || err != nil || out.String() != "in" {
+		t.Errorf("exec gave %d, %v, %q", code, err, &out)
+	}
+	if err := c.WriteFile(ctx, key, "/tmp/new/page", []byte("written"), paddock.WriteOptions{}); err != nil {
+		t.Error(err)
+	}
+	out.Reset()
+	if size, err := c.ReadFile(ctx, key, "/tmp/new/page", &out, paddock.ReadOptions{Offset: 1}); size != 7 || err != nil || out.String() != "ritten" {
+		t.Errorf("reading gave %d, %v, %q", size, err, &out)
+	}
+	if err := c.CopyOut(ctx, key, "/tmp/new", t.TempDir(), paddock.CopyOptions{}); !errors.Is(err, paddock.ErrNoAgent) {
+		t.Errorf("copying gave %v", err)
+	}
+	conn, err := c.Dial(ctx, key, 8888)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer conn.Close()
+	fmt.Fprint(conn, "GET /new/page HTTP/1.0\r\n\r\n")
+	if reply, err := io.ReadAll(conn); !strings.HasSuffix(string(reply), "written") {
+		t.Errorf("the server said %q, %v", reply, err)
 	}
 }
 

@@ -22,9 +22,7 @@ const killTimeout = 2 * time.Second
 const lastSignal = 64
 
 // Size is a terminal's size in characters.
-type Size struct {
-	Width, Height uint16
-}
+type Size = struct{ Width, Height uint16 }
 
 // Command is a program to run with the container's own user and working directory.
 type Command struct {
@@ -154,7 +152,7 @@ func (cmd Command) request() *connect.Request[processpb.StartRequest] {
 		case size = <-cmd.Resize:
 		default:
 		}
-		req.Msg.Pty = size.pty()
+		req.Msg.Pty = ptyOf(size)
 	}
 	return req
 }
@@ -224,13 +222,13 @@ func (c *Client) resize(ctx context.Context, process *processpb.ProcessSelector,
 				return
 			}
 			// A size that misses the command's end is of no use to anyone.
-			_, _ = c.Process.Update(ctx, connect.NewRequest(&processpb.UpdateRequest{Process: process, Pty: size.pty()}))
+			_, _ = c.Process.Update(ctx, connect.NewRequest(&processpb.UpdateRequest{Process: process, Pty: ptyOf(size)}))
 		case <-ctx.Done():
 			return
 		}
 	}
 }
 
-func (s Size) pty() *processpb.PTY {
+func ptyOf(s Size) *processpb.PTY {
 	return &processpb.PTY{Size: &processpb.PTY_Size{Cols: uint32(s.Width), Rows: uint32(s.Height)}}
 }

@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"net"
+	"syscall"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -24,6 +26,8 @@ func explain(err error) error {
 		next = "ask the user to check this server's credentials and namespace"
 	case apierrors.IsForbidden(err):
 		next = "if a quota is used up, delete sandboxes that you no longer need, and otherwise ask the user for the right"
+	case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.EISDIR):
+		next = "run ls or find to look for the file"
 	case errors.Is(err, context.DeadlineExceeded):
 		next = "it took too long but may still happen, so call list to see the sandbox's state"
 	default:

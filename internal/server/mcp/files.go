@@ -5,12 +5,12 @@ import (
 	"context"
 	"encoding/base64"
 	"fmt"
-	"path"
-	"strconv"
 	"strings"
 	"time"
 
-	agentclient "paddock.dev/paddock/internal/agent/client"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	paddock "paddock.dev/paddock/client"
 )
 
 const (
@@ -19,28 +19,6 @@ const (
 	maxFileBytes = 1 << 20
 	maxPathBytes = 4096
 	fileTimeout  = time.Minute
-	// messageBytes is how much of a script's complaint is kept.
-	messageBytes = 1 << 10
-)
-
-// Files go through the shell, so that they have the user, rights and directory that commands have.
-// Pipes and devices are refused, since they can block for ever or never end.
-const (
-	regularOnly = `if [ -d "$1" ]; then echo "it is a directory: run ls to see what it holds" >&2; exit 1; fi
-if [ -e "$1" ] && [ ! -f "$1" ]; then echo "it is not a regular file: use run" >&2; exit 1; fi
-`
-	// readScript prints the size on a line, and then up to $3 bytes from offset $2.
-	readScript = regularOnly + `[ -e "$1" ] || { echo "it does not exist: run ls or find to look for it" >&2; exit 1; }
-wc -c <"$1" && exec dd if="$1" iflag=skip_bytes,count_bytes skip="$2" count="$3" bs=65536 status=none`
-	// writeScript does "write" or "append", as $2 says, with $3 bytes. The agent's program leaves the
-	// file as it was if that fails. An ordinary kubelet has no agent, and the agent of an older snapshot
-	// answers with its usage. There it makes the directory $4, and cat writes in place.
-	writeScript = regularOnly + `if [ -x ` + agentclient.Path + ` ]; then
-  said=$(` + agentclient.Path + ` "$2" "$1" "$3" 2>&1) && exit
-  case $said in usage:*) ;; *) echo "$said" >&2; exit 1 ;; esac
-fi
-[ -d "$4" ] || mkdir -p -- "$4" || exit
-[ "$2" = append ] && exec cat >>"$1"; exec cat >"$1"`
 )
 
 type fileInput struct {
@@ -71,18 +49,18 @@ func (t tools) readFile(ctx context.Context, namespace string, in readInput) (re
 	if in.Offset < 0 {
 		return readOutput{}, fmt.Errorf("offset must not be negative, but is %d: to see the end of a file, run tail", in.Offset)
 	}
-	const sizeLine = 32
-	reply := &clip{limit: sizeLine + limit}
-	notice, err := t.onFile(ctx, namespace, in.fileInput, "read", readScript,
-		agentclient.Command{Args: []string{strconv.FormatInt(in.Offset, 10), strconv.Itoa(limit)}, Stdout: reply})
+	var size int64
+	content := &clip{limit: limit}
+	notice, err := t.onFile(ctx, namespace, in.fileInput, func(ctx context.Context, key client.ObjectKey) (err error) {
+		size, err = t.verbs.ReadFile(ctx, key, in.Path, content, paddock.ReadOptions{Offset: in.Offset, Limit: int64(limit)})
+		return err
+	})
 	if err != nil {
 		return readOutput{}, err
 	}
-	kept, cut := reply.kept()
-	line, data, _ := bytes.Cut(kept, []byte("\n"))
-	size, err := strconv.ParseInt(string(bytes.TrimSpace(line)), 10, 64)
-	if err != nil || cut > 0 {
-		return readOutput{}, fmt.Errorf("cannot read %q: the sandbox's wc or dd does not work as usual, so use run", in.Path)
+	data, cut := content.kept()
+	if cut > 0 {
+		return readOutput{}, fmt.Errorf("cannot read %q: the sandbox's dd does not work as usual, so use run", in.Path)
 	}
 	out, err := present(in, size, data)
 	out.lossNotice = notice
@@ -139,29 +117,19 @@ func (t tools) writeFile(ctx context.Context, namespace string, in writeInput) (
 	if len(data) > maxFileBytes {
 		return out, fmt.Errorf("content has %d bytes, and the limit is %d: write it in parts, with append", len(data), maxFileBytes)
 	}
-	how := "write"
-	if in.Append {
-		how = "append"
-	}
-	notice, err := t.onFile(ctx, namespace, in.fileInput, "write", writeScript,
-		agentclient.Command{Args: []string{how, strconv.Itoa(len(data)), path.Dir(in.Path)}, Stdin: bytes.NewReader(data)})
+	notice, err := t.onFile(ctx, namespace, in.fileInput, func(ctx context.Context, key client.ObjectKey) error {
+		return t.verbs.WriteFile(ctx, key, in.Path, data, paddock.WriteOptions{Append: in.Append})
+	})
 	return writeOutput{len(data), notice}, err
 }
 
-// onFile runs a script that has to succeed, with a file's path before its other parameters.
-func (t tools) onFile(ctx context.Context, namespace string, file fileInput, verb, script string, cmd agentclient.Command) (lossNotice, error) {
+// onFile is inSandbox for an operation on a file.
+func (t tools) onFile(ctx context.Context, namespace string, file fileInput, do func(context.Context, client.ObjectKey) error) (lossNotice, error) {
 	switch {
 	case file.Path == "" || len(file.Path) > maxPathBytes || strings.ContainsRune(file.Path, 0):
 		return lossNotice{}, fmt.Errorf("path must have from 1 to %d bytes, and no NUL", maxPathBytes)
 	case strings.HasPrefix(file.Path, "~"):
 		return lossNotice{}, fmt.Errorf("path %q starts with ~, which is not expanded: give an absolute path", file.Path)
 	}
-	stderr := &clip{limit: messageBytes}
-	cmd.Args, cmd.Stderr = append([]string{file.Path}, cmd.Args...), stderr
-	code, notice, err := t.shell(ctx, namespace, file.Sandbox, fileTimeout, script, cmd)
-	if err != nil || code == 0 {
-		return notice, err
-	}
-	complaint, _ := stderr.kept()
-	return notice, notice.addTo(fmt.Errorf("cannot %s %q: %s (exit code %d)", verb, file.Path, bytes.TrimSpace(complaint), code))
+	return t.inSandbox(ctx, namespace, file.Sandbox, fileTimeout, do)
 }

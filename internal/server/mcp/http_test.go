@@ -8,11 +8,12 @@ import (
 	"strings"
 	"testing"
 
+	paddock "paddock.dev/paddock/client"
 	"paddock.dev/paddock/internal/overload"
 )
 
 func TestARequestHoldsOneCall(t *testing.T) {
-	handler := New(nil, nil).Handler(func(context.Context, string) (string, error) { return "default", nil })
+	handler := New(paddock.New(nil)).Handler(func(context.Context, string) (string, error) { return "default", nil })
 	const call = `{"jsonrpc":"2.0","id":1,"method":"tools/list"}`
 	for name, c := range map[string]struct {
 		body    string
@@ -37,7 +38,7 @@ func TestARequestHoldsOneCall(t *testing.T) {
 func TestBodiesInMemoryHaveAShare(t *testing.T) {
 	limits := overload.Defaults()
 	limits.Buffered = 2 * maxRequestBytes
-	server := overload.New(limits).Server(t.Context(), New(nil, nil).Handler(func(ctx context.Context, key string) (string, error) {
+	server := overload.New(limits).Server(t.Context(), New(paddock.New(nil)).Handler(func(ctx context.Context, key string) (string, error) {
 		return key, overload.Admit(ctx, key)
 	}))
 	const call = `{"jsonrpc":"2.0","id":1,"method":"tools/list"}`

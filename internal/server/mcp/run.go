@@ -12,7 +12,7 @@ import (
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
-	agentclient "paddock.dev/paddock/internal/agent/client"
+	paddock "paddock.dev/paddock/client"
 )
 
 const (
@@ -58,9 +58,11 @@ func (t tools) run(ctx context.Context, namespace string, in runInput) (out runO
 		return out, fmt.Errorf("command must have from 1 to %d bytes, and no NUL: put a longer script in a file with write_file, and run that", maxCommandBytes)
 	}
 	stdout, stderr := &clip{limit: outputBytes}, &clip{limit: outputBytes}
-	code, notice, err := t.shell(ctx, namespace, in.Sandbox, time.Duration(seconds)*time.Second, runScript,
-		agentclient.Command{Args: []string{in.Command}, Stdout: stdout, Stderr: stderr})
-	out.lossNotice = notice
+	var code int
+	out.lossNotice, err = t.inSandbox(ctx, namespace, in.Sandbox, time.Duration(seconds)*time.Second, func(ctx context.Context, key client.ObjectKey) (err error) {
+		code, err = t.verbs.Exec(ctx, key, paddock.Command{Args: []string{"sh", "-c", runScript, "sh", in.Command}, Stdout: stdout, Stderr: stderr})
+		return err
+	})
 	switch {
 	case errors.Is(err, errTimedOut):
 		out.TimedOut = true
@@ -90,21 +92,16 @@ func (out *runOutput) show(name string, stream *clip) (string, int64) {
 	return text, cut
 }
 
-// shell runs a script in a sandbox, with cmd's Args as its parameters, so that they stay text.
-func (t tools) shell(ctx context.Context, namespace, name string, timeout time.Duration, script string, cmd agentclient.Command) (int, lossNotice, error) {
+// inSandbox calls do once a sandbox runs, for at most timeout.
+func (t tools) inSandbox(ctx context.Context, namespace, name string, timeout time.Duration, do func(context.Context, client.ObjectKey) error) (lossNotice, error) {
 	sb, err := t.running(ctx, namespace, name, timeout)
 	if err != nil {
-		return 0, lossNotice{}, err
+		return lossNotice{}, err
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, timeout, errTimedOut)
 	defer cancel()
-	cmd.Args = append([]string{"sh", "-c", script, "sh"}, cmd.Args...)
-	code, err := t.exec(ctx, sb, cmd)
 	notice := noticeOf(sb)
-	if err != nil {
-		return 0, notice, notice.addTo(fmt.Errorf("running sh in sandbox %q: %w", name, err))
-	}
-	return code, notice, nil
+	return notice, notice.addTo(do(ctx, client.ObjectKeyFromObject(sb)))
 }
 
 // running is use for a sandbox that has to run. It waits for one that is on its way, as any seems

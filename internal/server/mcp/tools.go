@@ -11,7 +11,6 @@ import (
 type tools struct {
 	kube  client.WithWatch
 	verbs *paddock.Client
-	exec  Exec
 }
 
 func addTools(s *sdk.Server, t tools) {

@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
+	paddock "paddock.dev/paddock/client"
 	agentclient "paddock.dev/paddock/internal/agent/client"
 	"paddock.dev/paddock/internal/nodeapi"
 )
@@ -26,9 +27,19 @@ type endpoint struct {
 	port  uint16
 }
 
-// Dial connects to a server in a sandbox. Once the connection is made, ctx no longer affects it.
-func (c *Client) Dial(ctx context.Context, ref Ref, port uint16) (net.Conn, error) {
-	return c.dial(ctx, ref, endpoint{port: port})
+// Exec implements paddock.Transport, for a sandbox's first container.
+func (c *Client) Exec(ctx context.Context, key client.ObjectKey, cmd paddock.Command) (int, error) {
+	if cmd.Container != "" {
+		return 0, errors.New("the server reaches only a sandbox's first container")
+	}
+	return c.Agent(Ref{Namespace: key.Namespace, Name: key.Name}).Exec(ctx, agentclient.Command{
+		Args: cmd.Args, Stdin: cmd.Stdin, Stdout: cmd.Stdout, Stderr: cmd.Stderr, TTY: cmd.TTY, Resize: cmd.Resize,
+	})
+}
+
+// Dial implements paddock.Transport.
+func (c *Client) Dial(ctx context.Context, key client.ObjectKey, port uint16) (net.Conn, error) {
+	return c.dial(ctx, Ref{Namespace: key.Namespace, Name: key.Name}, endpoint{port: port})
 }
 
 // Agent returns a client of a sandbox's agent. It is cheap to make, and needs no Close.
@@ -55,7 +66,7 @@ func (c *Client) dialPod(ctx context.Context, pod *corev1.Pod, to endpoint) (net
 	case ours:
 		return c.nodes.Dial(ctx, pod, to.port)
 	case to.agent:
-		return nil, ErrNoAgent
+		return nil, paddock.ErrNoAgent
 	}
 	conn, err := new(net.Dialer).DialContext(ctx, "tcp", net.JoinHostPort(pod.Status.PodIP, strconv.Itoa(int(to.port))))
 	if errors.Is(err, syscall.ECONNREFUSED) {

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/netip"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -27,14 +28,23 @@ const (
 	framingBytes = len("7ff8\r\n\r\n")
 )
 
-// links holds the connections to each Pod that has been called, for as long as the Pod exists.
+// links holds the connections to each Pod that has been called, until it moves or is deleted.
 type links struct {
 	mu    sync.Mutex
 	byPod map[types.UID]*link
 }
 
 // link pools the connections to one Pod, by the host of a request's URL.
-type link struct{ http1, h2c *http.Transport }
+type link struct {
+	http1, h2c *http.Transport
+	dropped    atomic.Bool
+}
+
+// closeIdle also closes the HTTP/1 connections that become idle before the next request.
+func (l *link) closeIdle() {
+	l.http1.CloseIdleConnections()
+	l.h2c.CloseIdleConnections()
+}
 
 // host names an endpoint to a link. Nothing looks it up.
 func (e endpoint) host() string {
@@ -63,7 +73,7 @@ func (c *Client) linkTo(ctx context.Context, pod *corev1.Pod) (*link, error) {
 	if now == nil || now.UID != pod.UID {
 		return nil, nodeapi.ErrNotRunning
 	}
-	l := &link{c.transportTo(pod), c.transportTo(pod)}
+	l := &link{http1: c.transportTo(pod), h2c: c.transportTo(pod)}
 	l.http1.Protocols.SetHTTP1(true)
 	l.h2c.Protocols.SetUnencryptedHTTP2(true)
 	if c.links.byPod == nil {
@@ -94,10 +104,7 @@ func (ls *links) drop(pod types.UID) {
 	delete(ls.byPod, pod)
 	ls.mu.Unlock()
 	if l != nil {
-		// Closing a TLS connection writes to it, which must not hold up the cache's events.
-		go func() {
-			l.http1.CloseIdleConnections()
-			l.h2c.CloseIdleConnections()
-		}()
+		l.dropped.Store(true)
+		go l.closeIdle() // Closing a TLS connection writes to it, which must not hold up the cache's events.
 	}
 }

@@ -1,8 +1,8 @@
 // Package reach is the one way that the server gets into a sandbox. It checks no caller.
 //
 // A call to a Sandbox that is starting, resuming or between Pods waits for it, and so does one that
-// wakes a Sandbox. Any other that cannot be carried out fails with one of this package's errors,
-// which errors.Is finds.
+// wakes a Sandbox. Any other that cannot be carried out fails with one of this package's errors
+// or the client's, which errors.Is finds.
 package reach
 
 import (
@@ -10,6 +10,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -25,29 +27,17 @@ import (
 	"paddock.dev/paddock/internal/nodeapi"
 )
 
-const (
-	// waitLimit is how long a call waits for a Sandbox that is on its way.
-	waitLimit = time.Minute
-	// recheck is for the changes that no event tells of, as when a node adopts its sandboxes.
-	recheck = time.Second
-)
+// recheck is for the changes that no event tells of, as when a node adopts its sandboxes.
+const recheck = time.Second
 
 var (
 	// ErrNotFound means that the Sandbox does not exist, or is being deleted.
 	ErrNotFound = errors.New("it does not exist")
-	// ErrPaused means that the Sandbox is paused or suspended.
-	ErrPaused = errors.New("it is paused or suspended")
-	// ErrFinished means that the Sandbox has expired, or that its Pod has ended.
-	ErrFinished = errors.New("it has finished")
-	// ErrNotReady means that the Sandbox is stalled, or did not start in time.
-	ErrNotReady = errors.New("it is not ready")
-	// ErrNoAgent means that the Pod is on an ordinary kubelet.
-	ErrNoAgent = errors.New("its Pod is on an ordinary kubelet, which gives it no agent")
 	// ErrRefused means that nothing in the sandbox listens on the port.
 	ErrRefused = nodeapi.ErrRefused
 )
 
-// Ref names a Sandbox. With a UID, a namesake does not count.
+// Ref names a Sandbox. With a UID, another of the same name does not count.
 type Ref struct {
 	Namespace, Name string
 	UID             types.UID
@@ -58,7 +48,7 @@ func RefTo(sb *agentsv1.Sandbox) Ref { return Ref{sb.Namespace, sb.Name, sb.UID}
 
 func (r Ref) key() client.ObjectKey { return client.ObjectKey{Namespace: r.Namespace, Name: r.Name} }
 
-// Client reaches sandboxes. It is safe for concurrent use.
+// Client reaches sandboxes through their nodes, and is a Transport for the Go client. It is safe for concurrent use.
 type Client struct {
 	cache, live client.Reader
 	writer      client.Writer
@@ -94,6 +84,10 @@ func (c *Client) changed(obj client.Object) {
 			key.Name = owner.Name
 		}
 	}
+	// A node holds a move back while connections to the sandbox are open, so that it drops no call.
+	if sb, ok := obj.(*agentsv1.Sandbox); ok && paddockv1.MovingTo(sb) != "" {
+		c.links.drop(sb.Status.PodUID)
+	}
 	c.changes.announce(key)
 }
 
@@ -111,7 +105,7 @@ func (c *Client) Pod(ctx context.Context, ref Ref) (*corev1.Pod, error) {
 func attempt[T any](ctx context.Context, c *Client, ref Ref, try func(*corev1.Pod) (T, error)) (result T, err error) {
 	subscription := c.changes.subscribe(ref.key())
 	defer subscription.cancel()
-	for deadline := time.Now().Add(waitLimit); ; {
+	for deadline := time.Now().Add(paddock.WaitLimit); ; {
 		changed := subscription.next()
 		var seen observed
 		if seen, err = c.observe(ctx, ref); err != nil {
@@ -123,14 +117,14 @@ func attempt[T any](ctx context.Context, c *Client, ref Ref, try func(*corev1.Po
 			}
 			err = seen.explain(err)
 		}
-		if errors.Is(err, ErrPaused) && paddockv1.WakesOnTraffic(seen.sandbox) {
+		if errors.Is(err, paddock.ErrPaused) && paddockv1.WakesOnTraffic(seen.sandbox) {
 			err = cmp.Or(paddock.Wake(ctx, c.writer, seen.sandbox), errEarly)
 		}
 		if !errors.Is(err, errEarly) {
 			break
 		}
 		if time.Now().After(deadline) {
-			err = fmt.Errorf("%w after %s", ErrNotReady, waitLimit)
+			err = fmt.Errorf("%w after %s", paddock.ErrNotReady, paddock.WaitLimit)
 			break
 		}
 		select {
@@ -143,8 +137,8 @@ func attempt[T any](ctx context.Context, c *Client, ref Ref, try func(*corev1.Po
 	return result, fmt.Errorf("cannot reach sandbox %q: %w", ref.Name, err)
 }
 
-// observe reads from the cache. That may trail a verb that has just returned, so the API server
-// has the last word on bad news.
+// observe reads from the cache. That may trail a verb that has just returned, so a reason to
+// fail is confirmed with the API server.
 func (c *Client) observe(ctx context.Context, ref Ref) (seen observed, err error) {
 	for _, sandboxes := range []client.Reader{c.cache, c.live} {
 		seen = observed{uid: ref.UID}
@@ -161,4 +155,88 @@ func (c *Client) observe(ctx context.Context, ref Ref) (seen observed, err error
 		}
 	}
 	return seen, nil
+}
+
+// errEarly means that waiting is likely to help. It never leaves the package.
+var errEarly = errors.New("the sandbox is on its way")
+
+// observed is what is known of a Sandbox. Either object is nil if it does not exist.
+type observed struct {
+	uid     types.UID // The one that the caller asked for, if any.
+	sandbox *agentsv1.Sandbox
+	pod     *corev1.Pod
+}
+
+// verdict is nil if the Pod is worth dialling.
+func (o observed) verdict() error {
+	if sb := o.sandbox; sb == nil || sb.DeletionTimestamp != nil || o.uid != "" && o.uid != sb.UID {
+		return ErrNotFound
+	}
+	if ok, err := paddock.Reachable(o.sandbox, o.pod); !ok {
+		return cmp.Or(err, errEarly)
+	}
+	return nil
+}
+
+// explain says what a failure to dial the Pod means.
+func (o observed) explain(err error) error {
+	ready := slices.ContainsFunc(o.pod.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
+	})
+	if errors.Is(err, nodeapi.ErrNotRunning) || errors.Is(err, ErrRefused) && !ready {
+		return observed{sandbox: o.sandbox}.verdict()
+	}
+	return err
+}
+
+// changes wakes the calls that wait for a Sandbox. It knows only of those that have a call.
+type changes struct {
+	mu     sync.Mutex
+	topics map[client.ObjectKey]*topic
+}
+
+type topic struct {
+	changes     *changes
+	key         client.ObjectKey
+	subscribers int
+	changed     chan struct{}
+}
+
+func (c *changes) subscribe(key client.ObjectKey) *topic {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.topics == nil {
+		c.topics = map[client.ObjectKey]*topic{}
+	}
+	t := c.topics[key]
+	if t == nil {
+		t = &topic{changes: c, key: key, changed: make(chan struct{})}
+		c.topics[key] = t
+	}
+	t.subscribers++
+	return t
+}
+
+func (c *changes) announce(key client.ObjectKey) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if t := c.topics[key]; t != nil {
+		close(t.changed)
+		t.changed = make(chan struct{})
+	}
+}
+
+// next is closed at the next change. Call it before reading the cache, so that none is missed.
+func (t *topic) next() <-chan struct{} {
+	t.changes.mu.Lock()
+	defer t.changes.mu.Unlock()
+	return t.changed
+}
+
+func (t *topic) cancel() {
+	t.changes.mu.Lock()
+	defer t.changes.mu.Unlock()
+	if t.subscribers--; t.subscribers == 0 {
+		delete(t.changes.topics, t.key)
+	}
 }

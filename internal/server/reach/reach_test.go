@@ -21,6 +21,7 @@ import (
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
+	paddock "paddock.dev/paddock/client"
 	"paddock.dev/paddock/internal/kube"
 	"paddock.dev/paddock/internal/nodeapi"
 )
@@ -34,9 +35,12 @@ func running() observed {
 	return observed{sandbox: sb, pod: pod}
 }
 
-func podless(kind agentsv1.ConditionType, status metav1.ConditionStatus, reason string) func(*observed) {
+func podless(phase agentsv1.SandboxPhase, stalled metav1.ConditionStatus) func(*observed) {
 	return func(o *observed) {
-		o.pod, o.sandbox.Status.Conditions = nil, []metav1.Condition{{Type: kind.String(), Status: status, Reason: reason}}
+		o.pod, o.sandbox.Status.Phase, o.sandbox.Status.Conditions = nil, phase, []metav1.Condition{
+			{Type: agentsv1.SandboxConditionReady.String(), Status: metav1.ConditionFalse},
+			{Type: agentsv1.SandboxConditionStalled.String(), Status: stalled},
+		}
 	}
 }
 
@@ -45,25 +49,30 @@ func TestDecisions(t *testing.T) {
 		edit       func(*observed)
 		dial, want error
 	}{
-		"running":         {func(*observed) {}, nil, nil},
-		"gone":            {func(o *observed) { o.sandbox = nil }, nil, ErrNotFound},
-		"being deleted":   {func(o *observed) { o.sandbox.DeletionTimestamp = &metav1.Time{} }, nil, ErrNotFound},
-		"a namesake":      {func(o *observed) { o.uid = "earlier" }, nil, ErrNotFound},
-		"paused":          {func(o *observed) { o.sandbox.Spec.OperatingMode = agentsv1.SandboxOperatingModeSuspended }, nil, ErrPaused},
-		"between Pods":    {func(o *observed) { o.pod = nil }, nil, errEarly},
-		"another's Pod":   {func(o *observed) { o.pod.OwnerReferences[0].UID = "other" }, nil, errEarly},
-		"Pod pending":     {func(o *observed) { o.pod.Status.Phase = corev1.PodPending }, nil, errEarly},
-		"Pod terminating": {func(o *observed) { o.pod.DeletionTimestamp = &metav1.Time{} }, nil, errEarly},
-		"Pod being saved": {func(o *observed) { paddockv1.SetPendingSnapshot(o.sandbox, "s") }, nil, errEarly},
+		"running":             {func(*observed) {}, nil, nil},
+		"gone":                {func(o *observed) { o.sandbox = nil }, nil, ErrNotFound},
+		"being deleted":       {func(o *observed) { o.sandbox.DeletionTimestamp = &metav1.Time{} }, nil, ErrNotFound},
+		"another of its name": {func(o *observed) { o.uid = "earlier" }, nil, ErrNotFound},
+		"paused":              {func(o *observed) { o.sandbox.Spec.OperatingMode = agentsv1.SandboxOperatingModeSuspended }, nil, paddock.ErrPaused},
+		"between Pods":        {func(o *observed) { o.pod = nil }, nil, errEarly},
+		"another's Pod":       {func(o *observed) { o.pod.OwnerReferences[0].UID = "other" }, nil, errEarly},
+		"Pod pending":         {func(o *observed) { o.pod.Status.Phase = corev1.PodPending }, nil, errEarly},
+		"Pod terminating":     {func(o *observed) { o.pod.DeletionTimestamp = &metav1.Time{} }, nil, errEarly},
+		"Pod being saved":     {func(o *observed) { paddockv1.SetPendingSnapshot(o.sandbox, "s") }, nil, errEarly},
 		"Pod restoring": {func(o *observed) {
 			paddockv1.SetPendingSnapshot(o.sandbox, "s")
 			o.pod.Annotations = map[string]string{paddockv1.SnapshotAnnotation: "s"}
 		}, nil, nil},
-		"expired":              {podless(agentsv1.SandboxConditionReady, metav1.ConditionFalse, agentsv1.SandboxReasonExpired), nil, ErrFinished},
-		"stalled":              {podless(agentsv1.SandboxConditionStalled, metav1.ConditionTrue, "ErrImagePull"), nil, ErrNotReady},
-		"the node knows best":  {func(*observed) {}, nodeapi.ErrNotRunning, errEarly},
-		"refused when Ready":   {func(*observed) {}, ErrRefused, ErrRefused},
-		"refused before Ready": {func(o *observed) { o.pod.Status.Conditions = nil }, ErrRefused, errEarly},
+		"moving":                  {podless(agentsv1.SandboxMoving, "False"), nil, errEarly},
+		"expired":                 {podless(agentsv1.SandboxExpired, "False"), nil, paddock.ErrFinished},
+		"completed":               {podless(agentsv1.SandboxCompleted, "False"), nil, paddock.ErrFinished},
+		"its command failed":      {podless(agentsv1.SandboxFailed, "False"), nil, paddock.ErrFinished},
+		"stalled":                 {podless(agentsv1.SandboxFailed, "True"), nil, paddock.ErrNotReady},
+		"unschedulable":           {podless(agentsv1.SandboxUnschedulable, "True"), nil, paddock.ErrNotReady},
+		"edited since it stalled": {func(o *observed) { podless(agentsv1.SandboxFailed, "True")(o); o.sandbox.Generation++ }, nil, errEarly},
+		"the node knows best":     {func(*observed) {}, nodeapi.ErrNotRunning, errEarly},
+		"refused when Ready":      {func(*observed) {}, ErrRefused, ErrRefused},
+		"refused before Ready":    {func(o *observed) { o.pod.Status.Conditions = nil }, ErrRefused, errEarly},
 	} {
 		o := running()
 		tc.edit(&o)
@@ -131,7 +140,7 @@ func TestConnectionsAreSharedUntilThePodGoes(t *testing.T) {
 	if opened.Load() != 1 || len(c.links.byPod) > 0 {
 		t.Errorf("%d connections were opened, and %d links are left", opened.Load(), len(c.links.byPod))
 	}
-	if _, err := c.dial(t.Context(), RefTo(o.sandbox), endpoint{agent: true}); !errors.Is(err, ErrNoAgent) {
+	if _, err := c.dial(t.Context(), RefTo(o.sandbox), endpoint{agent: true}); !errors.Is(err, paddock.ErrNoAgent) {
 		t.Errorf("dialling the agent on a kubelet: %v", err)
 	}
 }

@@ -46,6 +46,11 @@ func (t transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		if err != nil {
 			return nil, err
 		}
+		defer func() {
+			if link.dropped.Load() { // This request may have undone that.
+				link.closeIdle()
+			}
+		}()
 		if body, ok := out.Body.(*heldBody); ok {
 			body.reopen()
 		}

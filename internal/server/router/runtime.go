@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
+	paddock "paddock.dev/paddock/client"
 	"paddock.dev/paddock/internal/server/reach"
 )
 
@@ -23,8 +24,8 @@ const (
 	// startGrace is how long a container that declares runtimePort has to listen on it. One that
 	// needs longer has a readiness probe, which is waited for.
 	startGrace = 5 * time.Second
-	// knockInterval paces the calls during that time: no event tells that a port has opened.
-	knockInterval = 50 * time.Millisecond
+	// retryInterval paces the calls during that time: no event tells that a port has opened.
+	retryInterval = 50 * time.Millisecond
 )
 
 func isRuntimeRoute(path string) bool {
@@ -55,14 +56,14 @@ func (d defaultRuntime) RoundTrip(req *http.Request) (*http.Response, error) {
 		if !mayYetListen(pod, time.Now()) {
 			return d.askAgent(req, refusal)
 		}
-		time.Sleep(knockInterval)
+		time.Sleep(retryInterval)
 	}
 }
 
 func (d defaultRuntime) askAgent(req *http.Request, refusal error) (*http.Response, error) {
 	req.URL.Path, req.URL.RawPath = agentPrefix+req.URL.Path, agentPrefix+req.URL.EscapedPath()
 	resp, err := d.sandboxes.AgentTransport(d.ref).RoundTrip(req)
-	if errors.Is(err, reach.ErrNoAgent) {
+	if errors.Is(err, paddock.ErrNoAgent) {
 		return nil, refusal
 	}
 	return resp, err

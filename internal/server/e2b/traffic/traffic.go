@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
+	paddock "paddock.dev/paddock/client"
 	"paddock.dev/paddock/internal/agent/wire"
 	"paddock.dev/paddock/internal/kube"
 	"paddock.dev/paddock/internal/overload"
@@ -159,7 +160,7 @@ func fromAgent(header http.Header) {
 }
 
 func unreachable(id string, err error) error {
-	if errors.Is(err, reach.ErrNotFound) || errors.Is(err, reach.ErrPaused) || errors.Is(err, reach.ErrFinished) {
+	if errors.Is(err, reach.ErrNotFound) || errors.Is(err, paddock.ErrPaused) || errors.Is(err, paddock.ErrFinished) {
 		return gone(id)
 	}
 	if apierrors.IsTooManyRequests(err) || apierrors.IsServiceUnavailable(err) {
