@@ -45,7 +45,6 @@ export const paths = {
   sandboxes: namespaced('apis/agents.x-k8s.io/v1beta1', 'sandboxes'),
   snapshots: namespaced('apis/paddock.dev/v1alpha1', 'sandboxsnapshots'),
   pools: namespaced('apis/extensions.agents.x-k8s.io/v1beta1', 'sandboxwarmpools'),
-  pods: namespaced('api/v1', 'pods'),
   usage: namespaced('apis/metrics.k8s.io/v1beta1', 'pods'),
   deployments: namespaced('apis/apps/v1', 'deployments'),
   statefulSets: namespaced('apis/apps/v1', 'statefulsets'),

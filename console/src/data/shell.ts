@@ -11,15 +11,12 @@ const backlogBytes = 4 << 20
 /** Joins a terminal to a new shell. It returns a function that hangs up, after which ended is not called. */
 export function attach(
   terminal: Terminal,
-  to: { namespace: string; pod: string; container: string },
+  to: { namespace: string; name: string; container: string },
   ended: (why: string) => void,
 ): () => void {
   const query = new URLSearchParams({ container: to.container, stdin: '1', stdout: '1', tty: '1' })
   for (const word of command) query.append('command', word)
-  const socket = openSocket(
-    `${paths.pods(to.namespace)}/${encodeURIComponent(to.pod)}/exec?${query}`,
-    'v5.channel.k8s.io',
-  )
+  const socket = openSocket(`${paths.own(to.namespace)}/${to.name}/exec?${query}`, 'v5.channel.k8s.io')
   let why = 'No shell could be opened. That takes the rights to get and create pods/exec.'
   let backlog = 0
   let dropping = false

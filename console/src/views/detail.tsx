@@ -27,7 +27,8 @@ interface Props {
 
 export function Detail({ namespace, sandbox, all, usage }: Props) {
   const [tab, setTab] = useState<(typeof tabs)[number]>('Overview')
-  const running = sandbox.state === 'Running'
+  // A shell or a file call that begins during a move waits for it.
+  const running = sandbox.state === 'Running' || sandbox.state === 'Moving'
   const stopped = <p class="empty">This sandbox is not running.</p>
   return (
     <section class="detail" aria-label={sandbox.name}>

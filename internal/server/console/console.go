@@ -65,6 +65,7 @@ func New(cfg Config) (*Console, error) {
 	signedIn("POST /sandboxes/{namespace}", answer(c.create))
 	signedIn("DELETE /sandboxes/{namespace}/{name}", answer(c.delete))
 	signedIn("POST /sandboxes/{namespace}/{name}/move", answer(c.move))
+	signedIn("GET /sandboxes/{namespace}/{name}/exec", http.HandlerFunc(c.exec))
 	signedIn("POST /sandboxes/{namespace}/{name}/list", c.toAgent(listPath))
 	signedIn("GET /sandboxes/{namespace}/{name}/files", c.toAgent(filesPath))
 	signedIn("POST /sandboxes/{namespace}/{name}/files", c.toAgent(filesPath))
@@ -76,7 +77,6 @@ func New(cfg Config) (*Console, error) {
 var kubernetesRoutes = []string{
 	"GET /api/v1/namespaces",
 	"GET /api/v1/nodes",
-	"GET /api/v1/namespaces/{namespace}/pods/{name}/exec",
 	"GET /apis",
 	"GET /apis/{group}/{version}/{resource}",
 	"GET /apis/{group}/{version}/namespaces/{namespace}/{resource}",

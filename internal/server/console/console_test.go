@@ -88,7 +88,9 @@ func TestSessionOpensOnlyTheConsolesRoutes(t *testing.T) {
 		{"GET /api/v1/namespaces/a/secrets", bearer(signedIn), 404},
 		{"GET /api/v1/namespaces/a/pods/b/proxy/", bearer(signedIn), 404},
 		{"GET /api/v1/namespaces/a/services/b/proxy/", bearer(signedIn), 404},
-		{"GET /api/v1/namespaces/a/pods/b%2Fproxy/exec", bearer(signedIn), 404},
+		{"GET /api/v1/namespaces/a/pods/b/exec", bearer(signedIn), 404},
+		{"GET /sandboxes/a/b%2Fproxy/exec", bearer(signedIn), 404},
+		{"GET /sandboxes/a/b/exec", bearer(signedIn), 403},
 		{"POST /apis/rbac.authorization.k8s.io/v1/clusterrolebindings", bearer(signedIn), 405},
 	} {
 		w := call(c, strings.Replace(tc.request, " ", " "+apiPath, 1), tc.header)

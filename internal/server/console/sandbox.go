@@ -19,6 +19,24 @@ const (
 	filesPath = "/files"
 )
 
+// exec passes a terminal's WebSocket to pods/exec, once the sandbox runs in a Pod of its own. The
+// caller is checked first, since that wait can wake the sandbox.
+func (c *Console) exec(w http.ResponseWriter, req *http.Request) {
+	key := keyOf(req)
+	right := auth.Action{Verb: "create", Version: "v1", Resource: "pods", Subresource: "exec", Namespace: key.Namespace, Name: key.Name}
+	if _, err := c.cfg.Reviewer.Check(req, right); err != nil {
+		httpjson.WriteStatus(w, err)
+		return
+	}
+	pod, err := c.cfg.Sandboxes.Pod(req.Context(), reach.Ref{Namespace: key.Namespace, Name: key.Name})
+	if err != nil {
+		unreachable(w, req, err)
+		return
+	}
+	req.URL.Path = "/api/v1/namespaces/" + pod.Namespace + "/pods/" + pod.Name + "/exec" // The request is asUser's copy.
+	c.cfg.Kubernetes.ServeHTTP(w, req)
+}
+
 // toAgent passes a request to one route of a sandbox's agent, for a caller whom the router would admit.
 func (c *Console) toAgent(path string) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
@@ -45,8 +63,10 @@ func agentProxy(agent http.RoundTripper, path string) reach.Proxy {
 			h.Set("Content-Type", "application/octet-stream")
 			reach.Quarantine(h)
 		},
-		Fail: func(w http.ResponseWriter, _ *http.Request, err error) {
-			httpjson.WriteStatus(w, apierrors.NewServiceUnavailable(err.Error()))
-		},
+		Fail: unreachable,
 	}
+}
+
+func unreachable(w http.ResponseWriter, _ *http.Request, err error) {
+	httpjson.WriteStatus(w, apierrors.NewServiceUnavailable(err.Error()))
 }
