@@ -1,11 +1,12 @@
 // Package nodeapi is how the server reaches into sandboxes: a tunnel through the Pod's node, over
-// mutual TLS. The node trusts whoever holds a client certificate, so callers check rights first.
+// mutual TLS. The node trusts whoever holds a client certificate, so callers check permissions first.
 package nodeapi
 
 import (
 	"bufio"
 	"context"
 	"crypto/tls"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -18,6 +19,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
 )
 
 const (
@@ -92,8 +95,7 @@ func (d *Dialer) dial(ctx context.Context, pod *corev1.Pod, port string) (_ net.
 	case http.StatusBadGateway:
 		return nil, fmt.Errorf("port %s: %w", port, ErrRefused)
 	}
-	cause, _ := io.ReadAll(io.LimitReader(response.Body, 1024))
-	message := strings.TrimSpace(string(cause))
+	message := refusalOf(response).message
 	if code := response.StatusCode; code == http.StatusTooManyRequests || code == http.StatusServiceUnavailable {
 		return nil, apierrors.NewTooManyRequests(fmt.Sprintf("on node %s, %s", pod.Spec.NodeName, message), 1)
 	}
@@ -113,6 +115,52 @@ func (d *Dialer) address(ctx context.Context, name string) (string, error) {
 	return "", fmt.Errorf("node %s has no address", name)
 }
 
+// statusError is a node's answer to a request that it refused.
+type statusError struct {
+	code    int
+	message string
+}
+
+func (e *statusError) Error() string {
+	return fmt.Sprintf("%d %s: %s", e.code, http.StatusText(e.code), e.message)
+}
+
+func refusalOf(response *http.Response) *statusError {
+	text, _ := io.ReadAll(io.LimitReader(response.Body, 1024))
+	return &statusError{response.StatusCode, strings.TrimSpace(string(text))}
+}
+
+func route(root string, parts ...string) *url.URL { return (&url.URL{Path: root}).JoinPath(parts...) }
+
+func decodeInto(answer any) func(io.Reader) error {
+	return func(body io.Reader) error { return json.NewDecoder(body).Decode(answer) }
+}
+
+func (d *Dialer) oneRequest() http.RoundTripper {
+	return &http.Transport{TLSClientConfig: d.TLS, DisableKeepAlives: true}
+}
+
+// get passes the body of a node's answer to read, or returns a *statusError.
+func (d *Dialer) get(ctx context.Context, transport http.RoundTripper, node string, target *url.URL, read func(io.Reader) error) error {
+	address, err := d.address(ctx, node)
+	if err != nil {
+		return err
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "https://"+address+target.String(), nil)
+	if err != nil {
+		return err
+	}
+	response, err := transport.RoundTrip(request)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		return refusalOf(response)
+	}
+	return read(response.Body)
+}
+
 // tunnel reads through the buffer that read the node's reply.
 type tunnel struct {
 	*tls.Conn
@@ -120,3 +168,27 @@ type tunnel struct {
 }
 
 func (t *tunnel) Read(p []byte) (int, error) { return t.reader.Read(p) }
+
+// PolicyRoute is the node's route that answers once it enforces policy for a version of a Pod.
+const PolicyRoute = "GET /policy/{namespace}/{uid}/{version}"
+
+// AwaitPolicy returns once the Pod's node filters it by these labels or later ones, under every
+// NetworkPolicy that was written before the call. It fails with ErrNotRunning if the node has yet
+// to hear of the Pod, or has seen it go. An ordinary kubelet cannot be asked, and is not waited for.
+func (d *Dialer) AwaitPolicy(ctx context.Context, pod *corev1.Pod) error {
+	var node corev1.Node
+	if err := d.Nodes.Get(ctx, client.ObjectKey{Name: pod.Spec.NodeName}, &node); err != nil || node.Labels[paddockv1.NodeLabel] != "true" {
+		return err
+	}
+	err := d.get(ctx, d.oneRequest(), node.Name, route("/policy", pod.Namespace, string(pod.UID), pod.ResourceVersion), func(io.Reader) error { return nil })
+	refusal, answered := errors.AsType[*statusError](err)
+	switch {
+	case err == nil:
+		return nil
+	case !answered:
+		return fmt.Errorf("reaching node %s: %w", node.Name, err)
+	case refusal.code == http.StatusConflict:
+		return ErrNotRunning
+	}
+	return fmt.Errorf("node %s does not enforce the rules yet: %s", node.Name, refusal.message)
+}

@@ -2,13 +2,9 @@ package nodeapi
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"io"
 	"net"
 	"net/http"
-	"net/url"
-	"strings"
 	"time"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -21,8 +17,8 @@ const (
 	// NodeUserPrefix and a node's name are the common name of its peer certificate.
 	NodeUserPrefix = "system:node:"
 
-	// peerPatience is short because a sandbox is waiting, and another node may have its snapshot.
-	peerPatience = 5 * time.Second
+	// peerTimeout is short because a sandbox is waiting, and another node may have its snapshot.
+	peerTimeout = 5 * time.Second
 )
 
 // Part is something that a restore needs, sent as a tar archive.
@@ -43,40 +39,22 @@ type Peers struct {
 
 // NewPeers takes a Dialer that holds a node's peer certificate.
 func NewPeers(d *Dialer) *Peers {
-	probes := net.KeepAliveConfig{Enable: true, Idle: peerPatience, Interval: peerPatience, Count: 2}
+	probes := net.KeepAliveConfig{Enable: true, Idle: peerTimeout, Interval: peerTimeout, Count: 2}
 	return &Peers{dialer: d, transport: &http.Transport{
-		DialContext:     (&net.Dialer{Timeout: peerPatience, KeepAliveConfig: probes}).DialContext,
-		TLSClientConfig: d.TLS, TLSHandshakeTimeout: peerPatience, IdleConnTimeout: time.Minute,
+		DialContext:     (&net.Dialer{Timeout: peerTimeout, KeepAliveConfig: probes}).DialContext,
+		TLSClientConfig: d.TLS, TLSHandshakeTimeout: peerTimeout, IdleConnTimeout: time.Minute,
 	}}
 }
 
 // Fetch passes a part of a snapshot to read. The node waits for a capture that has yet to end.
 func (p *Peers) Fetch(ctx context.Context, node string, snapshot client.Object, part Part, read func(io.Reader) error) error {
-	address, err := p.dialer.address(ctx, node)
-	if err != nil {
+	target := route("/snapshots", snapshot.GetNamespace(), snapshot.GetName(), string(snapshot.GetUID()), string(part))
+	return p.dialer.get(ctx, p.transport, node, target, func(body io.Reader) error {
+		if err := read(body); err != nil {
+			return err
+		}
+		// Only a reply whose end has been seen leaves its connection open.
+		_, err := io.Copy(io.Discard, io.LimitReader(body, 1))
 		return err
-	}
-	target := (&url.URL{Scheme: "https", Host: address, Path: "/snapshots"}).
-		JoinPath(snapshot.GetNamespace(), snapshot.GetName(), string(snapshot.GetUID()), string(part))
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, target.String(), nil)
-	if err != nil {
-		return err
-	}
-	resp, err := p.transport.RoundTrip(req)
-	if err != nil {
-		return err
-	}
-	defer resp.Body.Close()
-	if resp.StatusCode != http.StatusOK {
-		cause, _ := io.ReadAll(io.LimitReader(resp.Body, 1024))
-		return fmt.Errorf("%s: %s", resp.Status, strings.TrimSpace(string(cause)))
-	}
-	if err := read(resp.Body); err != nil {
-		return err
-	}
-	_, err = io.CopyN(io.Discard, resp.Body, 1) // Only a reply whose end has been seen leaves its connection open.
-	if errors.Is(err, io.EOF) {
-		return nil
-	}
-	return err
+	})
 }

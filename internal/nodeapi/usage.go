@@ -2,14 +2,17 @@ package nodeapi
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"net/http"
 	"net/url"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	stats "k8s.io/kubelet/pkg/apis/stats/v1alpha1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
 )
 
 // UsageWindow is how long Usage watches, since the use of CPU is a rate.
@@ -25,41 +28,20 @@ type Usage struct {
 
 // Usage measures the running Pods of a Paddock node. An empty namespace or name in only matches all.
 func (d *Dialer) Usage(ctx context.Context, node string, only client.ObjectKey) (map[client.ObjectKey]Usage, error) {
-	address, err := d.address(ctx, node)
-	if err != nil {
-		return nil, err
-	}
 	transport := &http.Transport{TLSClientConfig: d.TLS}
 	defer transport.CloseIdleConnections()
-	target := "https://" + address + "/stats/summary?" + url.Values{"namespace": {only.Namespace}, "pod": {only.Name}}.Encode()
-	before, err := getJSON[stats.Summary](ctx, transport, target)
+	target := &url.URL{Path: "/stats/summary", RawQuery: url.Values{"namespace": {only.Namespace}, "pod": {only.Name}}.Encode()}
+	var before, after stats.Summary
+	err := d.get(ctx, transport, node, target, decodeInto(&before))
 	if err != nil {
 		return nil, fmt.Errorf("measuring node %s: %w", node, err)
 	}
 	began := time.Now()
 	time.Sleep(UsageWindow)
-	after, err := getJSON[stats.Summary](ctx, transport, target)
-	if err != nil {
+	if err := d.get(ctx, transport, node, target, decodeInto(&after)); err != nil {
 		return nil, fmt.Errorf("measuring node %s: %w", node, err)
 	}
 	return usageBetween(before.Pods, after.Pods, time.Since(began)), nil
-}
-
-func getJSON[T any](ctx context.Context, transport http.RoundTripper, target string) (answer T, err error) {
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, target, nil)
-	if err != nil {
-		return answer, err
-	}
-	resp, err := transport.RoundTrip(req)
-	if err != nil {
-		return answer, err
-	}
-	defer resp.Body.Close()
-	if resp.StatusCode != http.StatusOK {
-		return answer, fmt.Errorf("it answered %s", resp.Status)
-	}
-	err = json.NewDecoder(resp.Body).Decode(&answer)
-	return answer, err
 }
 
 // usageBetween leaves out the Pods that did not run all the while.
@@ -79,4 +61,34 @@ func usageBetween(before, after []stats.PodStats, elapsed time.Duration) map[cli
 		}
 	}
 	return usage
+}
+
+// IdleRoute answers with a time.Duration in JSON: see Idle.
+const IdleRoute = "GET /idle/{namespace}/{pod}"
+
+// Idle asks a node for how long a Pod has had no exec, port-forward or tunnel open. The answer is
+// never more than the time that the node's daemon has run for.
+func (d *Dialer) Idle(ctx context.Context, node string, pod client.ObjectKey) (time.Duration, error) {
+	var idle time.Duration
+	err := d.get(ctx, d.oneRequest(), node, route("/idle", pod.Namespace, pod.Name), decodeInto(&idle))
+	if err != nil {
+		return 0, fmt.Errorf("asking node %s whether Pod %s is idle: %w", node, pod, err)
+	}
+	return idle, nil
+}
+
+// MetricsPath is where a node serves its own metrics.
+const MetricsPath = "/metrics"
+
+// MetricsURL returns the address of a Paddock node's metrics, for a client with d.TLS.
+func (d *Dialer) MetricsURL(ctx context.Context, name string) (*url.URL, error) {
+	var node corev1.Node
+	if err := d.Nodes.Get(ctx, client.ObjectKey{Name: name}, &node); err != nil {
+		return nil, err
+	}
+	if node.Labels[paddockv1.NodeLabel] != "true" {
+		return nil, apierrors.NewBadRequest(fmt.Sprintf("node %q is not a Paddock node", name))
+	}
+	address, err := d.address(ctx, name)
+	return &url.URL{Scheme: "https", Host: address, Path: MetricsPath}, err
 }

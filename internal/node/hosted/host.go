@@ -3,11 +3,14 @@ package hosted
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
+	"os/exec"
 	"path/filepath"
 
 	"paddock.dev/paddock/internal/node"
+	"paddock.dev/paddock/internal/node/network"
 )
 
 // leaveCgroup takes the daemon out of its container's cgroup in the unified hierarchy of a host with
@@ -41,4 +44,24 @@ func Remove(ctx context.Context, dataDir string) error {
 		return err
 	}
 	return os.RemoveAll(dataDir)
+}
+
+// runProxy runs kube-proxy in the node's router. The host's own would translate a Service's address
+// only after policy had judged it, and would hide the sender from the receiver.
+func (cfg *Config) runProxy(ctx context.Context) error {
+	program, err := libexec("kube-proxy")
+	if err != nil {
+		return err
+	}
+	router, err := network.Setup(ctx, cfg.Node.Network())
+	if err != nil {
+		return err
+	}
+	defer router.Close()
+	proxy := exec.CommandContext(ctx, program, network.ProxyArgs(cfg.HostName, router.Gateway())...)
+	proxy.Stderr = os.Stderr
+	if err := router.Do(proxy.Start); err != nil {
+		return fmt.Errorf("starting kube-proxy: %w", err)
+	}
+	return fmt.Errorf("kube-proxy ended: %w", proxy.Wait())
 }

@@ -9,6 +9,7 @@ import (
 	"net/netip"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -51,7 +52,7 @@ func Run(ctx context.Context, cfg Config) error {
 	if err != nil {
 		return err
 	}
-	renewal, err := cfg.enrol(ctx)
+	renewal, err := cfg.requestCertificates(ctx)
 	if err != nil {
 		return fmt.Errorf("getting the certificates of node %s: %w", self.Name, err)
 	}
@@ -117,4 +118,28 @@ func (cfg *Config) discover(ctx context.Context, c client.Client) (self *corev1.
 func libexec(name string) (string, error) {
 	self, err := os.Executable()
 	return filepath.Join(filepath.Dir(self), "libexec", name), err
+}
+
+// awaitSchedulable closes schedulable once this daemon has adopted the node's sandboxes and the
+// scheduler can use the node. before is the Node as an earlier daemon left it.
+func awaitSchedulable(ctx context.Context, c client.WithWatch, before *corev1.Node, schedulable chan<- struct{}) error {
+	_, err := kube.Wait(ctx, c, before, func(node *corev1.Node) (bool, error) { return isServing(node, before), nil })
+	if err == nil {
+		close(schedulable)
+	}
+	return err
+}
+
+func isServing(node, before *corev1.Node) bool {
+	heartbeat := func(node *corev1.Node) int64 {
+		for _, c := range node.Status.Conditions {
+			if c.Type == corev1.NodeReady {
+				return c.LastHeartbeatTime.Unix()
+			}
+		}
+		return 0
+	}
+	return kube.NodeReady(node) && heartbeat(node) != heartbeat(before) && !slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool {
+		return t.Key == corev1.TaintNodeNotReady || t.Key == corev1.TaintNodeUnreachable
+	})
 }

@@ -9,7 +9,7 @@ import (
 	"os"
 	"slices"
 
-	"golang.org/x/sys/unix"
+	"paddock.dev/paddock/internal/durable"
 )
 
 const (
@@ -93,11 +93,7 @@ func (s *Store) saveNames() error {
 	if err != nil || bytes.Equal(raw, s.saved) {
 		return err
 	}
-	staged := s.path(scratchDir, namesFile)
-	if err := errors.Join(os.WriteFile(staged, raw, 0o600), flush(staged, unix.Fsync)); err != nil {
-		return err
-	}
-	if err := errors.Join(os.Rename(staged, s.path(namesFile)), flush(s.dir, unix.Fsync)); err != nil {
+	if err := durable.WriteFile(s.path(namesFile), raw); err != nil {
 		return err
 	}
 	s.saved = raw

@@ -36,13 +36,13 @@ func dial(ctx context.Context, network, address string) (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	return impatientConn{conn}, nil
+	return idleTimeoutConn{conn}, nil
 }
 
-// impatientConn gives up on a silent peer, yet lets a slow download take as long as it needs.
-type impatientConn struct{ net.Conn }
+// idleTimeoutConn gives up on a silent peer, yet lets a slow download take as long as it needs.
+type idleTimeoutConn struct{ net.Conn }
 
-func (c impatientConn) Read(b []byte) (int, error) {
+func (c idleTimeoutConn) Read(b []byte) (int, error) {
 	if err := c.SetReadDeadline(time.Now().Add(stallTimeout)); err != nil {
 		return 0, err
 	}

@@ -9,15 +9,18 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
+	"path"
 	"path/filepath"
+	"strings"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/klauspost/compress/zstd"
 	"github.com/klauspost/pgzip"
 	"github.com/opencontainers/umoci/oci/layer"
-	"golang.org/x/sys/unix"
 
+	"paddock.dev/paddock/internal/durable"
 	"paddock.dev/paddock/internal/storage/space"
 )
 
@@ -67,13 +70,13 @@ func (s *Store) install(ctx context.Context, cfg *config, layers []blob) error {
 		return err
 	}
 	// One syncfs costs far less than an fsync for each of thousands of files.
-	if err := flush(staged, unix.Syncfs); err != nil {
+	if err := syncFilesystem(staged); err != nil {
 		return err
 	}
 	if err := s.publish(cfg, staged); err != nil {
 		return err
 	}
-	return flush(s.path(imagesDir), unix.Fsync)
+	return durable.Sync(s.path(imagesDir))
 }
 
 // maxPadding bounds what may follow the end of a layer's archive. It counts towards the digest.
@@ -160,4 +163,35 @@ func (c contextReader) Read(b []byte) (int, error) {
 		return 0, err
 	}
 	return c.r.Read(b)
+}
+
+const whiteoutPrefix = ".wh."
+
+// devices are the paths of the device files that a layer has had so far.
+type devices map[string]bool
+
+// adapt turns an entry of a layer into one that the extractor applies as the image specification
+// means it, or into nil if there is nothing to apply.
+func (seen devices) adapt(header *tar.Header) (*tar.Header, error) {
+	name := path.Join("/", layer.CleanPath(header.Name))
+	dir, base := path.Split(name)
+	switch kind := header.Typeflag; {
+	case kind == tar.TypeXGlobalHeader:
+		return nil, nil
+	case base == whiteoutPrefix, base == whiteoutPrefix+".", base == whiteoutPrefix+"..":
+		// The extractor would remove the directory itself or its parent, even above the root.
+		return nil, fmt.Errorf("%w: whiteout %q names no file", ErrCorrupt, header.Name)
+	case strings.HasPrefix(base, whiteoutPrefix), base == "": // Its name alone makes a whiteout.
+		return header, nil
+	case kind == tar.TypeChar, kind == tar.TypeBlock, kind == tar.TypeLink && seen[path.Join("/", header.Linkname)]:
+		// A sandbox has its own /dev. What the device replaces is gone all the same.
+		seen[name] = true
+		return &tar.Header{Typeflag: tar.TypeReg, Name: dir + whiteoutPrefix + base}, nil
+	case kind == tar.TypeGNUSparse, kind == tar.TypeCont: // The archive's reader fills the holes.
+		header.Typeflag = tar.TypeReg
+	case kind == tar.TypeSymlink, kind == tar.TypeFifo: // Linux refuses these attributes on them.
+		maps.DeleteFunc(header.Xattrs, func(key, _ string) bool { return strings.HasPrefix(key, "user.") }) //nolint:staticcheck // The extractor reads this field.
+	}
+	delete(seen, name)
+	return header, nil
 }

@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	"paddock.dev/paddock/internal/node/network/policy"
 )
 
@@ -79,7 +80,7 @@ func (n *Network) linkOf(ctx context.Context, uid types.UID) (podLink, bool, err
 
 // attach makes the link while policies catch up, and then lets the Pod's traffic through.
 func (n *Network) attach(pod *corev1.Pod, addr netip.Addr, awaitPolicies func() error) (*Attachment, error) {
-	ns, index, err := n.plug(pod.UID, addr)
+	ns, index, err := n.createLink(pod.UID, addr)
 	if err != nil {
 		return nil, err
 	}
@@ -122,4 +123,17 @@ func (n *Network) Detach(uid types.UID) error {
 	n.pool.release(a.addr)
 	n.reaping.request()
 	return n.commit()
+}
+
+// CheckConfined fails if an attached Pod has the defaults in a direction that a snapshot's source
+// was limited in. The Sandbox controller makes no such Pod, but others can.
+func (n *Network) CheckConfined(uid types.UID, source *agentsv1.Confinement) error {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	for _, d := range policy.DirectionsOf(source) {
+		if !n.state.Isolates(uid, d) {
+			return fmt.Errorf("a NetworkPolicy limited its source's %s, and none limits this Pod's", d)
+		}
+	}
+	return nil
 }

@@ -63,8 +63,8 @@ func TestAReusedAddressInheritsNothing(t *testing.T) {
 	for i := range 4 {
 		pods = append(pods, n.start(t, newPod(t, a, fmt.Sprint("pod", i))))
 	}
-	stranger := newPod(t, b, "stranger")
-	if _, err := n.Attach(t.Context(), stranger); !errors.Is(err, ErrNoAddress) {
+	outsider := newPod(t, b, "outsider")
+	if _, err := n.Attach(t.Context(), outsider); !errors.Is(err, ErrNoAddress) {
 		t.Fatalf("Attach to a full node: %v", err)
 	}
 	flow, err := pods[0].dial("udp4", pods[1].at(80))
@@ -74,7 +74,7 @@ func TestAReusedAddressInheritsNothing(t *testing.T) {
 	must(t, err)
 
 	must(t, n.Detach(pods[1].UID))
-	if heir := n.start(t, stranger); heir.addr != pods[1].addr {
+	if heir := n.start(t, outsider); heir.addr != pods[1].addr {
 		t.Fatalf("got %s, not the free address %s", heir.addr, pods[1].addr)
 	}
 	if _, err := ask(flow); !errors.Is(err, syscall.ECONNREFUSED) {

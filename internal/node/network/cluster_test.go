@@ -54,7 +54,7 @@ func TestAmongOtherNodes(t *testing.T) {
 		p.serve(t, 80)
 		return p
 	}
-	friend, stranger := remote(ours, "10.80.8.5"), remote(theirs, "10.80.8.6")
+	friend, outsider := remote(ours, "10.80.8.5"), remote(theirs, "10.80.8.6")
 
 	n := openNode(t, cfg)
 	n.watchWith(t, ours, 0, func(mgr manager.Manager) error { return n.Join(mgr, ours.Config, "test") })
@@ -71,7 +71,7 @@ func TestAmongOtherNodes(t *testing.T) {
 	routed("10.80.8.0/21 via 192.168.77.2 dev lan")
 
 	// The receiver's node decides, so it must see who sent.
-	for _, to := range []place{friend, stranger} {
+	for _, to := range []place{friend, outsider} {
 		if seen, err := web.call("tcp4", to.at(80)); seen != web.addr.String() {
 			t.Errorf("%s saw a call from %q (%v), want %s", to.addr, seen, err, web.addr)
 		}
@@ -81,7 +81,7 @@ func TestAmongOtherNodes(t *testing.T) {
 		probe{web.place, "tcp4", lan.at(80), false},
 		probe{web.place, "tcp4", netip.MustParseAddrPort("10.80.15.1:80"), false},
 	))
-	for from, allowed := range map[place]bool{friend: true, stranger: false, lan: false} {
+	for from, allowed := range map[place]bool{friend: true, outsider: false, lan: false} {
 		lan.sh(t, "ip route replace 10.80.0.0/21 via 192.168.77.1 src "+from.addr.String())
 		must(t, check(probe{from, "tcp4", web.at(80), allowed}))
 	}

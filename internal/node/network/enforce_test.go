@@ -20,7 +20,7 @@ func TestDefaults(t *testing.T) {
 	host, lan := newLAN(t)
 	a, b, cfg := newEnv(t), newEnv(t), newConfig(t, 0)
 	n := openNode(t, cfg).watch(t, a, 0)
-	web, db, stranger := n.start(t, newPod(t, a, "web")), n.start(t, newPod(t, a, "db")), n.start(t, newPod(t, b, "web"))
+	web, db, outsider := n.start(t, newPod(t, a, "web")), n.start(t, newPod(t, a, "db")), n.start(t, newPod(t, b, "web"))
 	uplink := place{host.ns, cfg.hostAddr()}
 	for _, p := range []place{host, uplink, lan} {
 		p.serve(t, 80)
@@ -34,7 +34,7 @@ func TestDefaults(t *testing.T) {
 			probe{web.place, network, n.router.at(cfg.APIPort), network == "tcp4"},
 			probe{host, network, web.at(80), true},
 			probe{n.router, network, lan.at(80), true},
-			probe{web.place, network, stranger.at(80), false},
+			probe{web.place, network, outsider.at(80), false},
 			probe{web.place, network, n.router.at(10256), false},
 			probe{web.place, network, host.at(80), false},
 			probe{web.place, network, uplink.at(80), false},

@@ -25,9 +25,9 @@ func forwards(link string) bool {
 	return err == nil && strings.TrimSpace(string(value)) != "0"
 }
 
-// borrowForwarding lets replies to Pods in on the links that have addrs. It goes link by link,
+// enableForwarding lets replies to Pods in on the links that have addrs. It goes link by link,
 // because a write to ip_forward resets other settings too.
-func borrowForwarding(ctx context.Context, addrs []netlink.Addr) error {
+func enableForwarding(ctx context.Context, addrs []netlink.Addr) error {
 	if forwards("all") {
 		return nil
 	}
@@ -53,8 +53,8 @@ func borrowForwarding(ctx context.Context, addrs []netlink.Addr) error {
 	return nil
 }
 
-// returnForwarding undoes borrowForwarding once the last Paddock has left the host.
-func returnForwarding() error {
+// restoreForwarding undoes enableForwarding once the last Paddock has left the host.
+func restoreForwarding() error {
 	links, err := net.Interfaces()
 	if err != nil {
 		return err

@@ -44,19 +44,19 @@ func (n *Network) AwaitPolicy(ctx context.Context, namespace string, uid types.U
 // awaitPolicies returns once the state holds every change to a namespace's policies that the API
 // server had accepted before the call.
 func (n *Network) awaitPolicies(ctx context.Context, namespace string) error {
-	for patience := catchUpTimeout; ; patience = min(2*patience, listTimeout) {
+	for timeout := catchUpTimeout; ; timeout = min(2*timeout, listTimeout) {
 		l, err := n.lister.list(ctx, namespace)
 		if err != nil {
 			return fmt.Errorf("%w of namespace %s: %w", ErrPoliciesUnknown, namespace, err)
 		}
-		if n.catchUp(ctx, namespace, l, patience) {
+		if n.catchUp(ctx, namespace, l, timeout) {
 			return nil
 		}
 	}
 }
 
-func (n *Network) catchUp(ctx context.Context, namespace string, l *listing, patience time.Duration) bool {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+func (n *Network) catchUp(ctx context.Context, namespace string, l *listing, timeout time.Duration) bool {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	n.mu.Lock()
 	defer n.mu.Unlock()

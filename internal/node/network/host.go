@@ -14,8 +14,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 )
 
-// fitHost brings up to date all that depends on the host's addresses. The caller holds the host lock.
-func (r *Router) fitHost(ctx context.Context) error {
+// syncHostAddresses brings up to date all that depends on the host's addresses. The caller holds the host lock.
+func (r *Router) syncHostAddresses(ctx context.Context) error {
 	addrs, err := consistent(func() ([]netlink.Addr, error) { return netlink.AddrList(nil, netlink.FAMILY_V4) })
 	if err != nil {
 		return fmt.Errorf("listing the host's addresses: %w", err)
@@ -31,8 +31,8 @@ func (r *Router) fitHost(ctx context.Context) error {
 	}
 	return errors.Join(
 		nft(ctx, "addresses.nft", map[string]any{"Table": r.cfg.hostName(), "Addrs": ips}),
-		borrowForwarding(ctx, addrs),
-		openIptables(ctx, r.cfg.hostName()),
+		enableForwarding(ctx, addrs),
+		allowInIptables(ctx, r.cfg.hostName(), true),
 	)
 }
 
@@ -41,7 +41,7 @@ func subscribeToHost() (*nl.NetlinkSocket, error) {
 	return nl.Subscribe(unix.NETLINK_ROUTE, unix.RTNLGRP_IPV4_IFADDR)
 }
 
-// followHost calls fitHost after each message on changes, which it closes when ctx ends.
+// followHost calls syncHostAddresses after each message on changes, which it closes when ctx ends.
 func (r *Router) followHost(ctx context.Context, changes *nl.NetlinkSocket) {
 	context.AfterFunc(ctx, changes.Close)
 	for {
@@ -50,13 +50,13 @@ func (r *Router) followHost(ctx context.Context, changes *nl.NetlinkSocket) {
 		if ctx.Err() != nil {
 			return
 		}
-		if err := r.refitHost(ctx); err != nil && ctx.Err() == nil {
+		if err := r.resyncHostAddresses(ctx); err != nil && ctx.Err() == nil {
 			log.FromContext(ctx).Error(err, "Following the host's addresses")
 		}
 	}
 }
 
-func (r *Router) refitHost(ctx context.Context) error {
+func (r *Router) resyncHostAddresses(ctx context.Context) error {
 	lock, err := lockHost()
 	if err != nil {
 		return err
@@ -65,43 +65,25 @@ func (r *Router) refitHost(ctx context.Context) error {
 	if !isPinned(r.cfg.pin()) {
 		return nil // The change was Teardown's.
 	}
-	return r.fitHost(ctx)
+	return r.syncHostAddresses(ctx)
 }
 
-// iptablesRules let Pods through the FORWARD chain of iptables, where Docker and ufw drop by
-// default. No rule in a table of our own can overrule that, and ours still refuse what they do.
-func iptablesRules(uplink string) []string {
-	return []string{
-		"FORWARD -i " + uplink + " -j ACCEPT",
-		"FORWARD -o " + uplink + " -j ACCEPT",
-	}
-}
-
-func openIptables(ctx context.Context, uplink string) error {
+// allowInIptables lets Pods through the FORWARD chain of iptables, where Docker and ufw drop by
+// default, or undoes that. No rule in a table of our own can overrule that chain, and ours still
+// refuse what they do.
+func allowInIptables(ctx context.Context, uplink string, allow bool) error {
 	chain, err := iptables(ctx, "-S FORWARD")
-	if err != nil || chain == "-P FORWARD ACCEPT" {
+	if err != nil || allow && chain == "-P FORWARD ACCEPT" {
 		return ignore(err, exec.ErrNotFound)
 	}
-	for _, rule := range iptablesRules(uplink) {
-		if !strings.Contains(chain, rule) {
-			if _, err := iptables(ctx, "-I "+rule); err != nil {
-				return err
-			}
+	for _, rule := range []string{"FORWARD -i " + uplink + " -j ACCEPT", "FORWARD -o " + uplink + " -j ACCEPT"} {
+		if present := strings.Contains(chain, rule); allow && !present {
+			_, err = iptables(ctx, "-I "+rule)
+		} else if !allow && present {
+			_, err = iptables(ctx, "-D "+rule)
 		}
-	}
-	return nil
-}
-
-func closeIptables(ctx context.Context, uplink string) error {
-	chain, err := iptables(ctx, "-S FORWARD")
-	if err != nil {
-		return ignore(err, exec.ErrNotFound)
-	}
-	for _, rule := range iptablesRules(uplink) {
-		if strings.Contains(chain, rule) {
-			if _, err := iptables(ctx, "-D "+rule); err != nil {
-				return err
-			}
+		if err != nil {
+			return err
 		}
 	}
 	return nil

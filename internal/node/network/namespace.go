@@ -48,6 +48,12 @@ func inNewNamespace(f func() error) error {
 	return onThread(func() error { return os.NewSyscallError("unshare", unix.Unshare(unix.CLONE_NEWNET)) }, f)
 }
 
+// EmptyNamespace returns a new network namespace that has no link.
+func EmptyNamespace() (ns *os.File, err error) {
+	err = inNewNamespace(func() (err error) { ns, err = os.Open(threadNamespace); return err })
+	return ns, err
+}
+
 // isPinned reports whether a namespace is mounted at path.
 func isPinned(path string) bool {
 	var stat unix.Statfs_t

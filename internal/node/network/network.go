@@ -26,7 +26,7 @@ type Network struct {
 	pool    *addressPool
 	lister  policyLister
 
-	reaping, repairing chore
+	reaping, repairing trigger
 	workers            sync.WaitGroup
 	stop               context.CancelFunc
 	closeOnce          sync.Once
@@ -80,7 +80,7 @@ func open(ctx context.Context, cfg Config) (*Network, error) {
 	}
 	n := &Network{
 		router: router, netlink: handle, pool: newAddressPool(cfg),
-		reaping: newChore(), repairing: newChore(),
+		reaping: newTrigger(), repairing: newTrigger(),
 		attached: map[types.UID]*attachedPod{},
 		pods:     map[types.UID]*corev1.Pod{},
 		versions: map[string]map[string]string{},
@@ -106,7 +106,7 @@ func (n *Network) adopt() error {
 		n.attached[uid] = &attachedPod{podLink: link}
 		n.pool.adopt(link.addr)
 	}
-	return n.scrub(n.pool.isFree)
+	return n.purge(n.pool.isFree)
 }
 
 // Close finishes the removals that Detach began. Attached Pods keep their links and their rules.

@@ -29,9 +29,9 @@ type podLink struct {
 	addr  netip.Addr
 }
 
-// plug makes a namespace and joins it to the router, in place of any link that had addr. On
+// createLink makes a namespace and joins it to the router, in place of any link that had addr. On
 // failure the namespace ends, and takes the link with it.
-func (n *Network) plug(uid types.UID, addr netip.Addr) (ns *os.File, index int, err error) {
+func (n *Network) createLink(uid types.UID, addr netip.Addr) (ns *os.File, index int, err error) {
 	err = inNewNamespace(func() error {
 		if ns, err = os.Open(threadNamespace); err != nil {
 			return err

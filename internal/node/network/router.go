@@ -7,6 +7,8 @@ import (
 	"net/netip"
 	"os"
 	"path/filepath"
+
+	"github.com/vishvananda/netlink"
 )
 
 // Router is a handle on a node's router namespace.
@@ -83,7 +85,7 @@ func (r *Router) configure(ctx context.Context) error {
 	if err := r.connectUplink(); err != nil {
 		return err
 	}
-	return r.fitHost(ctx)
+	return r.syncHostAddresses(ctx)
 }
 
 // Teardown removes all that Setup made, or any part of it. Of cfg it needs only Dir.
@@ -102,8 +104,8 @@ func Teardown(ctx context.Context, cfg Config) error {
 		return err // The rules stay while there is a link to guard.
 	}
 	return errors.Join(
-		closeIptables(ctx, cfg.hostName()),
-		returnForwarding(),
+		allowInIptables(ctx, cfg.hostName(), false),
+		restoreForwarding(),
 		deleteTable(cfg.hostName()),
 		unpin(cfg.pin()),
 	)
@@ -118,3 +120,46 @@ func (r *Router) Do(f func() error) error { return inNamespace(r.ns, f) }
 
 // Close releases the handle. The router stays until Teardown.
 func (r *Router) Close() error { return r.ns.Close() }
+
+// ProxyArgs are the arguments of a kube-proxy that runs in a router, for the Node of that name.
+func ProxyArgs(node string, gateway netip.Addr) []string {
+	return []string{
+		"--hostname-override=" + node,
+		"--proxy-mode=nftables",
+		"--bind-address=" + gateway.String(),
+		"--nodeport-addresses=" + netip.PrefixFrom(gateway, gateway.BitLen()).String(),
+		// No flag turns these off, and only root reaches the router's loopback.
+		"--healthz-bind-address=127.0.0.1:10256",
+		"--metrics-bind-address=127.0.0.1:10249",
+		// Zero leaves each of the kernel's settings alone.
+		"--conntrack-max-per-core=0",
+		"--conntrack-tcp-timeout-established=0",
+		"--conntrack-tcp-timeout-close-wait=0",
+		"--oom-score-adj=0",
+	}
+}
+
+// Try reports whether the kernel takes a node's rules and links. It leaves nothing behind, since it
+// works in a namespace that it then drops.
+func Try(ctx context.Context) error {
+	values := Config{PodCIDR: netip.MustParsePrefix("10.0.0.0/24"), ServiceCIDR: netip.MustParsePrefix("10.0.1.0/24"), APIPort: 443}.ruleValues()
+	return inNewNamespace(func() error {
+		for _, file := range []string{"router.nft", "host.nft"} {
+			if err := nft(ctx, file, values); err != nil {
+				return err
+			}
+		}
+		if err := netlink.LinkAdd(&netlink.Veth{Name: "near", PeerName: "far"}); err != nil {
+			return fmt.Errorf("making a veth link: %w", err)
+		}
+		return nil
+	})
+}
+
+// CheckAddresses returns the error that Setup would give for addresses that the host uses.
+func CheckAddresses(cfg Config) (err error) {
+	if cfg.Dir, err = filepath.Abs(cfg.Dir); err != nil {
+		return err
+	}
+	return checkHost(cfg)
+}

@@ -31,7 +31,7 @@ func (r *Router) followNodes(ctx context.Context, nodes cache.Cache) error {
 	if err != nil {
 		return err
 	}
-	routing := newChore()
+	routing := newTrigger()
 	changed := func(any) { routing.request() }
 	_, err = informer.AddEventHandlerWithResyncPeriod(toolscache.ResourceEventHandlerFuncs{
 		AddFunc: changed, UpdateFunc: func(_, node any) { changed(node) }, DeleteFunc: changed,

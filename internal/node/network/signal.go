@@ -34,12 +34,12 @@ func (b *broadcast) notify() {
 	}
 }
 
-// chore is background work. Requests that come while it runs are served by one more run.
-type chore chan struct{}
+// trigger starts background work. Requests that come while that runs are served by one more run.
+type trigger chan struct{}
 
-func newChore() chore { return make(chore, 1) }
+func newTrigger() trigger { return make(trigger, 1) }
 
-func (c chore) request() {
+func (c trigger) request() {
 	select {
 	case c <- struct{}{}:
 	default:
@@ -47,7 +47,7 @@ func (c chore) request() {
 }
 
 // serve does the work on request, and again a second after a failure, until ctx ends.
-func (c chore) serve(ctx context.Context, what string, work func() error) {
+func (c trigger) serve(ctx context.Context, what string, work func() error) {
 	var retry <-chan time.Time
 	for {
 		select {

@@ -4,13 +4,17 @@ import (
 	"context"
 	"fmt"
 	"sync"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"paddock.dev/paddock/internal/kube"
 )
 
 const (
@@ -124,4 +128,15 @@ func read(ctx context.Context, reader client.Reader, namespace string, o object)
 		data[k] = string(v)
 	}
 	return data, err
+}
+
+// OnceAllowed makes a request on a Pod's behalf, and repeats it for about two seconds while its
+// error is early. The API server lets a node have what a Pod refers to only once its own caches
+// show the Pod on that node, which can be a moment after the node has seen it.
+func OnceAllowed[T any](ctx context.Context, early func(error) bool, request func() (T, error)) (result T, err error) {
+	err = kube.Retry(ctx, wait.Backoff{Duration: time.Millisecond, Factor: 2, Steps: 12}, early, func(context.Context) (err error) {
+		result, err = request()
+		return err
+	})
+	return result, err
 }

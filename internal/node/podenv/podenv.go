@@ -2,14 +2,21 @@
 package podenv
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"maps"
+	"net"
 	"slices"
+	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/kubectl/pkg/util/fieldpath"
+	"k8s.io/kubectl/pkg/util/resource"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
@@ -105,4 +112,91 @@ func parse(env []string) map[string]string {
 		}
 	}
 	return vars
+}
+
+func fieldValue(in Input, path string) (string, error) {
+	switch path {
+	case "spec.nodeName":
+		return in.Pod.Spec.NodeName, nil
+	case "spec.serviceAccountName":
+		return in.Pod.Spec.ServiceAccountName, nil
+	case "status.podIP", "status.podIPs":
+		return in.PodIP, nil
+	case "status.hostIP", "status.hostIPs":
+		return in.HostIP, nil
+	}
+	return fieldpath.ExtractFieldPathAsString(in.Pod, path)
+}
+
+// ResourceValue returns the request or limit that selector names. A limit that the container does
+// not set is the Pod's, or else what the node can allocate.
+func ResourceValue(pod *corev1.Pod, selector *corev1.ResourceFieldSelector, allocatable corev1.ResourceList) (string, error) {
+	containers := slices.Concat(pod.Spec.Containers, pod.Spec.InitContainers)
+	i := slices.IndexFunc(containers, func(c corev1.Container) bool { return c.Name == selector.ContainerName })
+	if i < 0 {
+		return "", fmt.Errorf("resourceFieldRef: the Pod has no container %q", selector.ContainerName)
+	}
+	container := &containers[i]
+	var podLimits corev1.ResourceList
+	if pod.Spec.Resources != nil {
+		podLimits = pod.Spec.Resources.Limits
+	}
+	limits := corev1.ResourceList{}
+	for _, list := range []corev1.ResourceList{allocatable, podLimits, container.Resources.Limits} {
+		for name, quantity := range list {
+			if !quantity.IsZero() {
+				limits[name] = quantity
+			}
+		}
+	}
+	container.Resources.Limits = limits
+	return resource.ExtractContainerResourceValue(selector, container)
+}
+
+// serviceLinks returns the variables of the API server's Service and, if the Pod wants them, of
+// the Services in its namespace, one of which may take the API server's name.
+func serviceLinks(pod *corev1.Pod, services []corev1.Service) map[string]string {
+	wanted := ptr.Deref(pod.Spec.EnableServiceLinks, corev1.DefaultEnableServiceLinks)
+	linked := map[string]*corev1.Service{}
+	for i := range services {
+		s := &services[i]
+		switch {
+		case s.Spec.ClusterIP == "", s.Spec.ClusterIP == corev1.ClusterIPNone, len(s.Spec.Ports) == 0:
+		case wanted && s.Namespace == pod.Namespace,
+			s.Namespace == metav1.NamespaceDefault && s.Name == "kubernetes" && linked[s.Name] == nil:
+			linked[s.Name] = s
+		}
+	}
+	vars := map[string]string{}
+	for _, s := range linked {
+		link(vars, s)
+	}
+	return vars
+}
+
+func link(vars map[string]string, s *corev1.Service) {
+	name, ip := variableName(s.Name), s.Spec.ClusterIP
+	vars[name+"_SERVICE_HOST"] = ip
+	for i, p := range s.Spec.Ports {
+		port := strconv.Itoa(int(p.Port))
+		protocol := string(cmp.Or(p.Protocol, corev1.ProtocolTCP))
+		scheme := strings.ToLower(protocol)
+		url := scheme + "://" + net.JoinHostPort(ip, port)
+		if i == 0 {
+			vars[name+"_SERVICE_PORT"] = port
+			vars[name+"_PORT"] = url
+		}
+		if p.Name != "" {
+			vars[name+"_SERVICE_PORT_"+variableName(p.Name)] = port
+		}
+		prefix := fmt.Sprintf("%s_PORT_%s_%s", name, port, protocol)
+		vars[prefix] = url
+		vars[prefix+"_PROTO"] = scheme
+		vars[prefix+"_PORT"] = port
+		vars[prefix+"_ADDR"] = ip
+	}
+}
+
+func variableName(name string) string {
+	return strings.ToUpper(strings.ReplaceAll(name, "-", "_"))
 }

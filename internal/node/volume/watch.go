@@ -113,7 +113,7 @@ func (ws *watches) forget(w *watched) {
 }
 
 // run fetches the object before it watches it, because a Pod is waiting, and a Reflector would
-// answer an early refusal with a second's silence.
+// wait a second after an early refusal.
 func (ws *watches) run(ctx context.Context, w *watched) {
 	core, key := ws.client.CoreV1().RESTClient(), w.key
 	obj, err := podenv.OnceAllowed(ctx, apierrors.IsForbidden, func() (runtime.Object, error) {

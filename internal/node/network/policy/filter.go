@@ -10,26 +10,26 @@ import (
 
 // filter holds the chains, sets and elements that some Pod needs, and what has changed among them.
 type filter struct {
-	chains   ledger[string, Chain]
-	sets     ledger[string, Set]
-	elements ledger[Element, Element]
-	rosters  map[string]*roster         // by set
+	chains   refCounts[string, Chain]
+	sets     refCounts[string, Set]
+	elements refCounts[Element, Element]
+	peerSets map[string]*peerSet        // by set
 	entries  map[string]map[string]Rule // by bucket, then grant
 	stale    map[string]bool            // buckets to write again
 }
 
-// roster is a group in use, with what each Pod adds to it.
-type roster struct {
+// peerSet is a group in use, with what each Pod adds to it.
+type peerSet struct {
 	group
 	members map[types.UID][]Element
 }
 
 func newFilter() filter {
 	return filter{
-		chains:   newLedger[string, Chain](),
-		sets:     newLedger[string, Set](),
-		elements: newLedger[Element, Element](),
-		rosters:  map[string]*roster{},
+		chains:   newRefCounts[string, Chain](),
+		sets:     newRefCounts[string, Set](),
+		elements: newRefCounts[Element, Element](),
+		peerSets: map[string]*peerSet{},
 		entries:  map[string]map[string]Rule{},
 		stale:    map[string]bool{},
 	}
@@ -67,9 +67,9 @@ func (f *filter) Next() Change {
 	return c
 }
 
-// give lets addr hold grants. It returns the rosters that are new, for the caller to fill.
-func (f *filter) give(addr netip.Addr, grants []*grant) []*roster {
-	var opened []*roster
+// give lets addr hold grants. It returns the peerSets that are new, for the caller to fill.
+func (f *filter) give(addr netip.Addr, grants []*grant) []*peerSet {
+	var opened []*peerSet
 	for _, g := range grants {
 		holder := Element{Set: g.Name, Addr: addr}
 		f.elements.hold(holder, holder)
@@ -86,8 +86,8 @@ func (f *filter) give(addr netip.Addr, grants []*grant) []*roster {
 		}
 		for _, group := range g.groups {
 			if f.sets.hold(group.Name, group.Set) {
-				f.rosters[group.Name] = &roster{group: group, members: map[types.UID][]Element{}}
-				opened = append(opened, f.rosters[group.Name])
+				f.peerSets[group.Name] = &peerSet{group: group, members: map[types.UID][]Element{}}
+				opened = append(opened, f.peerSets[group.Name])
 			}
 		}
 	}
@@ -108,18 +108,18 @@ func (f *filter) revoke(addr netip.Addr, grants []*grant) {
 		}
 		for _, group := range g.groups {
 			if f.sets.release(group.Name) {
-				r := f.rosters[group.Name]
+				r := f.peerSets[group.Name]
 				for uid := range r.members {
-					f.enrol(r, uid, nil)
+					f.setMembers(r, uid, nil)
 				}
-				delete(f.rosters, group.Name)
+				delete(f.peerSets, group.Name)
 			}
 		}
 	}
 }
 
-// enrol replaces what one Pod adds to a roster.
-func (f *filter) enrol(r *roster, uid types.UID, elements []Element) {
+// setMembers replaces what one Pod adds to a peerSet.
+func (f *filter) setMembers(r *peerSet, uid types.UID, elements []Element) {
 	for _, e := range elements {
 		f.elements.hold(e, e)
 	}
@@ -130,5 +130,68 @@ func (f *filter) enrol(r *roster, uid types.UID, elements []Element) {
 		delete(r.members, uid)
 	} else {
 		r.members[uid] = elements
+	}
+}
+
+// refCounts counts the holders of each value, and remembers which values came and went.
+type refCounts[K comparable, V any] struct {
+	entries map[K]*entry[V]
+	touched map[K]struct{}
+}
+
+type entry[V any] struct {
+	value    V
+	holders  int
+	reported bool
+}
+
+func newRefCounts[K comparable, V any]() refCounts[K, V] {
+	return refCounts[K, V]{entries: map[K]*entry[V]{}, touched: map[K]struct{}{}}
+}
+
+// hold reports whether the caller is the first holder.
+func (l *refCounts[K, V]) hold(key K, value V) bool {
+	e := l.entries[key]
+	if e == nil {
+		e = &entry[V]{value: value}
+		l.entries[key] = e
+	}
+	e.holders++
+	l.touched[key] = struct{}{}
+	return e.holders == 1
+}
+
+// release reports whether the caller was the last holder.
+func (l *refCounts[K, V]) release(key K) bool {
+	e := l.entries[key]
+	e.holders--
+	l.touched[key] = struct{}{}
+	return e.holders == 0
+}
+
+// drain returns the net change since the last drain.
+func (l *refCounts[K, V]) drain() (added, removed []V) {
+	for key := range l.touched {
+		e := l.entries[key]
+		switch held := e.holders > 0; {
+		case held && !e.reported:
+			e.reported = true
+			added = append(added, e.value)
+		case !held:
+			delete(l.entries, key)
+			if e.reported {
+				removed = append(removed, e.value)
+			}
+		}
+	}
+	l.touched = map[K]struct{}{} // A cleared map would keep its size, and the cost of a walk.
+	return added, removed
+}
+
+// rewind makes the next drain report the change since the refCounts was empty.
+func (l *refCounts[K, V]) rewind() {
+	for key, e := range l.entries {
+		e.reported = false
+		l.touched[key] = struct{}{}
 	}
 }

@@ -157,7 +157,7 @@ func (d dice) spec() networkingv1.NetworkPolicySpec {
 func (d dice) change(m model, s *State) {
 	namespace := oneOf(d, "a", "b")
 	key := types.NamespacedName{Namespace: namespace, Name: oneOf(d, "p", "q")}
-	addr := addrs[oneOf(d, "web", "db", "stranger", "remote")]
+	addr := addrs[oneOf(d, "web", "db", "outsider", "remote")]
 	uid := types.UID(addr.String())
 	switch d.IntN(8) {
 	case 0:
@@ -203,7 +203,7 @@ func TestAgreesWithTheModel(t *testing.T) {
 				}
 				k.apply(t, s.Next())
 				for range 50 {
-					local, other := addrs[oneOf(d, "web", "db", "stranger")], oneOf(d, ends...)
+					local, other := addrs[oneOf(d, "web", "db", "outsider")], oneOf(d, ends...)
 					protocol, port := oneOf[uint8](d, tcp, udp), uint16(1+d.IntN(3))
 					for dir, p := range map[Direction]packet{Egress: {local, other, protocol, port}, Ingress: {other, local, protocol, port}} {
 						if got, want := k.accepts(string(dir), p), m.allows(dir, p); got != want {

@@ -23,7 +23,7 @@ var (
 		"uplink":      netip.MustParseAddr("10.200.0.2"),
 		"web":         netip.MustParseAddr("10.200.0.3"),
 		"db":          netip.MustParseAddr("10.200.0.4"),
-		"stranger":    netip.MustParseAddr("10.200.0.5"),
+		"outsider":    netip.MustParseAddr("10.200.0.5"),
 		"remote":      netip.MustParseAddr("10.201.0.3"),
 		"host":        netip.MustParseAddr("192.168.1.10"),
 		"public-host": netip.MustParseAddr("203.0.113.10"),
@@ -55,7 +55,7 @@ func cluster() *State {
 	s.SetPod("dns", ClusterDNS(addrs["dns"]))
 	s.SetPod("web", Pod{Namespace: "a", Labels: labels.Set{"app": "web"}, Addr: addrs["web"], Local: true})
 	s.SetPod("db", Pod{Namespace: "a", Labels: labels.Set{"app": "db"}, Addr: addrs["db"], Ports: sql, Local: true})
-	s.SetPod("stranger", Pod{Namespace: "b", Labels: labels.Set{"app": "web"}, Addr: addrs["stranger"], Local: true})
+	s.SetPod("outsider", Pod{Namespace: "b", Labels: labels.Set{"app": "web"}, Addr: addrs["outsider"], Local: true})
 	s.SetPod("remote", Pod{Namespace: "a", Addr: addrs["remote"]})
 	return s
 }
@@ -69,13 +69,13 @@ func TestConnections(t *testing.T) {
 		"defaults": {
 			allow: []string{"web db 80", "web internet 443", "web dns 53/udp", "web remote 80", "host web 80", "uplink web 80"},
 			deny: []string{
-				"web stranger 80", "stranger web 80", "web host 22", "web public-host 22", "web uplink 22",
+				"web outsider 80", "outsider web 80", "web host 22", "web public-host 22", "web uplink 22",
 				"web lan 80", "web cgnat 80", "web metadata 80", "web multicast 5353/udp", "internet web 80",
 			},
 		},
 		"no rules deny all": {
 			policies: []string{"{policyTypes: [Ingress, Egress]}"},
-			allow:    []string{"stranger internet 80"},
+			allow:    []string{"outsider internet 80"},
 			deny:     []string{"web db 80", "web internet 80", "web dns 53/udp", "host web 80"},
 		},
 		"rules of a type that is not listed do nothing": {
@@ -85,18 +85,18 @@ func TestConnections(t *testing.T) {
 		},
 		"ingress alone opens to another namespace": {
 			policies: []string{ingress + "[{from: [{namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: b}}}]}]}"},
-			allow:    []string{"stranger web 80"},
-			deny:     []string{"db web 80", "web stranger 80"},
+			allow:    []string{"outsider web 80"},
+			deny:     []string{"db web 80", "web outsider 80"},
 		},
 		"egress alone does not": {
 			policies: []string{egress + "[{to: [{namespaceSelector: {}}]}]}"},
 			allow:    []string{"web db 80"},
-			deny:     []string{"web stranger 80"},
+			deny:     []string{"web outsider 80"},
 		},
 		"a podSelector stays in its namespace": {
 			policies: []string{ingress + "[{from: [{podSelector: {matchLabels: {app: web}}}]}]}"},
 			allow:    []string{"web db 80"},
-			deny:     []string{"stranger db 80", "db web 80"},
+			deny:     []string{"outsider db 80", "db web 80"},
 		},
 		"everywhere is not the host or link-local": {
 			policies: []string{egress + "[{}, {to: [{ipBlock: {cidr: 0.0.0.0/0}}, {ipBlock: {cidr: 192.168.1.0/24}}, {ipBlock: {cidr: 169.254.0.0/15}}]}]}"},

@@ -80,7 +80,7 @@ func (s *State) SetPod(uid types.UID, pod Pod) {
 	}
 	s.pods[uid] = m
 	s.regroup(uid, pod)
-	s.regrant(m)
+	s.updateGrants(m)
 	if old != nil {
 		s.revoke(old.Addr, old.grants)
 	}
@@ -94,8 +94,8 @@ func (s *State) DeletePod(uid types.UID) {
 	}
 	delete(s.pods, uid)
 	s.revoke(m.Addr, m.grants)
-	for _, r := range s.rosters {
-		s.enrol(r, uid, nil)
+	for _, r := range s.peerSets {
+		s.setMembers(r, uid, nil)
 	}
 }
 
@@ -127,26 +127,26 @@ func (s *State) Isolates(uid types.UID, d Direction) bool {
 func (s *State) regrantSelected(old, now *Policy) {
 	for _, m := range s.pods {
 		if old.selects(m.Pod) || now.selects(m.Pod) {
-			s.regrant(m)
+			s.updateGrants(m)
 		}
 	}
 }
 
-// regrant gives before it takes, so that a grant that stays is not rebuilt.
-func (s *State) regrant(m *member) {
+// updateGrants gives before it takes, so that a grant that stays is not rebuilt.
+func (s *State) updateGrants(m *member) {
 	old := m.grants
 	m.grants = grantsOf(m.Pod, s.policies[m.Namespace], s.podCIDR, s.clusterEgress)
 	for _, r := range s.give(m.Addr, m.grants) {
 		for uid, peer := range s.pods {
-			s.enrol(r, uid, r.elements(peer.Pod, s.namespaces[peer.Namespace]))
+			s.setMembers(r, uid, r.elements(peer.Pod, s.namespaces[peer.Namespace]))
 		}
 	}
 	s.revoke(m.Addr, old)
 }
 
 func (s *State) regroup(uid types.UID, pod Pod) {
-	for _, r := range s.rosters {
-		s.enrol(r, uid, r.elements(pod, s.namespaces[pod.Namespace]))
+	for _, r := range s.peerSets {
+		s.setMembers(r, uid, r.elements(pod, s.namespaces[pod.Namespace]))
 	}
 }
 

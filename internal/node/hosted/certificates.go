@@ -28,9 +28,9 @@ import (
 // signingTimeout covers an operator that is being replaced.
 const signingTimeout = 2 * time.Minute
 
-// enrol has the cluster sign the node's two certificates, which the operator approves only for a
+// requestCertificates has the cluster sign the node's two certificates, which the operator approves only for a
 // Pod on this host. It points cfg at them, and returns when they should be replaced.
-func (cfg *Config) enrol(ctx context.Context) (renewal time.Time, err error) {
+func (cfg *Config) requestCertificates(ctx context.Context) (renewal time.Time, err error) {
 	ctx, cancel := context.WithTimeout(ctx, signingTimeout)
 	defer cancel()
 	n, pod := &cfg.Node, cfg.Node.Kube
