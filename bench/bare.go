@@ -14,7 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"paddock.dev/paddock/internal/durable"
-	"paddock.dev/paddock/internal/node/gvisor"
+	"paddock.dev/paddock/internal/node/runtime/gvisor"
 	"paddock.dev/paddock/internal/node/image"
 )
 

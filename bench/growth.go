@@ -13,7 +13,8 @@ import (
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
 	paddock "paddock.dev/paddock/client"
 	"paddock.dev/paddock/internal/kube"
-	"paddock.dev/paddock/internal/node/gvisor"
+	"paddock.dev/paddock/internal/node/runtime"
+	"paddock.dev/paddock/internal/node/runtime/gvisor"
 )
 
 const mebibyte = 1 << 20
@@ -24,7 +25,7 @@ const setUpParallelism = 8
 // densitySuite runs many idle sandboxes, and reads from their cgroups what they cost.
 func densitySuite(ctx context.Context, b *bench) (err error) {
 	const count, watched = 300, 10 * time.Second
-	v, sandboxes := paddock.New(b.Client), make([]*gvisor.Sandbox, count)
+	v, sandboxes := paddock.New(b.Client), make([]string, count)
 	name := func(i int) client.ObjectKey { return key(fmt.Sprint("idle-", i)) }
 	defer func() {
 		err = errors.Join(err, times(setUpParallelism, count, func(i int) error { return client.IgnoreNotFound(v.Delete(ctx, name(i))) }))
@@ -33,7 +34,7 @@ func densitySuite(ctx context.Context, b *bench) (err error) {
 		return times(setUpParallelism, count, func(i int) error {
 			sb, err := v.Create(ctx, name(i), paddock.CreateOptions{})
 			if err == nil {
-				sandboxes[i], err = gvisor.Attach(string(sb.Status.PodUID))
+				sandboxes[i] = string(sb.Status.PodUID)
 			}
 			return err
 		})
@@ -41,9 +42,9 @@ func densitySuite(ctx context.Context, b *bench) (err error) {
 	if err != nil {
 		return err
 	}
-	total := func() (sum gvisor.Usage, err error) {
+	total := func() (sum runtime.Usage, err error) {
 		for _, sandbox := range sandboxes {
-			usage, usageErr := sandbox.Usage()
+			usage, usageErr := gvisor.UsageOf(sandbox)
 			sum.CPU, sum.MemoryBytes, err = sum.CPU+usage.CPU, sum.MemoryBytes+usage.MemoryBytes, errors.Join(err, usageErr)
 		}
 		return sum, err

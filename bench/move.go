@@ -15,7 +15,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	paddock "paddock.dev/paddock/client"
-	"paddock.dev/paddock/internal/node/gvisor"
+	"paddock.dev/paddock/internal/node/runtime/gvisor"
 	"paddock.dev/paddock/test/harness"
 )
 

@@ -6,10 +6,13 @@ import (
 	"errors"
 	"net"
 	"net/http"
+	"slices"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/wait"
 	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -17,10 +20,14 @@ import (
 
 	paddock "paddock.dev/paddock/api/paddock/v1alpha1"
 	"paddock.dev/paddock/internal/kube"
-	"paddock.dev/paddock/internal/node/activity"
+	"paddock.dev/paddock/internal/node/image"
+	"paddock.dev/paddock/internal/node/network"
 	"paddock.dev/paddock/internal/node/pods"
+	"paddock.dev/paddock/internal/node/runtime/gvisor"
 	"paddock.dev/paddock/internal/node/server"
 	"paddock.dev/paddock/internal/overload"
+	"paddock.dev/paddock/internal/storage"
+	"paddock.dev/paddock/internal/storage/space"
 )
 
 // daemon feeds the node's parts from the API server, in the order that adoption needs.
@@ -30,6 +37,9 @@ type daemon struct {
 	listener net.Listener
 	cache    cache.Cache
 	copies   cache.Cache
+	gvisor   *gvisor.Host
+	images   *image.Store
+	network  *network.Network
 	parts    *pods.Node
 	pods     *pods.Manager
 
@@ -52,7 +62,7 @@ func (d *daemon) Start(ctx context.Context) error {
 	if err := follow(ctx, d.cache, &corev1.Pod{}, d.pods); err != nil {
 		return err
 	}
-	if err := follow(ctx, d.copies, &paddock.SandboxSnapshot{}, unswept{d.parts.Snapshots}); err != nil {
+	if err := follow(ctx, d.copies, &paddock.SandboxSnapshot{}, withoutSweep{d.parts.Snapshots}); err != nil {
 		return err
 	}
 	if err := follow(ctx, d.cache, &paddock.SandboxSnapshot{}, d.parts.Snapshots); err != nil {
@@ -63,7 +73,7 @@ func (d *daemon) Start(ctx context.Context) error {
 	group.Go(func() error { return keepRegistered(ctx, d.parts.API, d.self, d.registered) })
 	group.Go(func() error { return d.collect(ctx) })
 	group.Go(func() error { return d.guardDisk(ctx) })
-	group.Go(func() error { return d.guardMemory(ctx) })
+	group.Go(func() error { d.parts.Memory.Run(ctx, d.pods.Killable); return nil })
 	return group.Wait()
 }
 
@@ -100,7 +110,7 @@ func (d *daemon) serve(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	handler := gate.Handler(d.withTelemetry(activity.Track(server.Handler(d.cfg.Name, d.pods, d.parts.Network), d.runs)), d.parts.Snapshots.Serve)
+	handler := gate.Handler(d.withTelemetry(server.Handler(d.cfg.Name, d.pods, d.network)), d.parts.Snapshots.Serve)
 	api := overload.New(overload.Defaults()).Server(context.WithoutCancel(ctx), handler)
 	api.TLSConfig = &tls.Config{ClientAuth: tls.RequireAndVerifyClientCert, ClientCAs: gate.Authorities(), MinVersion: tls.VersionTLS13}
 	defer context.AfterFunc(ctx, func() { _ = api.Close() })()
@@ -110,7 +120,52 @@ func (d *daemon) serve(ctx context.Context) error {
 	return nil
 }
 
-func (d *daemon) runs(pod types.NamespacedName) bool {
-	_, err := d.pods.Sandbox(pod)
-	return !errors.Is(err, pods.ErrNotFound)
+const (
+	collectInterval = time.Minute
+
+	// imageRetention is how long an image that nothing needs is kept, in case it is wanted again.
+	imageRetention = 7 * 24 * time.Hour
+	// With less than lowDiskBytes free it is shortRetention, which covers a Pod that is starting.
+	shortRetention = 10 * time.Minute
+	lowDiskBytes   = 5 << 30
+)
+
+// guardDisk keeps each namespace to its share of the disk.
+func (d *daemon) guardDisk(ctx context.Context) error {
+	d.parts.Space.Run(ctx, func() []space.Holding {
+		claims := storage.Holdings(ctx, d.cache, d.cfg.Name, d.cfg.path(storageDir))
+		return slices.Concat(claims, d.parts.Snapshots.Holdings(), d.pods.Holdings())
+	}, d.pods.FreezeForDisk)
+	return nil
+}
+
+// collect removes the images and builds of gVisor that no sandbox or snapshot needs.
+func (d *daemon) collect(ctx context.Context) error {
+	wait.UntilWithContext(ctx, func(ctx context.Context) {
+		retention := imageRetention
+		if space.Check(d.cfg.DataDir, lowDiskBytes) != nil {
+			retention = shortRetention
+		}
+		err := errors.Join(
+			d.images.Collect(d.needed().Has, retention),
+			d.parts.Snapshots.UnlessFetching(func() error { return d.gvisor.Collect(d.needed().Has) }),
+		)
+		if err != nil {
+			log.FromContext(ctx).Error(err, "Collecting unused images")
+		}
+	}, collectInterval)
+	return nil
+}
+
+// needed holds the IDs of the builds and images that are in use.
+func (d *daemon) needed() sets.Set[string] {
+	needed := sets.New[string]()
+	// Sandboxes on both sides, since state moves between them and snapshots in both directions.
+	for _, contents := range slices.Concat(d.pods.Contents(), d.parts.Snapshots.Contents(), d.pods.Contents()) {
+		needed.Insert(contents.Build)
+		for _, c := range contents.Containers {
+			needed.Insert(c.ImageID)
+		}
+	}
+	return needed
 }

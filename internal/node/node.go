@@ -32,11 +32,11 @@ import (
 	"paddock.dev/paddock/internal/dataformat"
 	"paddock.dev/paddock/internal/kube"
 	"paddock.dev/paddock/internal/kube/kubemanager"
-	"paddock.dev/paddock/internal/node/gvisor"
 	"paddock.dev/paddock/internal/node/image"
 	"paddock.dev/paddock/internal/node/memory"
 	"paddock.dev/paddock/internal/node/network"
 	"paddock.dev/paddock/internal/node/pods"
+	"paddock.dev/paddock/internal/node/runtime/gvisor"
 	"paddock.dev/paddock/internal/node/volume"
 	"paddock.dev/paddock/internal/storage"
 	"paddock.dev/paddock/internal/storage/space"
@@ -144,41 +144,39 @@ func Run(ctx context.Context, cfg Config) (err error) {
 	if err != nil {
 		return err
 	}
-	parts, err := open(ctx, cfg, mgr, self)
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, parts.Network.Close(), parts.Host.Close()) }()
-
-	podManager := pods.NewManager(parts)
-	if parts.Snapshots, err = newKeeper(cfg, podManager, parts.Host); err != nil {
-		return err
-	}
-	copies, err := watchCopies(mgr, cfg.Name)
-	if err != nil {
-		return err
-	}
 	d := &daemon{
-		cfg: cfg, self: self, listener: listener, cache: mgr.GetCache(), copies: copies, parts: parts, pods: podManager,
+		cfg: cfg, self: self, listener: listener, cache: mgr.GetCache(),
 		health: health, registered: sync.OnceFunc(func() { close(registered) }),
 	}
-	if err := errors.Join(cfg.watchNetwork(mgr, parts.Network), storage.Setup(mgr, cfg.Name, cfg.path(storageDir)), mgr.Add(d)); err != nil {
+	if err := d.open(ctx, mgr); err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, d.network.Close(), d.gvisor.Close()) }()
+	d.pods = pods.NewManager(d.parts)
+	if d.parts.Snapshots, err = newKeeper(cfg, d.pods, d.gvisor); err != nil {
+		return err
+	}
+	if d.copies, err = watchCopies(mgr, cfg.Name); err != nil {
+		return err
+	}
+	if err := errors.Join(cfg.watchNetwork(mgr, d.network), storage.Setup(mgr, cfg.Name, cfg.path(storageDir)), mgr.Add(d)); err != nil {
 		return err
 	}
 	return mgr.Start(ctx)
 }
 
 // open makes the parts that Pods are built from.
-func open(ctx context.Context, cfg Config, mgr manager.Manager, self *corev1.Node) (*pods.Node, error) {
+func (d *daemon) open(ctx context.Context, mgr manager.Manager) error {
+	cfg, self := d.cfg, d.self
 	protobuf := rest.CopyConfig(mgr.GetConfig())
 	protobuf.ContentType = runtime.ContentTypeProtobuf
 	api, err := kubernetes.NewForConfigAndClient(protobuf, mgr.GetHTTPClient())
 	if err != nil {
-		return nil, err
+		return err
 	}
 	events := record.NewBroadcaster(record.WithContext(ctx))
 	events.StartRecordingToSink(&typedcorev1.EventSinkImpl{Interface: api.CoreV1().Events("")})
-	parts := &pods.Node{
+	d.parts = &pods.Node{
 		Dir: cfg.path(podsDir), HostIP: self.Status.Addresses[0].Address, Allocatable: self.Status.Allocatable,
 		DNS: cfg.DNS, Defaults: cfg.Defaults, BesideKubelet: cfg.Host != nil,
 		API: api, Live: mgr.GetAPIReader(), Cache: mgr.GetCache(),
@@ -188,21 +186,27 @@ func open(ctx context.Context, cfg Config, mgr manager.Manager, self *corev1.Nod
 		Volumes: volume.NewManager(api, self.Status.Allocatable, cfg.path(storageDir)),
 	}
 	var opening errgroup.Group
-	opening.Go(func() (err error) {
-		if parts.Host, err = gvisor.NewHost(cfg.path(buildsDir), cfg.RuntimeDir); err == nil && cfg.Host == nil {
-			parts.Host.Total, err = totalOf(self)
+	opening.Go(func() error {
+		noNetwork, err := network.EmptyNamespace()
+		if err != nil {
+			return fmt.Errorf("making the gofers' network namespace: %w", err)
+		}
+		if d.gvisor, err = gvisor.NewHost(cfg.path(buildsDir), cfg.RuntimeDir, noNetwork); err == nil && cfg.Host == nil {
+			d.gvisor.Total, err = totalOf(self)
 		}
 		return err
 	})
 	opening.Go(func() (err error) {
-		parts.Images, err = openImages(ctx, cfg)
+		d.images, err = openImages(ctx, cfg)
 		return err
 	})
 	opening.Go(func() (err error) {
-		parts.Network, err = network.Open(ctx, cfg.Network())
+		d.network, err = network.Open(ctx, cfg.Network())
 		return err
 	})
-	return parts, opening.Wait()
+	err = opening.Wait()
+	d.parts.Runtime, d.parts.Images, d.parts.Network = d.gvisor, d.images, d.network
+	return err
 }
 
 func openImages(ctx context.Context, cfg Config) (*image.Store, error) {
@@ -221,7 +225,7 @@ func openImages(ctx context.Context, cfg Config) (*image.Store, error) {
 // Stop ends every sandbox of a node whose daemon is not running, and undoes their mounts.
 func Stop(_ context.Context, dataDir string) error {
 	cfg := Config{DataDir: dataDir}
-	if err := pods.StopAll(cfg.path(podsDir)); err != nil {
+	if err := gvisor.RemoveAll(cfg.path(podsDir)); err != nil {
 		return err
 	}
 	return volume.NewManager(nil, nil, cfg.path(storageDir)).Collect(func(types.UID) bool { return false })

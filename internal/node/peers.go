@@ -76,7 +76,7 @@ func watchCopies(mgr manager.Manager, node string) (cache.Cache, error) {
 	return copies, mgr.Add(copies)
 }
 
-// unswept follows some of a Keeper's snapshots, which is too few to tell what is left over.
-type unswept struct{ *snapshot.Keeper }
+// withoutSweep follows some of a Keeper's snapshots, which is too few to tell what is left over.
+type withoutSweep struct{ *snapshot.Keeper }
 
-func (unswept) Sweep() error { return nil }
+func (withoutSweep) Sweep() error { return nil }

@@ -4,8 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-
+	"math"
 	"net/netip"
+	"os"
 	"runtime"
 	"strconv"
 	"sync/atomic"
@@ -26,6 +27,7 @@ import (
 
 	paddock "paddock.dev/paddock/api/paddock/v1alpha1"
 	"paddock.dev/paddock/internal/kube"
+	"paddock.dev/paddock/internal/node/runtime/gvisor"
 	"paddock.dev/paddock/internal/statfs"
 	"paddock.dev/paddock/internal/version"
 )
@@ -140,4 +142,29 @@ func register(ctx context.Context, api kubernetes.Interface, self *corev1.Node, 
 	node.Labels, node.Annotations = labels.Merge(node.Labels, self.Labels), labels.Merge(node.Annotations, self.Annotations)
 	node.Status = status
 	return nodes.UpdateStatus(ctx, node, metav1.UpdateOptions{}) // A Node's status write takes its metadata too.
+}
+
+// lessReserve returns what a node that has its machine to itself offers to Pods. The rest is for
+// the system, the daemon and, under "paddock up", the control plane, which grow with the machine.
+func lessReserve(capacity corev1.ResourceList) corev1.ResourceList {
+	whole, offered := capacity.Memory().Value(), capacity.DeepCopy()
+	offered[corev1.ResourceMemory] = *resource.NewQuantity(whole-min(1<<30+whole/16, whole/2), resource.BinarySI)
+	return offered
+}
+
+// totalOf holds sandboxes to the memory that the node offers, and to nine tenths of the host's tasks.
+func totalOf(self *corev1.Node) (gvisor.Total, error) {
+	tasks := int64(math.MaxInt64)
+	for _, setting := range []string{"/proc/sys/kernel/pid_max", "/proc/sys/kernel/threads-max"} {
+		var most int64
+		text, err := os.ReadFile(setting)
+		if err == nil {
+			_, err = fmt.Sscan(string(text), &most)
+		}
+		if err != nil {
+			return gvisor.Total{}, fmt.Errorf("reading %s: %w", setting, err)
+		}
+		tasks = min(tasks, most)
+	}
+	return gvisor.Total{MemoryBytes: self.Status.Allocatable.Memory().Value(), Tasks: tasks - tasks/10}, nil
 }

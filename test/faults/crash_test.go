@@ -11,7 +11,7 @@ import (
 	"github.com/moby/sys/mountinfo"
 	"golang.org/x/sys/unix"
 
-	"paddock.dev/paddock/internal/node/gvisor"
+	"paddock.dev/paddock/internal/node/runtime/gvisor"
 )
 
 // traces are patterns for all that the host has of a Pod.

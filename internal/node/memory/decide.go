@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"paddock.dev/paddock/internal/node/gvisor"
+	"paddock.dev/paddock/internal/node/runtime"
 )
 
 const (
@@ -32,7 +32,7 @@ type room struct {
 	growing, all int64
 }
 
-func roomIn(pools []gvisor.Pool) room {
+func roomIn(pools []runtime.Pool) room {
 	r := room{math.MaxInt64, math.MaxInt64}
 	for _, p := range pools {
 		early := min(512*mib+p.Bytes/32, p.Bytes/4)
@@ -62,7 +62,7 @@ type holder struct {
 // attempt asks a sandbox to kill the largest of some candidates.
 type attempt struct {
 	Sandbox
-	candidates gvisor.Candidates
+	candidates runtime.Candidates
 }
 
 // attempts lists what to try until a process has been killed. The sandbox that is furthest above its
@@ -78,12 +78,12 @@ func attempts(holders []holder, left room) (all []attempt) {
 		}
 		for _, h := range holders {
 			if h.bytes >= worthKilling && (h.grew || left.all < 0) {
-				all = append(all, attempt{h.Sandbox, gvisor.Candidates{LeastBytes: worthKilling, Essential: essential}})
+				all = append(all, attempt{h.Sandbox, runtime.Candidates{LeastBytes: worthKilling, Essential: essential}})
 			}
 		}
 		for _, h := range holders {
 			if h.grew && left.all < 0 {
-				all = append(all, attempt{h.Sandbox, gvisor.Candidates{Essential: essential}})
+				all = append(all, attempt{h.Sandbox, runtime.Candidates{Essential: essential}})
 			}
 		}
 	}

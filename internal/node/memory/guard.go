@@ -7,15 +7,15 @@ import (
 	"context"
 	"fmt"
 	"math"
-	"runtime"
+	goruntime "runtime"
 	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"paddock.dev/paddock/internal/node/delay"
-	"paddock.dev/paddock/internal/node/gvisor"
+	"paddock.dev/paddock/internal/node/runtime"
 )
 
 const (
@@ -24,16 +24,9 @@ const (
 	killTimeout = 30 * time.Second
 )
 
-// Kernel is a sandbox's kernel, as *gvisor.Sandbox reaches it.
-type Kernel interface {
-	MemoryBytes() (int64, error)
-	StallMemory(context.Context, time.Duration) error
-	KillLargest(context.Context, gvisor.Candidates) error
-}
-
 // Sandbox is one whose processes are running, and can be killed singly.
 type Sandbox struct {
-	Kernel
+	runtime.Memory
 	UID          types.UID
 	RequestBytes int64
 	// Killed is called when it has lost a process to the node.
@@ -42,7 +35,7 @@ type Sandbox struct {
 
 // Guard watches a node's memory.
 type Guard struct {
-	pools func() ([]gvisor.Pool, error)
+	pools func() ([]runtime.Pool, error)
 	// before has each sandbox's size at the last measurement, while the node is short.
 	before map[types.UID]int64
 
@@ -55,7 +48,7 @@ type Guard struct {
 }
 
 // NewGuard returns a Guard of pools such as gvisor.Pools.
-func NewGuard(pools func() ([]gvisor.Pool, error)) *Guard {
+func NewGuard(pools func() ([]runtime.Pool, error)) *Guard {
 	return &Guard{pools: pools, released: make(chan struct{})}
 }
 
@@ -134,8 +127,10 @@ func (g *Guard) Run(ctx context.Context, sandboxes func() []Sandbox) {
 		if left >= 0 {
 			tried, g.before = math.MaxInt64, nil
 		}
-		if !delay.Sleep(ctx, interval(left, runtime.NumCPU())) {
+		select {
+		case <-ctx.Done():
 			return
+		case <-time.After(interval(left, goruntime.NumCPU())):
 		}
 	}
 }
@@ -148,9 +143,9 @@ func (g *Guard) makeRoom(ctx context.Context, sandboxes []Sandbox) {
 	defer stop()
 	for _, s := range sandboxes {
 		stalls.Go(func() {
-			for s.StallMemory(stalling, stallTime) == nil && delay.Sleep(stalling, stallTime/2) {
-				continue
-			}
+			_ = wait.PollUntilContextCancel(stalling, stallTime/2, true, func(ctx context.Context) (bool, error) {
+				return false, s.StallMemory(ctx, stallTime) // An older build cannot be stalled.
+			})
 		})
 	}
 	for killed := true; killed; {

@@ -13,18 +13,18 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
-	"paddock.dev/paddock/internal/node/gvisor"
+	"paddock.dev/paddock/internal/node/runtime"
 )
 
 func TestRoom(t *testing.T) {
 	for name, test := range map[string]struct {
-		pools []gvisor.Pool
+		pools []runtime.Pool
 		want  room
 	}{
-		"a small total":   {[]gvisor.Pool{{Bytes: 1024 * mib, FreeBytes: 1000 * mib}}, room{744, 744}},
-		"a large total":   {[]gvisor.Pool{{Bytes: 32768 * mib, FreeBytes: 1000 * mib}}, room{-536, -536}},
-		"a small machine": {[]gvisor.Pool{{Bytes: 2048 * mib, FreeBytes: 200 * mib, Machine: true}}, room{72, 168}},
-		"the least":       {[]gvisor.Pool{{Bytes: 32768 * mib, FreeBytes: 600 * mib, Machine: true}, {Bytes: 1024 * mib, FreeBytes: 1000 * mib}}, room{88, 472}},
+		"a small total":   {[]runtime.Pool{{Bytes: 1024 * mib, FreeBytes: 1000 * mib}}, room{744, 744}},
+		"a large total":   {[]runtime.Pool{{Bytes: 32768 * mib, FreeBytes: 1000 * mib}}, room{-536, -536}},
+		"a small machine": {[]runtime.Pool{{Bytes: 2048 * mib, FreeBytes: 200 * mib, Machine: true}}, room{72, 168}},
+		"the least":       {[]runtime.Pool{{Bytes: 32768 * mib, FreeBytes: 600 * mib, Machine: true}, {Bytes: 1024 * mib, FreeBytes: 1000 * mib}}, room{88, 472}},
 	} {
 		if got := roomIn(test.pools); got != (room{test.want.growing * mib, test.want.all * mib}) {
 			t.Errorf("%s: got %d bytes, want %d MiB", name, got, test.want)
@@ -87,7 +87,7 @@ func (k *kernel) StallMemory(context.Context, time.Duration) error {
 	return nil
 }
 
-func (k *kernel) KillLargest(_ context.Context, candidates gvisor.Candidates) (err error) {
+func (k *kernel) KillLargest(_ context.Context, candidates runtime.Candidates) (err error) {
 	k.change(func() {
 		if len(k.processes) == 0 || k.processes[0] < candidates.LeastBytes {
 			err = errors.New("none")
@@ -107,10 +107,10 @@ func (k *kernel) change(f func()) {
 func TestGuard(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		hog, idle := &kernel{processes: []int64{600 * mib, 100 * mib, mib}}, &kernel{processes: []int64{100 * mib, mib}}
-		pools := func() ([]gvisor.Pool, error) {
+		pools := func() ([]runtime.Pool, error) {
 			a, _ := hog.MemoryBytes()
 			b, _ := idle.MemoryBytes()
-			return []gvisor.Pool{{Bytes: 1024 * mib, FreeBytes: 1024*mib - a - b}}, nil
+			return []runtime.Pool{{Bytes: 1024 * mib, FreeBytes: 1024*mib - a - b}}, nil
 		}
 		g := NewGuard(pools)
 		killed := make(chan types.UID, 10)
@@ -147,8 +147,8 @@ func TestGuard(t *testing.T) {
 func TestRestoresAtOnceShareTheRoom(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var used, admitted atomic.Int64
-		g := NewGuard(func() ([]gvisor.Pool, error) {
-			return []gvisor.Pool{{Bytes: 1024 * mib, FreeBytes: 1024*mib - used.Load()}}, nil
+		g := NewGuard(func() ([]runtime.Pool, error) {
+			return []runtime.Pool{{Bytes: 1024 * mib, FreeBytes: 1024*mib - used.Load()}}, nil
 		})
 		var restores sync.WaitGroup
 		for i := range 8 {

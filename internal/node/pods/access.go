@@ -5,8 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/netip"
 	"path/filepath"
 	"slices"
+	"sync"
 	"syscall"
 	"time"
 
@@ -15,8 +17,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	agentclient "paddock.dev/paddock/internal/agent/client"
-	"paddock.dev/paddock/internal/node/gvisor"
 	"paddock.dev/paddock/internal/node/podlog"
+	"paddock.dev/paddock/internal/node/runtime"
 	"paddock.dev/paddock/internal/nodeapi"
 )
 
@@ -25,8 +27,8 @@ var ErrNotFound = errors.New("not found")
 
 // Sandbox is a running Pod, for those who want to reach into it.
 type Sandbox struct {
-	Pod *corev1.Pod
-	run *run
+	Pod     *corev1.Pod
+	sandbox *sandbox
 }
 
 // Sandbox finds a running Pod.
@@ -35,15 +37,22 @@ func (m *Manager) Sandbox(name types.NamespacedName) (*Sandbox, error) {
 	if err != nil {
 		return nil, err
 	}
-	return w.sandbox()
+	switch v := w.current(); {
+	case !v.hasSandbox():
+		return nil, nodeapi.ErrNotRunning
+	case v.frozenBy == fullDisk:
+		return nil, fmt.Errorf("%w: it is %s", nodeapi.ErrNotRunning, diskPressureMessage)
+	case v.frozenBy != "":
+		return nil, fmt.Errorf("%w: it is being paused", nodeapi.ErrNotRunning)
+	default:
+		return &Sandbox{v.pod, v.sandbox}, nil
+	}
 }
 
 // Sandboxes lists the Pods that have a sandbox, frozen or not.
 func (m *Manager) Sandboxes() (all []*Sandbox) {
-	for _, w := range m.allWorkers() {
-		if s, _ := w.sandbox(); s != nil {
-			all = append(all, s)
-		}
+	for _, v := range m.withSandboxes() {
+		all = append(all, &Sandbox{v.pod, v.sandbox})
 	}
 	return all
 }
@@ -54,14 +63,14 @@ func (m *Manager) Log(name types.NamespacedName, container string) (*podlog.Log,
 	if err != nil {
 		return nil, err
 	}
-	status, ok := w.currentState().containers[container]
+	status, ok := w.current().state.containers[container]
 	if !ok {
 		return nil, fmt.Errorf("container %q: %w", container, ErrNotFound)
 	}
 	if waiting := status.State.Waiting; waiting != nil && status.LastTerminationState.Terminated == nil {
 		return nil, fmt.Errorf("container %q is waiting to start: %s %s", container, waiting.Reason, waiting.Message)
 	}
-	log, err := w.log(container)
+	log, err := w.logs.open(container)
 	if err == nil && status.State.Terminated != nil {
 		log.End() // It may have ended under an earlier daemon.
 	}
@@ -77,49 +86,33 @@ func (m *Manager) named(name types.NamespacedName) (*worker, error) {
 	return nil, fmt.Errorf("pod %q: %w", name, ErrNotFound)
 }
 
-func (w *worker) sandbox() (*Sandbox, error) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if w.run == nil {
-		return nil, nodeapi.ErrNotRunning
-	}
-	s := &Sandbox{w.pod, w.run}
-	if w.run.frozenBy == fullDisk {
-		return s, fmt.Errorf("%w: it is %s", nodeapi.ErrNotRunning, stalledMessage)
-	}
-	if w.run.frozenBy != "" {
-		return s, fmt.Errorf("%w: it is being paused", nodeapi.ErrNotRunning)
-	}
-	return s, nil
-}
-
 // Exec runs a command in a running container.
 func (s *Sandbox) Exec(ctx context.Context, name string, command agentclient.Command) (exitCode int, err error) {
-	i := slices.IndexFunc(s.run.containers, func(c *container) bool { return c.spec.Name == name })
+	i := slices.IndexFunc(s.sandbox.containers, func(c *container) bool { return c.spec.Name == name })
 	if i < 0 {
 		return 0, fmt.Errorf("container %q: %w", name, ErrNotFound)
 	}
-	c := s.run.containers[i]
+	c := s.sandbox.containers[i]
 	if c.status().State.Running == nil {
 		return 0, fmt.Errorf("container %q is not running", name)
 	}
 	exitCode, err = c.agent.Exec(ctx, command)
 	if err != nil && ctx.Err() == nil {
-		return 0, s.run.explain(ctx, err)
+		return 0, s.sandbox.explain(ctx, err)
 	}
 	return exitCode, err
 }
 
 // DialAgent connects to the agent of the Pod's first container.
 func (s *Sandbox) DialAgent(ctx context.Context) (net.Conn, error) {
-	return s.run.dial(ctx, gvisor.AgentPort(0))
+	return s.sandbox.dial(ctx, runtime.AgentPort(0))
 }
 
 // Dial connects to a server in the sandbox, whether it listens on the Pod's address or on loopback.
 func (s *Sandbox) Dial(ctx context.Context, port uint16) (net.Conn, error) {
-	conn, err := s.run.dialServer(ctx, port)
+	conn, err := s.sandbox.dialServer(ctx, port)
 	if errors.Is(err, syscall.ECONNREFUSED) {
-		conn, err = s.run.containers[0].agent.DialLocal(ctx, int(port))
+		conn, err = s.sandbox.containers[0].agent.DialLocal(ctx, int(port))
 	}
 	if errors.Is(err, agentclient.ErrRefused) {
 		return nil, fmt.Errorf("port %d: %w", port, nodeapi.ErrRefused)
@@ -128,55 +121,102 @@ func (s *Sandbox) Dial(ctx context.Context, port uint16) (net.Conn, error) {
 }
 
 // Usage measures the sandbox.
-func (s *Sandbox) Usage() (gvisor.Usage, error) { return s.run.sandbox.Usage() }
+func (s *Sandbox) Usage() (runtime.Usage, error) { return s.sandbox.Usage() }
 
 // explain replaces the error of a broken connection with the reason that it broke, if the sandbox
 // has ended.
-func (r *run) explain(ctx context.Context, err error) error {
+func (s *sandbox) explain(ctx context.Context, err error) error {
 	if refusal, ok := errors.AsType[*connect.Error](err); ok && connect.IsWireError(err) {
 		return errors.New(refusal.Message())
 	}
 	select { // The kernel's exit is seen a moment after the break.
-	case <-r.alive.Done():
+	case <-s.alive.Done():
 	case <-ctx.Done():
 	case <-time.After(time.Second):
 	}
-	r.w.mu.Lock()
-	paused := r.frozenBy != "" && r.frozenBy != fullDisk
-	r.w.mu.Unlock()
-	switch {
-	case r.alive.Err() == nil:
+	switch cause := context.Cause(s.alive); {
+	case cause == nil:
 		return err
-	case paused:
-		return errors.New("the sandbox was paused; the command goes on when it resumes")
-	case errors.Is(context.Cause(r.alive), errOutOfMemory):
-		return context.Cause(r.alive)
+	case errors.Is(cause, errPaused), errors.Is(cause, runtime.ErrOutOfMemory):
+		return cause
 	}
-	return errors.New("the sandbox has ended")
+	return errStopped
 }
 
-// log opens a container's log on first use.
-func (w *worker) log(container string) (*podlog.Log, error) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if w.logs == nil {
+// dial connects to a port of the sandbox. A sandbox that is killed sends no FIN, so its
+// connections are closed from here.
+func (s *sandbox) dial(ctx context.Context, port uint16) (net.Conn, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(s.alive, cancel)()
+	conn, err := s.w.node.Network.Dial(ctx, netip.AddrPortFrom(s.ip, port))
+	if err != nil {
+		return nil, err
+	}
+	tcp := conn.(*net.TCPConn)
+	return &sandboxConn{tcp, context.AfterFunc(s.alive, func() { _ = tcp.Close() })}, nil
+}
+
+// dialServer is dial for a port that a user chose, which must not lead to an agent.
+func (s *sandbox) dialServer(ctx context.Context, port uint16) (net.Conn, error) {
+	if runtime.IsAgentPort(port) {
+		return nil, fmt.Errorf("port %d is reserved", port)
+	}
+	return s.dial(ctx, port)
+}
+
+type sandboxConn struct {
+	*net.TCPConn
+	unwatch func() bool
+}
+
+func (c *sandboxConn) Close() error {
+	c.unwatch()
+	return c.TCPConn.Close()
+}
+
+// logSet holds the logs of a Pod's containers. It is safe for concurrent use.
+type logSet struct {
+	dir string
+
+	mu   sync.Mutex
+	logs map[string]*podlog.Log // nil once closed
+}
+
+func newLogSet(podDir string) *logSet {
+	return &logSet{dir: filepath.Join(podDir, "logs"), logs: map[string]*podlog.Log{}}
+}
+
+// open opens a container's log on first use.
+func (s *logSet) open(container string) (*podlog.Log, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.logs == nil {
 		return nil, fmt.Errorf("the log: %w", ErrNotFound)
 	}
-	if log := w.logs[container]; log != nil {
+	if log := s.logs[container]; log != nil {
 		return log, nil
 	}
-	log, err := podlog.Open(filepath.Join(w.dir, "logs", container))
+	log, err := podlog.Open(filepath.Join(s.dir, container))
 	if err == nil {
-		w.logs[container] = log
+		s.logs[container] = log
 	}
 	return log, err
 }
 
-func (w *worker) closeLogs() {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	for _, log := range w.logs {
+func (s *logSet) end() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, log := range s.logs {
+		log.End()
+	}
+}
+
+func (s *logSet) close() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, log := range s.logs {
 		_ = log.Close() // Nothing is buffered, so nothing is lost.
 	}
-	w.logs = nil
+	s.logs = nil
 }

@@ -12,7 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
-	"paddock.dev/paddock/internal/node/gvisor"
+	"paddock.dev/paddock/internal/node/runtime"
 	"paddock.dev/paddock/internal/node/volume"
 )
 
@@ -58,8 +58,8 @@ func (n *Node) refusals(pod *corev1.Pod) field.ErrorList {
 func unsupported(pod *corev1.Pod) field.ErrorList {
 	spec := field.NewPath("spec")
 	errs := append(unknownFields(reflect.ValueOf(pod.Spec), spec), volume.Unsupported(pod)...)
-	if n := len(startOrder(pod)); n > gvisor.MaxContainers {
-		errs = append(errs, field.TooMany(spec.Child("containers"), n, gvisor.MaxContainers))
+	if n := len(startOrder(pod)); n > runtime.MaxContainers {
+		errs = append(errs, field.TooMany(spec.Child("containers"), n, runtime.MaxContainers))
 	}
 	return errs
 }

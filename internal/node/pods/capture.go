@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -15,110 +16,111 @@ import (
 
 	paddock "paddock.dev/paddock/api/paddock/v1alpha1"
 	"paddock.dev/paddock/internal/agent/gen/processpb"
+	"paddock.dev/paddock/internal/node/runtime"
 	"paddock.dev/paddock/internal/node/snapshot"
 )
 
-const reasonUnresponsive = "KernelUnresponsive"
+const (
+	// fullDisk stands in for a snapshot as what holds a sandbox frozen, when that is for the disk's sake.
+	fullDisk types.UID = "full-disk"
+
+	reasonUnresponsive  = "KernelUnresponsive"
+	reasonDiskPressure  = "DiskPressure"
+	diskPressureMessage = "frozen, with nothing lost, because it kept writing when its namespace had its share of the node's disk; " +
+		"it runs on once sandboxes, snapshots or claims are deleted or the disk has more room"
+)
+
+// freezer says why a sandbox should be frozen, and whether it is. Requests change the first two
+// fields, and only driveKernel acts on them.
+type freezer struct {
+	// pausedBy is the snapshot of a pause, from its freeze until it is released. A later pause takes over.
+	pausedBy types.UID
+	// overDiskShare is true while the sandbox must not write any more.
+	overDiskShare bool
+
+	// frozenBy is set from the start of a freeze to the end of its thaw.
+	frozenBy types.UID
+	saving   bool
+	// freezeSeq counts freezes and saves, so that a probe can tell whether one overlapped it.
+	freezeSeq uint64
+}
+
+// holder is what the sandbox should be frozen for, or "" if it should run.
+func (f freezer) holder() types.UID {
+	if f.pausedBy == "" && f.overDiskShare {
+		return fullDisk
+	}
+	return f.pausedBy
+}
+
+// suspended reports whether the sandbox's processes may be standing still.
+func (f freezer) suspended() bool { return f.frozenBy != "" || f.saving }
+
+// capture is a request to save the sandbox.
+type capture struct {
+	snapshot types.UID
+	to       runtime.Checkpoint
+	pause    bool
+	// drain is true until the calls into a sandbox that moves have had their time to finish.
+	drain  bool
+	result chan error // has room for the one answer
+}
 
 // Capture implements snapshot.Sources. It waits for a sandbox that is starting.
 func (m *Manager) Capture(ctx context.Context, object *paddock.SandboxSnapshot, dir string) (snapshot.Contents, error) {
 	w := m.worker(object.Spec.Source.PodUID)
-	if w == nil || !isSource(w.current(), object) {
+	if w == nil || !isSource(w.current().pod, object) {
 		return snapshot.Contents{}, snapshot.ErrSourceUnavailable
 	}
-	r, err := w.awaitRunning(ctx)
+	s, err := w.awaitRunning(ctx)
 	if err != nil {
 		return snapshot.Contents{}, err
 	}
-	stores, err := r.stores()
+	size, err := s.Footprint()
 	if err != nil {
 		return snapshot.Contents{}, fmt.Errorf("measuring the sandbox: %w", err)
 	}
-	done, err := m.node.Space.Promise(ctx, dir, object.Namespace, stores.CheckpointBytes())
+	release, err := m.node.Space.Reserve(ctx, dir, object.Namespace, size.MemoryBytes+size.DiskBytes)
 	if err != nil {
 		return snapshot.Contents{}, err
 	}
-	defer done()
-	contents := r.record.Contents
-	contents.MemoryBytes = stores.MemoryBytes()
+	defer release()
 
-	// A save that stalls is left to end by itself: its freeze must reach the sandbox before the thaw,
-	// and its limits must stay lifted.
-	progressing, stop := r.sandbox.WhileProgressing(context.WithoutCancel(ctx))
-	defer stop()
-	saved := make(chan error, 1)
-	go func() {
-		r.capture.Lock()
-		defer r.capture.Unlock()
-		if progressing.Err() == nil { // Otherwise its Release may have come already.
-			saved <- r.save(ctx, object, dir)
+	c := &capture{snapshot: object.UID, to: runtime.Checkpoint{Dir: dir}, pause: object.Spec.Purpose == paddock.PurposePause, result: make(chan error, 1)}
+	_, c.drain = object.Annotations[paddock.MoveAnnotation]
+	w.do(func(l *loop) {
+		if l.sandbox == s {
+			l.run.captures = append(l.run.captures, c)
+		} else {
+			c.result <- snapshot.ErrSourceUnavailable
 		}
-	}()
-	select {
-	case err = <-saved:
-	case <-progressing.Done():
-		err = context.Cause(progressing)
-		r.reportUnresponsive(err)
+	})
+	select { // Not for ctx: the kernel would go on saving, and Release must come after the freeze.
+	case err = <-c.result:
+	case <-w.done:
+		err = snapshot.ErrSourceUnavailable
 	}
 	if err != nil {
 		return snapshot.Contents{}, fmt.Errorf("saving the sandbox: %w", err)
 	}
+	contents := s.record.Contents
+	contents.MemoryBytes = size.MemoryBytes
 	return contents, nil
 }
 
-// reportUnresponsive keeps the Pod from being Ready until the save that has stalled is over.
-func (r *run) reportUnresponsive(cause error) {
-	r.w.warn(reasonUnresponsive, "While it was being saved, "+cause.Error())
-	r.w.update(func(s *state) { s.unresponsive = true })
-	go func() {
-		r.capture.Lock()
-		defer r.capture.Unlock()
-		r.w.update(func(s *state) { s.unresponsive = false })
-	}()
-}
-
-// save needs r.capture.
-func (r *run) save(ctx context.Context, object *paddock.SandboxSnapshot, dir string) error {
-	if _, moving := object.Annotations[paddock.MoveAnnotation]; moving && r.frozenBy == "" {
-		r.letCallsFinish(ctx)
-	}
-	if object.Spec.Purpose == paddock.PurposePause {
-		if err := r.freezeFor(object.UID); err != nil {
-			return err
-		}
-	} else if r.frozenBy == "" {
-		r.stillness.Add(1)
-		defer r.stillness.Add(1)
-	}
-	defer r.limit()
-	if err := r.sandbox.LiftLimits(r.w.limits()); err != nil {
-		return fmt.Errorf("lifting its limits: %w", err)
-	}
-	return r.sandbox.Checkpoint(r.alive, dir) // The kernel would go on saving if ctx ended.
-}
-
-// Release implements snapshot.Sources. A sandbox that has stalled is thawed whenever it goes on, and
-// does not keep the failure of its snapshot from being reported.
+// Release implements snapshot.Sources. An unresponsive sandbox is thawed whenever it goes on, and does
+// not keep the failure of its snapshot from being reported.
 func (m *Manager) Release(pod, snapshot types.UID) {
-	const maxWait = 5 * time.Second
-	w := m.worker(pod)
-	if w == nil {
-		return
+	if w := m.worker(pod); w != nil {
+		w.do(func(l *loop) { l.unpause(snapshot) })
+		w.awaitFor(5*time.Second, func(v *view) bool { return v.frozenBy != snapshot || v.deleted || v.state.unresponsive })
 	}
-	w.mu.Lock()
-	r := w.run
-	w.mu.Unlock()
-	if r == nil {
-		return
-	}
-	thawed := make(chan struct{})
-	go func() {
-		defer close(thawed)
-		r.thaw(snapshot)
-	}()
-	select {
-	case <-thawed:
-	case <-time.After(maxWait):
+}
+
+// unpause leaves a Pod that is being deleted frozen, since its snapshot may have been restored.
+func (l *loop) unpause(snapshot types.UID) {
+	if l.pausedBy == snapshot && !l.deleted {
+		l.pausedBy = ""
 	}
 }
 
@@ -130,126 +132,175 @@ func isSource(pod *corev1.Pod, object *paddock.SandboxSnapshot) bool {
 		owner.Name == object.Spec.SandboxName && owner.UID == object.Spec.Source.SandboxUID
 }
 
-func (w *worker) awaitRunning(ctx context.Context) (*run, error) {
-	for {
-		w.mu.Lock()
-		r, phase, obstacle, starting, changed := w.run, w.state.phase(w.pod), w.state.obstacle(), w.state.isStarting(), w.changed
-		w.mu.Unlock()
+func (w *worker) awaitRunning(ctx context.Context) (*sandbox, error) {
+	runs := func(v *view) bool {
+		return v.sandbox != nil && v.state.phase(v.pod) == corev1.PodRunning && !v.state.isStarting()
+	}
+	v, err := w.await(ctx, func(v *view) bool { return !v.wanted() || runs(v) || v.state.obstacle() != nil })
+	switch {
+	case err != nil:
+		return nil, err
+	case !v.wanted():
+		return nil, snapshot.ErrSourceUnavailable
+	case runs(v):
+		return v.sandbox, nil
+	}
+	return nil, fmt.Errorf("%w: %s", snapshot.ErrSourceUnavailable, v.state.obstacle().Message)
+}
+
+// driveKernel starts the next freeze, thaw, change of limits or step of a capture, one at a time.
+func (l *loop) driveKernel() {
+	s := l.sandbox
+	for len(l.run.captures) > 0 && !l.run.kernelBusy && l.run.captures[0].pause && !l.wanted() {
+		l.answerCapture(l.run.captures[0], errors.New("the Pod is being deleted"))
+	}
+	if l.state.unresponsive {
+		l.failCaptures(runtime.ErrStalled)
+	}
+	var c *capture
+	if len(l.run.captures) > 0 {
+		c = l.run.captures[0]
+	}
+	switch {
+	case l.run.kernelBusy:
+	case l.holder() != l.frozenBy:
+		l.changeFreeze()
+	case l.run.limitsDue:
+		l.run.limitsDue = false
+		l.callKernel(func() error { s.limit(); return nil }, func(*loop, error) {})
+	case c == nil:
+	case c.drain && l.frozenBy == "":
+		c.drain = false
+		l.callKernel(s.letCallsFinish, func(*loop, error) {})
+	case c.pause && l.pausedBy != c.snapshot:
+		l.pausedBy = c.snapshot
+		l.changeFreeze()
+	default:
+		l.saving, l.freezeSeq = true, l.freezeSeq+1
+		l.callKernel(func() error { defer s.limit(); return s.Save(s.alive, c.to) }, func(l *loop, err error) {
+			l.saving = false
+			l.answerCapture(c, err)
+		})
+	}
+	l.state.diskPressure = l.frozenBy == fullDisk || l.frozenBy != "" && l.overDiskShare
+}
+
+// callKernel makes one call as a task. One that stalls is left to end by itself, since a freeze must
+// reach the kernel before its thaw, and a save needs its limits lifted. Until then the Pod is not
+// Ready, and captures fail.
+func (l *loop) callKernel(call func() error, report func(*loop, error)) {
+	s := l.sandbox
+	l.run.kernelBusy = true
+	l.spawn(func() func(*loop) {
+		progressing, stop := s.WhileProgressing(s.alive)
+		var watchdog sync.WaitGroup
+		watchdog.Go(func() {
+			if <-progressing.Done(); errors.Is(context.Cause(progressing), runtime.ErrStalled) {
+				s.w.warn(reasonUnresponsive, "While it was being frozen or saved, "+runtime.ErrStalled.Error())
+				s.w.update(func(s *state) { s.unresponsive = true })
+			}
+		})
+		err := call()
+		stop()
+		watchdog.Wait()
+		return func(l *loop) {
+			l.run.kernelBusy, l.state.unresponsive = false, false
+			report(l, err)
+		}
+	})
+}
+
+// changeFreeze freezes the sandbox, thaws it, or hands a frozen one over to another holder.
+func (l *loop) changeFreeze() {
+	s, from, to := l.sandbox, l.frozenBy, l.holder()
+	if to == "" {
+		l.callKernel(s.thaw, func(l *loop, err error) {
+			if l.frozenBy = ""; err != nil && s.alive.Err() == nil {
+				log.FromContext(l.ctx).Error(err, "Thawing a sandbox")
+			}
+		})
+		return
+	}
+	l.frozenBy, l.freezeSeq = to, l.freezeSeq+1
+	l.callKernel(func() error { return s.freeze(from, to) }, func(l *loop, err error) {
 		switch {
-		case isFinal(phase) || w.deleted.fired():
-			return nil, snapshot.ErrSourceUnavailable
-		case r != nil && phase == corev1.PodRunning && !starting:
-			return r, nil
-		case obstacle != nil:
-			return nil, fmt.Errorf("%w: %s", snapshot.ErrSourceUnavailable, obstacle.Message)
+		case err == nil && to == fullDisk:
+			l.warn(reasonDiskPressure, "The sandbox is "+diskPressureMessage)
+		case err != nil && to == fullDisk: // The disk's guard asks again.
+			log.FromContext(l.ctx).Error(err, "Freezing a sandbox that is filling the disk")
+			l.frozenBy, l.overDiskShare = from, false
+		case err != nil:
+			if l.frozenBy, l.pausedBy = from, from; from == fullDisk {
+				l.pausedBy = ""
+			}
+			l.failCaptures(err)
 		}
-		select {
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		case <-changed:
-		}
+	})
+}
+
+// answerCapture does nothing if c has been answered.
+func (l *loop) answerCapture(c *capture, err error) {
+	if len(l.run.captures) > 0 && l.run.captures[0] == c {
+		l.run.captures = l.run.captures[1:]
+		c.result <- err
 	}
 }
 
-// letCallsFinish spares the callers of a sandbox that moves, who did not ask for it. The front door
-// is holding new calls back by now. A terminal or a long command is not waited out.
-func (r *run) letCallsFinish(ctx context.Context) {
-	const patience = 2 * time.Second
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	_ = r.containers[0].agent.AwaitQuiet(ctx)
-}
-
-// freezePath names the snapshot that holds the sandbox frozen, for the next daemon.
-func freezePath(dir string) string { return filepath.Join(dir, "frozen") }
-
-// readFreeze also looks in the Pod's directory, where a daemon from before an upgrade left its marker.
-func (r *run) readFreeze() (types.UID, error) {
-	holder, err := os.ReadFile(freezePath(r.stateDir))
-	if err != nil {
-		holder, err = os.ReadFile(freezePath(r.w.dir))
+func (l *loop) failCaptures(err error) {
+	for _, c := range l.run.captures {
+		l.answerCapture(c, err)
 	}
-	return types.UID(holder), err
 }
 
-func (r *run) forgetFreeze() error {
-	return errors.Join(os.RemoveAll(freezePath(r.w.dir)), os.RemoveAll(freezePath(r.stateDir)))
-}
+// freezeMarker names what holds the sandbox frozen, for the next daemon.
+func (s *sandbox) freezeMarker() string { return filepath.Join(s.StateDir(), "frozen") }
 
-// freezeFor needs r.capture. If another pause holds the sandbox, this one takes over from it. A Pod
-// that is being deleted is frozen only for the disk, which it could fill in its grace period.
-func (r *run) freezeFor(snapshot types.UID) error {
-	if err := os.WriteFile(freezePath(r.stateDir), []byte(snapshot), 0o600); err != nil {
+func (s *sandbox) freeze(from, to types.UID) error {
+	if err := os.WriteFile(s.freezeMarker(), []byte(to), 0o600); err != nil || from != "" {
 		return err
 	}
-	r.w.mu.Lock()
-	wasFrozen, tooLate := r.frozenBy != "", r.w.deleted.fired() && snapshot != fullDisk
-	if !tooLate {
-		r.frozenBy = snapshot
-	}
-	r.w.mu.Unlock()
-	switch {
-	case tooLate:
-		return errors.New("the Pod is being deleted")
-	case wasFrozen:
-		return nil
-	}
-	r.stillness.Add(1)
-	return r.sandbox.Freeze(r.alive)
+	return s.Freeze(s.alive)
 }
 
-func (r *run) thaw(snapshot types.UID) {
-	r.capture.Lock()
-	defer r.capture.Unlock()
-	r.thawFor(snapshot)
+func (s *sandbox) thaw() error {
+	if err := s.Thaw(s.alive); err != nil {
+		return err
+	}
+	return os.RemoveAll(s.freezeMarker())
 }
 
-// thawFor needs r.capture.
-func (r *run) thawFor(snapshot types.UID) {
-	r.w.mu.Lock()
-	held := r.frozenBy == snapshot && (snapshot == fullDisk || !r.w.deleted.fired())
-	if held {
-		r.frozenBy = ""
-	}
-	r.w.mu.Unlock()
-	if !held {
-		return
-	}
-	err := r.sandbox.Thaw(r.alive)
-	if err == nil {
-		err = r.forgetFreeze()
-	}
-	if err != nil && r.alive.Err() == nil {
-		log.FromContext(r.alive).Error(err, "Thawing a sandbox")
-	}
-	r.stillness.Add(1)
-}
-
-// recallFreeze finds out whether an earlier daemon left the sandbox frozen. It may have died between
-// noting a freeze and making it, and thawing what is not frozen would crash it. No call to gVisor
-// tells a frozen sandbox from a running one, so the agent is asked.
-func (r *run) recallFreeze() {
-	const patience = 5 * time.Second
-	holder, err := r.readFreeze()
+// frozenBy finds out whether an earlier daemon left the sandbox frozen. It may have died between
+// writing the marker and freezing, and thawing what is not frozen would crash it. The runtime cannot
+// tell a frozen sandbox from a running one, so the agent is asked.
+func (s *sandbox) frozenBy() types.UID {
+	holder, err := os.ReadFile(s.freezeMarker())
 	if err != nil {
-		return
+		return ""
 	}
-	ctx, cancel := context.WithTimeout(r.alive, patience)
+	ctx, cancel := context.WithTimeout(s.alive, 5*time.Second)
 	defer cancel()
-	if _, err := call(ctx, r.containers[0], r.containers[0].agent.Process.List, &processpb.ListRequest{}); err == nil {
-		_ = r.forgetFreeze()
-		return
+	if _, err := call(ctx, s.containers[0], s.containers[0].agent.Process.List, &processpb.ListRequest{}); err != nil {
+		return types.UID(holder)
 	}
-	r.frozenBy = holder
-	r.stillness.Add(1)
+	_ = os.Remove(s.freezeMarker())
+	return ""
 }
 
-// thawIfOrphaned releases an adopted sandbox whose pause failed or was called off meanwhile.
-func (r *run) thawIfOrphaned() {
-	r.w.mu.Lock()
-	holder := r.frozenBy
-	r.w.mu.Unlock()
-	if holder != "" && !r.w.node.Snapshots.IsWanted(r.alive, holder) {
-		r.thaw(holder)
+// letCallsFinish spares the callers of a sandbox that moves, who did not ask for it. The server is holding new
+// calls back by now. A terminal or a long command is not waited out.
+func (s *sandbox) letCallsFinish() error {
+	ctx, cancel := context.WithTimeout(s.alive, 2*time.Second)
+	defer cancel()
+	return s.containers[0].agent.AwaitQuiet(ctx)
+}
+
+// limit reports a failure as an event, since the sandbox and its snapshot are sound all the same.
+func (s *sandbox) limit() {
+	if s.alive.Err() != nil { // A save may still be under way. The next daemon sees to it.
+		return
+	}
+	if err := s.Limit(); err != nil && !errors.Is(err, runtime.ErrGone) {
+		log.FromContext(s.alive).Error(err, "Limiting a sandbox")
+		s.w.warn("FailedLimits", "The sandbox's cgroup has no limits until its next snapshot: "+err.Error())
 	}
 }

@@ -51,9 +51,6 @@ func (c *container) watchHealth(running context.Context, began beginning) {
 			status.Started, status.Ready = new(true), c.spec.ReadinessProbe == nil
 		})
 	}
-	if c.role == sidecar {
-		c.outOfTheWay.fire()
-	}
 
 	var probes sync.WaitGroup
 	defer probes.Wait()
@@ -61,7 +58,7 @@ func (c *container) watchHealth(running context.Context, began beginning) {
 		probes.Go(func() {
 			c.probe(running, readiness, began, func(verdict error) bool {
 				if verdict != nil {
-					c.r.w.warn("Unhealthy", fmt.Sprintf("container %s: readiness probe failed: %v", c.spec.Name, verdict))
+					c.w.warn("Unhealthy", fmt.Sprintf("container %s: readiness probe failed: %v", c.spec.Name, verdict))
 				}
 				c.edit(func(status *corev1.ContainerStatus) { status.Ready = verdict == nil })
 				return true
@@ -84,12 +81,12 @@ func (c *container) probe(running context.Context, spec *corev1.Probe, began beg
 		delay = time.Until(c.status().State.Running.StartedAt.Add(time.Duration(spec.InitialDelaySeconds) * time.Second))
 	}
 	probe.Watch(running, spec, delay, func(ctx context.Context) error {
-		before := c.r.stillness.Load()
-		if before%2 == 1 {
+		before := c.w.current().freezer
+		if before.suspended() {
 			return probe.ErrInconclusive
 		}
 		err := c.target().Check(ctx, spec.ProbeHandler)
-		if err != nil && c.r.stillness.Load() != before {
+		if err != nil && c.w.current().freezeSeq != before.freezeSeq {
 			return probe.ErrInconclusive
 		}
 		return err
@@ -101,8 +98,8 @@ func (c *container) kill(running context.Context, failed *corev1.Probe, reason s
 	if running.Err() != nil {
 		return
 	}
-	c.r.w.warn(reason, fmt.Sprintf("container %s: %v", c.spec.Name, cause))
-	grace := c.r.w.current().Spec.TerminationGracePeriodSeconds
+	c.w.warn(reason, fmt.Sprintf("container %s: %v", c.spec.Name, cause))
+	grace := c.w.current().pod.Spec.TerminationGracePeriodSeconds
 	if failed != nil && failed.TerminationGracePeriodSeconds != nil {
 		grace = failed.TerminationGracePeriodSeconds
 	}
@@ -116,7 +113,7 @@ func (c *container) kill(running context.Context, failed *corev1.Probe, reason s
 
 func (c *container) target() probe.Target {
 	return probe.Target{
-		Container: c.spec, IP: c.r.ip, Dial: c.r.dialServer,
+		Container: c.spec, IP: c.ip, Dial: c.dialServer,
 		Exec: func(ctx context.Context, argv []string, output io.Writer) (int, error) {
 			return c.agent.Exec(ctx, agentclient.Command{Args: argv, Stdout: output, Stderr: output})
 		},
@@ -124,19 +121,19 @@ func (c *container) target() probe.Target {
 }
 
 func (c *container) edit(change func(*corev1.ContainerStatus)) {
-	c.r.w.update(func(s *state) { s.edit(c.spec.Name, change) })
+	c.w.update(func(s *state) { s.edit(c.spec.Name, change) })
 }
 
-// lastWords is the termination message: the file that the container left, or if it asks for that,
+// terminationMessage is the file that the container left, or if it asks for that,
 // the end of its log.
-func (c *container) lastWords(exitCode int32) string {
+func (c *container) terminationMessage(exitCode int32) string {
 	const maxBytes, maxLines = 4096, 80
-	ctx, cancel := context.WithTimeout(c.r.alive, time.Second)
+	ctx, cancel := context.WithTimeout(c.alive, time.Second)
 	defer cancel()
 	if text, _ := c.agent.Head(ctx, c.spec.TerminationMessagePath, maxBytes); len(text) > 0 { // Few leave one.
 		return strings.ToValidUTF8(string(text), "")
 	}
-	log, err := c.r.w.log(c.spec.Name)
+	log, err := c.w.logs.open(c.spec.Name)
 	if err != nil || exitCode == 0 || c.spec.TerminationMessagePolicy != corev1.TerminationMessageFallbackToLogsOnError {
 		return ""
 	}

@@ -1,15 +1,16 @@
-// Package pods runs the Pods that are bound to a Paddock node, each in a gVisor sandbox.
+// Package pods runs the Pods that are bound to a Paddock node, each in a sandbox.
 //
-// Every Pod has a worker, keyed by UID because a resumed sandbox reuses its Pod's name. A worker
-// boots or adopts the sandbox, keeps its containers running, and reports. What it has seen is a
-// state; the rules that change one and turn it into a Pod's status are pure, in state.go and
-// status.go.
+// Every Pod has a worker, keyed by UID because a resumed sandbox reuses its Pod's name. One goroutine
+// of the worker, the loop in loop.go, owns the Pod's state. It never blocks: booting, saving, probing
+// and all other slow work is done by tasks, which report back to it. The rules that change the state
+// and turn it into a Pod's status are pure, in state.go and status.go.
 package pods
 
 import (
 	"context"
 	"errors"
 	"maps"
+	"net"
 	"net/netip"
 	"os"
 	"path/filepath"
@@ -20,12 +21,14 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
 	events "k8s.io/client-go/tools/record"
+	"k8s.io/component-helpers/resource"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"paddock.dev/paddock/internal/node/gvisor"
+	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	"paddock.dev/paddock/internal/node/image"
 	"paddock.dev/paddock/internal/node/memory"
 	"paddock.dev/paddock/internal/node/network"
+	"paddock.dev/paddock/internal/node/runtime"
 	"paddock.dev/paddock/internal/node/snapshot"
 	"paddock.dev/paddock/internal/node/volume"
 	"paddock.dev/paddock/internal/storage/space"
@@ -47,15 +50,30 @@ type Node struct {
 	Live, Cache client.Reader
 	Events      events.EventRecorder
 
-	Host      *gvisor.Host
-	Images    *image.Store
-	Network   *network.Network
+	Runtime   runtime.Runtime
+	Images    Images
+	Network   Network
 	Snapshots *snapshot.Keeper
 	Volumes   *volume.Manager
 	Space     *space.Guard
 	Memory    *memory.Guard
 
-	turns turns
+	startSlots startSlots
+}
+
+// Images is what workers need of an image.Store.
+type Images interface {
+	Get(id string) (*image.Image, error)
+	Ensure(context.Context, image.Request) (*image.Image, error)
+}
+
+// Network is what workers need of a network.Network.
+type Network interface {
+	Attach(context.Context, *corev1.Pod) (*network.Attachment, error)
+	Attached() map[types.UID]netip.Addr
+	CheckConfined(types.UID, *agentsv1.Confinement) error
+	Detach(types.UID) error
+	Dial(context.Context, netip.AddrPort) (net.Conn, error)
 }
 
 // DNS is the cluster's name service.
@@ -81,22 +99,24 @@ type Manager struct {
 
 // NewManager returns a Manager that has no Pods yet.
 func NewManager(node *Node) *Manager {
-	node.turns = newTurns()
+	node.startSlots = newStartSlots()
 	return &Manager{node: node, workers: map[types.UID]*worker{}, byName: map[types.NamespacedName]*worker{}}
 }
 
 // Observe takes note of a new or changed Pod. When ctx ends its worker stops, and its sandbox runs on.
+// Calls must not overlap.
 func (m *Manager) Observe(ctx context.Context, pod *corev1.Pod) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if w := m.workers[pod.UID]; w != nil {
-		w.observe(pod)
+	if w := m.worker(pod.UID); w != nil {
+		w.do(func(l *loop) { l.observe(pod) })
 		return
 	}
-	w, name := newWorker(m.node, pod), client.ObjectKeyFromObject(pod)
+	l := newLoop(ctx, m.node, pod)
+	w, name := l.worker, client.ObjectKeyFromObject(pod)
+	m.mu.Lock()
+	defer m.mu.Unlock()
 	m.workers[pod.UID], m.byName[name] = w, w
 	m.work.Go(func() {
-		w.work(ctx)
+		l.work()
 		m.mu.Lock()
 		defer m.mu.Unlock()
 		delete(m.workers, pod.UID)
@@ -109,7 +129,7 @@ func (m *Manager) Observe(ctx context.Context, pod *corev1.Pod) {
 // Forget ends a Pod whose object is gone.
 func (m *Manager) Forget(_ context.Context, pod *corev1.Pod) {
 	if w := m.worker(pod.UID); w != nil {
-		w.forget()
+		w.do((*loop).forget)
 	}
 }
 
@@ -120,7 +140,7 @@ func (m *Manager) Sweep() error {
 	for _, dir := range dirs {
 		if uid := types.UID(dir.Name()); m.worker(uid) == nil {
 			path := filepath.Join(m.node.Dir, dir.Name())
-			err = errors.Join(err, gvisor.Remove(string(uid), path), os.RemoveAll(path))
+			err = errors.Join(err, m.node.Runtime.Remove(string(uid), path), os.RemoveAll(path))
 		}
 	}
 	for uid := range m.node.Network.Attached() {
@@ -135,9 +155,9 @@ func (m *Manager) Sweep() error {
 // from clean-up.
 func (m *Manager) Contents() (all []snapshot.Contents) {
 	for _, w := range m.allWorkers() {
-		if s, _ := w.sandbox(); s != nil {
-			all = append(all, s.run.record.Contents)
-		} else if record, err := readRecord(w.dir); err == nil && !w.finished() {
+		if v := w.current(); v.sandbox != nil {
+			all = append(all, v.sandbox.record.Contents)
+		} else if record, err := readRecord(w.dir); err == nil && !v.finished() {
 			all = append(all, record.Contents)
 		}
 	}
@@ -159,16 +179,48 @@ func (m *Manager) allWorkers() []*worker {
 	return slices.Collect(maps.Values(m.workers))
 }
 
-// StopAll kills the sandbox of every Pod under dir, for a node whose daemon is not running. The next
-// daemon treats it as a restart of the machine.
-func StopAll(dir string) error {
-	dirs, err := os.ReadDir(dir)
-	if errors.Is(err, os.ErrNotExist) {
-		return nil
+// withSandboxes returns the views of the Pods that have a sandbox, frozen or not.
+func (m *Manager) withSandboxes() (views []*view) {
+	for _, w := range m.allWorkers() {
+		if v := w.current(); v.hasSandbox() {
+			views = append(views, v)
+		}
 	}
-	for _, pod := range dirs {
-		err = errors.Join(err, gvisor.Remove(pod.Name(), filepath.Join(dir, pod.Name())))
+	return views
+}
+
+// Holdings lists what the sandboxes have written, in themselves and in their claims.
+func (m *Manager) Holdings() (all []space.Holding) {
+	for _, v := range m.withSandboxes() {
+		if size, err := v.sandbox.Footprint(); err == nil { // Otherwise it is ending.
+			all = append(all, space.Holding{ID: string(v.pod.UID), Namespace: v.pod.Namespace, Writer: v.pod.UID, Bytes: size.DiskBytes})
+		}
+		if v.volumes != nil {
+			all = append(all, v.volumes.Holdings()...)
+		}
 	}
-	gvisor.Tidy()
-	return err
+	return all
+}
+
+// FreezeForDisk freezes these Pods, and thaws the others that it has frozen. It waits for neither.
+func (m *Manager) FreezeForDisk(pods map[types.UID]bool) {
+	for _, v := range m.withSandboxes() {
+		if over := pods[v.pod.UID]; over != v.overDiskShare {
+			v.sandbox.w.do(func(l *loop) { l.overDiskShare = over && l.sandbox == v.sandbox })
+		}
+	}
+}
+
+// Killable lists the sandboxes in which killing a process would free its memory: not one that is
+// frozen or being saved.
+func (m *Manager) Killable() (all []memory.Sandbox) {
+	for _, v := range m.withSandboxes() {
+		if !v.suspended() {
+			requests := resource.PodRequests(v.pod, resource.PodResourcesOptions{})
+			all = append(all, memory.Sandbox{Memory: v.sandbox, UID: v.pod.UID, RequestBytes: requests.Memory().Value(), Killed: func() {
+				v.sandbox.w.warn(reasonMemoryPressure, "The sandbox's largest process was killed, because the node ran out of memory")
+			}})
+		}
+	}
+	return all
 }

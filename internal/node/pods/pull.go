@@ -13,48 +13,39 @@ import (
 	paddock "paddock.dev/paddock/api/paddock/v1alpha1"
 	"paddock.dev/paddock/internal/node/image"
 	"paddock.dev/paddock/internal/node/podenv"
-	"paddock.dev/paddock/internal/node/snapshot"
 	"paddock.dev/paddock/internal/storage/space"
 )
 
 // progressInterval spaces the status writes that show a pull's progress.
 const progressInterval = 500 * time.Millisecond
 
-// pull gets the images for a cold start.
-func (w *worker) pull(ctx context.Context, pod *corev1.Pod) (snapshot.Contents, error) {
-	contents := snapshot.Contents{Build: w.node.Host.Current}
+// pull gets the images of a new sandbox, and returns its record. Those of a snapshot are found by
+// their IDs, whatever their names now stand for.
+func (w *worker) pull(ctx context.Context, pod *corev1.Pod, from *origin) (r record, images []*image.Image, err error) {
 	if err := space.Check(w.dir, 0); err != nil { // Or new sandboxes, a little each, would use up the reserve.
-		return contents, err
+		return r, nil, err
 	}
-	for _, c := range startOrder(pod) {
-		img, err := w.ensureImage(ctx, pod, c.Name, c.Image, c.ImagePullPolicy)
-		if err != nil {
-			return contents, err
-		}
-		contents.Containers = append(contents.Containers, paddock.SnapshotContainer{Name: c.Name, Image: c.Image, ImageID: img.ID, Reference: img.Reference})
-	}
-	return contents, nil
-}
-
-// pullSaved gets those images of a snapshot that this node lacks, whatever their names now stand for.
-func (w *worker) pullSaved(ctx context.Context, pod *corev1.Pod, contents snapshot.Contents) error {
-	if err := space.Check(w.dir, 0); err != nil {
-		return err
+	if r.Build = w.node.Runtime.CurrentBuild(); from != nil {
+		r = record{from.Contents, from.Purpose}
 	}
 	for i, c := range startOrder(pod) {
-		saved := contents.Containers[i]
-		if _, err := w.node.Images.Get(saved.ImageID); err == nil {
-			continue
+		var img *image.Image
+		if from == nil {
+			if img, err = w.ensureImage(ctx, pod, c.Name, c.Image, c.ImagePullPolicy); err == nil {
+				r.Containers = append(r.Containers, paddock.SnapshotContainer{Name: c.Name, Image: c.Image, ImageID: img.ID, Reference: img.Reference})
+			}
+		} else if img, err = w.node.Images.Get(r.Containers[i].ImageID); err != nil {
+			saved := r.Containers[i]
+			if img, err = w.ensureImage(ctx, pod, c.Name, cmp.Or(saved.Reference, saved.Image), c.ImagePullPolicy); err == nil && img.ID != saved.ImageID {
+				err = restoreFailed(pod, fmt.Errorf("it needs %s as image %s, and this node has %s", saved.Image, saved.ImageID, img.ID))
+			}
 		}
-		img, err := w.ensureImage(ctx, pod, c.Name, cmp.Or(saved.Reference, saved.Image), c.ImagePullPolicy)
 		if err != nil {
-			return err
+			return r, nil, err
 		}
-		if img.ID != saved.ImageID {
-			return restoreFailed(pod, fmt.Errorf("it needs %s as image %s, and this node has %s", saved.Image, saved.ImageID, img.ID))
-		}
+		images = append(images, img)
 	}
-	return nil
+	return r, images, nil
 }
 
 func (w *worker) ensureImage(ctx context.Context, pod *corev1.Pod, container, name string, policy corev1.PullPolicy) (*image.Image, error) {

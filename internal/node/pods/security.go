@@ -10,8 +10,8 @@ import (
 	"github.com/opencontainers/runtime-spec/specs-go"
 	corev1 "k8s.io/api/core/v1"
 
-	"paddock.dev/paddock/internal/node/gvisor"
 	"paddock.dev/paddock/internal/node/image"
+	"paddock.dev/paddock/internal/node/runtime"
 )
 
 // Capabilities count only inside the sandbox's own kernel.
@@ -25,7 +25,7 @@ var (
 
 // confine applies the Pod's and the container's securityContext. lookup resolves a user against the
 // image, whose own is imageUser.
-func confine(target *gvisor.Container, pod *corev1.Pod, c *corev1.Container, imageUser string, lookup func(string) (image.User, error)) error {
+func confine(target *runtime.Container, pod *corev1.Pod, c *corev1.Container, imageUser string, lookup func(string) (image.User, error)) error {
 	shared := cmp.Or(pod.Spec.SecurityContext, &corev1.PodSecurityContext{})
 	own := cmp.Or(c.SecurityContext, &corev1.SecurityContext{})
 

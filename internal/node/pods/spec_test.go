@@ -9,8 +9,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/opencontainers/runtime-spec/specs-go"
 
-	"paddock.dev/paddock/internal/node/gvisor"
 	"paddock.dev/paddock/internal/node/image"
+	"paddock.dev/paddock/internal/node/runtime"
 )
 
 func TestUnsupported(t *testing.T) {
@@ -39,7 +39,7 @@ func TestUnsupported(t *testing.T) {
 func TestLimits(t *testing.T) {
 	const mi = 1 << 20
 	const limited = "resources: {limits: {cpu: 500m, memory: 100Mi}, requests: {cpu: 500m}}"
-	for spec, want := range map[string]gvisor.Limits{
+	for spec, want := range map[string]runtime.Limits{
 		`{containers: [{name: a}]}`: {MemoryBytes: 1000 * mi, CPUShares: 102},
 		`{containers: [{name: a, resources: {requests: {memory: 3000Mi}}}]}`:      {MemoryBytes: 3000 * mi, CPUShares: 102},
 		`{containers: [{name: a, ` + limited + `}, {name: b, ` + limited + `}]}`:  {MemoryBytes: 200 * mi, MilliCPU: 1000, CPUShares: 1024},
@@ -69,7 +69,7 @@ func TestConfine(t *testing.T) {
 		{pod: "runAsNonRoot: true", refused: true},
 	} {
 		pod := podOf(t, "{securityContext: {"+tc.pod+"}, containers: [{name: a, securityContext: {"+tc.container+"}}]}")
-		var got gvisor.Container
+		var got runtime.Container
 		err := confine(&got, pod, &pod.Spec.Containers[0], tc.imageUser, lookup)
 		if diff := cmp.Diff(tc.want, got.User); diff != "" || (err != nil) != tc.refused {
 			t.Errorf("%+v: error %v, %s", tc, err, diff)

@@ -21,6 +21,8 @@ const (
 	reasonConfigFailed = "CreateContainerConfigError"
 	reasonCreateFailed = "CreateContainerError"
 
+	reasonMemoryPressure = "MemoryPressure"
+
 	reasonCompleted   = "Completed"
 	reasonError       = "Error"
 	reasonStartError  = "StartError"
@@ -49,8 +51,8 @@ type state struct {
 	// restoredFrom is the purpose of the Pod's snapshot, once every page of it is loaded.
 	restoredFrom paddock.SnapshotPurpose
 	lost         loss
-	// stalled is true while the sandbox is frozen to keep it from filling the disk.
-	stalled bool
+	// diskPressure is true while the sandbox is frozen to keep it from filling the disk.
+	diskPressure bool
 	// unresponsive is true while the sandbox's kernel is stuck in a save.
 	unresponsive bool
 }
@@ -82,10 +84,10 @@ func stateFromStatus(pod *corev1.Pod, now time.Time) state {
 	return s
 }
 
-func (s *state) clone() *state {
+func (s *state) clone() state {
 	clone := *s
 	clone.containers = maps.Clone(s.containers)
-	return &clone
+	return clone
 }
 
 // hasRun reports whether any container has ever started.
@@ -260,3 +262,32 @@ func waiting(reason, message string) corev1.ContainerState {
 
 // seconds drops what the API would drop, so that a status equals itself when it is read back.
 func seconds(t time.Time) metav1.Time { return metav1.NewTime(t.Truncate(time.Second)) }
+
+// loss is how a Pod last lost its memory. The zero value means that it has not.
+type loss struct {
+	reason, message string
+	at              metav1.Time
+}
+
+// loseProcesses records that a running container is to start again. One that has run only briefly
+// since the whole sandbox was lost has probably failed because of that, and must not hide it.
+func (s *state) loseProcesses(name string, end corev1.ContainerStateTerminated) {
+	running := s.containers[name].State.Running
+	if running == nil || s.lost.reason == paddock.StateLostReasonSandboxLost && end.FinishedAt.Sub(running.StartedAt.Time) < backoffReset {
+		return
+	}
+	s.lost = loss{paddock.StateLostReasonRestarted, describeEnd(name, end), end.FinishedAt}
+}
+
+// report sets the condition. Its time is that of the latest loss, though it was True before.
+func (l loss) report(status *corev1.PodStatus, now time.Time) {
+	if l.reason == "" {
+		return
+	}
+	setCondition(status, corev1.PodCondition{Type: paddock.PodStateLost, Reason: l.reason, Message: l.message}, true, now)
+	for i := range status.Conditions {
+		if status.Conditions[i].Type == paddock.PodStateLost {
+			status.Conditions[i].LastTransitionTime = l.at
+		}
+	}
+}

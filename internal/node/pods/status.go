@@ -102,8 +102,8 @@ func (s *state) status(pod *corev1.Pod, hostIP string, now time.Time) corev1.Pod
 		unless(corev1.PodReady, unready, "ContainersNotReady", "containers that are not ready")
 	case s.unresponsive:
 		set(corev1.PodReady, false, reasonUnresponsive, "the sandbox's kernel is stuck in saving it")
-	case s.stalled:
-		set(corev1.PodReady, false, reasonDiskPressure, stalledMessage)
+	case s.diskPressure:
+		set(corev1.PodReady, false, reasonDiskPressure, diskPressureMessage)
 	default:
 		unless(corev1.PodReady, closedGates(pod), "ReadinessGatesNotReady", "readiness gates that are not True")
 	}

@@ -2,129 +2,95 @@ package pods
 
 import (
 	"context"
-	"path/filepath"
-	"sync"
 	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	paddock "paddock.dev/paddock/api/paddock/v1alpha1"
-	"paddock.dev/paddock/internal/node/podlog"
 	"paddock.dev/paddock/internal/node/volume"
 )
 
-// worker takes one Pod from its first sight to its removal.
+// worker is how other goroutines reach the loop that owns a Pod's state. They read the view that the
+// loop last published, which never waits, and ask for a change with do.
 type worker struct {
 	node *Node
 	uid  types.UID
 	dir  string
+	logs *logSet
 
-	deleted signal // the Pod is to end
-	overdue signal // its grace period is over
-	gone    signal // its object no longer exists
+	events    chan event
+	published atomic.Pointer[view]
+	// done is closed when the loop has returned.
+	done chan struct{}
+}
 
-	starting atomic.Bool // the sandbox is waiting for its turn to start, or has it
-	stores   atomic.Pointer[knownStores]
+// event is a change that the loop makes. It closes handled once the view shows it.
+type event struct {
+	apply   func(*loop)
+	handled chan struct{}
+}
 
-	mu    sync.Mutex
-	pod   *corev1.Pod // the newest that has been seen; never changed in place
+// view is the part of a loop's state that others may read. One that is published never changes.
+type view struct {
+	pod   *corev1.Pod
 	state state
 	// unreported is true while state holds an ending that the API server has yet to hear of.
 	unreported bool
-	run        *run // nil while there is no sandbox
-	volumes    *volume.Set
-	logs       map[string]*podlog.Log
-	changed    chan struct{} // closed and replaced when pod, state or run changes
+	// deleted is true once the Pod is to end, and gone once its object no longer exists.
+	deleted, gone bool
+	// starting is true while the sandbox waits for its turn to start, or has it.
+	starting bool
+	volumes  *volume.Set
+	// sandbox is nil while there is none.
+	sandbox *sandbox
+	freezer
+
+	// changed is closed when the next view is published.
+	changed chan struct{}
 }
 
-// signal is an event that happens once.
-type signal struct {
-	context.Context
-	fire context.CancelFunc
-}
+func (v *view) finished() bool { return isFinal(v.state.phase(v.pod)) }
 
-func (s signal) fired() bool { return s.Err() != nil }
+func (v *view) hasSandbox() bool { return v.sandbox != nil && v.sandbox.alive.Err() == nil }
 
-func newSignal() signal {
-	ctx, fire := context.WithCancel(context.Background())
-	return signal{ctx, fire}
-}
+// wanted reports whether the Pod's containers should run.
+func (v *view) wanted() bool { return !v.deleted && !v.finished() }
 
-func newWorker(node *Node, pod *corev1.Pod) *worker {
-	w := &worker{
-		node: node, uid: pod.UID, dir: filepath.Join(node.Dir, string(pod.UID)),
-		deleted: newSignal(), overdue: newSignal(), gone: newSignal(),
-		logs: map[string]*podlog.Log{}, changed: make(chan struct{}),
+func (w *worker) current() *view { return w.published.Load() }
+
+// do has the loop make a change, and returns once the view shows it or the loop has ended. The loop
+// itself must not call it, and apply must not block.
+func (w *worker) do(apply func(*loop)) {
+	e := event{apply, make(chan struct{})}
+	select {
+	case w.events <- e:
+		<-e.handled
+	case <-w.done:
 	}
-	w.state, w.unreported = recall(pod, w.dir)
-	w.observe(pod)
-	return w
 }
 
-func (w *worker) observe(pod *corev1.Pod) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if w.pod != nil && !newer(pod, w.pod) {
-		return
+func (w *worker) update(change func(*state)) { w.do(func(l *loop) { change(&l.state) }) }
+
+// await returns the first view that meets a condition, or the latest and an error.
+func (w *worker) await(ctx context.Context, condition func(*view) bool) (*view, error) {
+	for {
+		v := w.current()
+		if condition(v) {
+			return v, nil
+		}
+		select {
+		case <-v.changed:
+		case <-ctx.Done():
+			return v, ctx.Err()
+		}
 	}
-	if w.pod != nil && editedInPlace(w.pod, pod) {
-		w.node.Events.Event(pod, corev1.EventTypeWarning, paddock.PodReasonUnsupported,
-			"A Paddock node cannot change a running container's image or resources: replace the Pod")
-	}
-	w.pod = pod
-	if w.volumes != nil {
-		w.volumes.Update(pod)
-	}
-	if grace := pod.DeletionGracePeriodSeconds; grace != nil {
-		w.deleted.fire()
-		// A later deletion can only shorten the grace period, so the first timer to fire is right.
-		timer := time.AfterFunc(time.Duration(*grace)*time.Second, w.overdue.fire)
-		context.AfterFunc(w.gone, func() { timer.Stop() })
-	}
-	w.notify()
 }
 
-func (w *worker) forget() {
-	w.deleted.fire()
-	w.overdue.fire()
-	w.gone.fire()
-}
-
-func (w *worker) current() *corev1.Pod {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return w.pod
-}
-
-// watch returns the Pod and a copy of its state, and a channel that is closed when either changes.
-func (w *worker) watch() (*corev1.Pod, *state, <-chan struct{}) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return w.pod, w.state.clone(), w.changed
-}
-
-func (w *worker) currentState() *state {
-	_, state, _ := w.watch()
-	return state
-}
-
-func (w *worker) finished() bool {
-	pod, state, _ := w.watch()
-	return isFinal(state.phase(pod))
-}
-
-func (w *worker) update(change func(*state)) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	change(&w.state)
-	w.keepUnreported()
-	w.notify()
-}
-
-// notify needs w.mu.
-func (w *worker) notify() {
-	close(w.changed)
-	w.changed = make(chan struct{})
+// awaitFor is await with a time limit, and reports whether the condition was met.
+func (w *worker) awaitFor(limit time.Duration, condition func(*view) bool) bool {
+	ctx, cancel := context.WithTimeout(context.Background(), limit)
+	defer cancel()
+	_, err := w.await(ctx, condition)
+	return err == nil
 }

@@ -47,7 +47,10 @@ func Handler(node string, manager *pods.Manager, network *network.Network) http.
 			}
 		})
 	}
-	return mux
+	return trackActivity(mux, func(pod types.NamespacedName) bool {
+		_, err := manager.Sandbox(pod)
+		return !errors.Is(err, pods.ErrNotFound)
+	})
 }
 
 // admit counts a request as one of a holder's streams, or refuses it.
@@ -78,4 +81,12 @@ func statusOf(err error) int {
 
 func podName(r *http.Request) types.NamespacedName {
 	return types.NamespacedName{Namespace: r.PathValue("namespace"), Name: r.PathValue("pod")}
+}
+
+func (s *server) awaitPolicy(_ http.ResponseWriter, r *http.Request) error {
+	known, err := s.network.AwaitPolicy(r.Context(), r.PathValue("namespace"), types.UID(r.PathValue("uid")), r.PathValue("version"))
+	if err == nil && !known {
+		return nodeapi.ErrNotRunning
+	}
+	return err
 }

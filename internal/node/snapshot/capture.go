@@ -31,7 +31,7 @@ func (k *Keeper) take(ctx context.Context, e *entry, object *paddock.SandboxSnap
 	if err != nil {
 		discard()
 	}
-	reported := k.amend(ctx, object, func(object *paddock.SandboxSnapshot) {
+	reported := k.updateStatus(ctx, object, func(object *paddock.SandboxSnapshot) {
 		if object.Outcome() == nil { // If someone else gave up on it, that stands.
 			setOutcome(&object.Status, k.Node, f, err)
 		}
@@ -70,7 +70,7 @@ func (k *Keeper) copy(ctx context.Context, object *paddock.SandboxSnapshot, dir 
 	if original == nil || original.object.UID == object.UID || original.object.Namespace != object.Namespace {
 		return nil, fmt.Errorf("%w, and this node has no snapshot of it", ErrSourceUnavailable)
 	}
-	from, err := k.whole(ctx, original)
+	from, err := k.awaitFiles(ctx, original)
 	if err != nil {
 		return nil, err
 	}

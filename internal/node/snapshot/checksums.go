@@ -23,8 +23,8 @@ const (
 	// gets it in the background.
 	checksumsFile = "checksums.json"
 
-	// trustPeriod is how long a restore takes the filesystem's word that a snapshot is unchanged.
-	trustPeriod = time.Hour
+	// reverifyAfter is how long a restore takes the filesystem's word that a snapshot is unchanged.
+	reverifyAfter = time.Hour
 
 	bufferBytes = 256 << 10
 )
@@ -59,8 +59,8 @@ func stampFrom(s *unix.Stat_t) stamp {
 	return stamp{s.Size, s.Mtim.Nano(), s.Ctim.Nano(), uint64(s.Nlink)} //nolint:unconvert // Its type depends on the architecture.
 }
 
-// vouchesFor excuses the change time if links were added or removed, as the fork of a paused sandbox does.
-func (was stamp) vouchesFor(now stamp) bool {
+// matches excuses the change time if links were added or removed, as the fork of a paused sandbox does.
+func (was stamp) matches(now stamp) bool {
 	return was.Size == now.Size && was.Modified == now.Modified && (was.Changed == now.Changed || was.Links != now.Links)
 }
 
@@ -79,9 +79,9 @@ type files struct {
 	id       string // see identity
 
 	mu sync.Mutex
-	// checksums is empty until they are known, and sealed says that they are on disk.
+	// checksums is empty until they are known, and stored says that they are on disk.
 	checksums map[string]checksum
-	sealed    bool
+	stored    bool
 	// trusted is when this daemon last wrote or read all of the files.
 	trusted time.Time
 }
@@ -99,7 +99,7 @@ func openFiles(dir string) (*files, error) {
 		return nil, err
 	}
 	sums, err := os.ReadFile(filepath.Join(dir, checksumsFile))
-	if f.sealed = err == nil; f.sealed {
+	if f.stored = err == nil; f.stored {
 		err = json.Unmarshal(sums, &f.checksums)
 	}
 	if err != nil && !errors.Is(err, os.ErrNotExist) {
@@ -124,12 +124,12 @@ func (f *files) verify() error {
 	return f.check(false)
 }
 
-// vouch is verify for a restore. It reads everything in a snapshot that has been at rest, since a
+// verifyForRestore is verify for a restore. It reads everything in a snapshot that has been at rest, since a
 // failing disk changes no stamp.
-func (f *files) vouch() error {
+func (f *files) verifyForRestore() error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	rested := time.Since(f.trusted) > trustPeriod
+	rested := time.Since(f.trusted) > reverifyAfter
 	err := f.check(rested)
 	if rested && err == nil {
 		f.trusted = time.Now()
@@ -148,7 +148,7 @@ func (f *files) check(readAll bool) error {
 			return fmt.Errorf("its file %s has %d bytes and should have %d", name, now.Size, size)
 		}
 		known, ok := f.checksums[name]
-		if !ok || !readAll && known.Stamp.vouchesFor(now) {
+		if !ok || !readAll && known.Stamp.matches(now) {
 			continue
 		}
 		found, err := f.measure(name)
@@ -170,8 +170,8 @@ func (f *files) check(readAll bool) error {
 	return nil
 }
 
-// seal puts the checksums on disk, and holds up no restore while it computes those that are unknown.
-func (f *files) seal() error {
+// storeChecksums puts the checksums on disk, and holds up no restore while it computes those that are unknown.
+func (f *files) storeChecksums() error {
 	known := f.known()
 	for name := range f.Files {
 		if _, ok := known[name]; ok {
@@ -181,25 +181,25 @@ func (f *files) seal() error {
 		if err != nil {
 			return err
 		}
-		f.learn(name, found)
+		f.setChecksum(name, found)
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.sealed {
+	if f.stored {
 		return nil
 	}
 	err := f.saveChecksums()
-	f.sealed = err == nil
+	f.stored = err == nil
 	return err
 }
 
-func (f *files) learn(name string, c checksum) {
+func (f *files) setChecksum(name string, c checksum) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.checksums == nil {
 		f.checksums = map[string]checksum{}
 	}
-	f.checksums[name], f.sealed = c, false
+	f.checksums[name], f.stored = c, false
 }
 
 func (f *files) known() map[string]checksum {

@@ -82,7 +82,7 @@ func (f *files) commit(purpose paddock.SnapshotPurpose) error {
 	if err := os.WriteFile(partial, text, 0o600); err != nil {
 		return err
 	}
-	f.learn(manifestFile, checksum{CRC: checksumOf(text)})
+	f.setChecksum(manifestFile, checksum{CRC: checksumOf(text)})
 	// Together, the syncs share a commit of the filesystem's journal.
 	var syncs errgroup.Group
 	for name := range f.Files {
@@ -91,7 +91,7 @@ func (f *files) commit(purpose paddock.SnapshotPurpose) error {
 	syncs.Go(func() error { return durable.Sync(partial) })
 	syncs.Go(func() error { return durable.Sync(filepath.Dir(f.dir)) })
 	if purpose != paddock.PurposeFork {
-		syncs.Go(f.seal)
+		syncs.Go(f.storeChecksums)
 	}
 	if err := syncs.Wait(); err != nil {
 		return err

@@ -153,7 +153,7 @@ func TestAnyFlippedByteIsFoundOrHarmless(t *testing.T) {
 			must(t, os.WriteFile(path, flipped, 0o600))
 			reopened, err := openFiles(f.dir)
 			if err == nil {
-				err = reopened.vouch()
+				err = reopened.verifyForRestore()
 			}
 			if err == nil && name != checksumsFile { // Damage to those alone changes no state.
 				t.Errorf("byte %d of %s went unnoticed", at, name)
@@ -169,13 +169,13 @@ func TestDamageThatLeavesNoTraceIsFoundAfterARest(t *testing.T) {
 	rewrite(t, path, bytes.ToUpper(pages))
 	hidden, err := stampOf(path)
 	must(t, err)
-	f.learn("pages.img", checksum{CRC: checksumOf(pages), Stamp: hidden})
-	must(t, f.seal())
+	f.setChecksum("pages.img", checksum{CRC: checksumOf(pages), Stamp: hidden})
+	must(t, f.storeChecksums())
 
 	f.trusted = time.Now()
-	must(t, f.vouch())
-	f.trusted = time.Now().Add(-2 * trustPeriod)
-	refuses(t, f.vouch(), "pages.img has been altered")
+	must(t, f.verifyForRestore())
+	f.trusted = time.Now().Add(-2 * reverifyAfter)
+	refuses(t, f.verifyForRestore(), "pages.img has been altered")
 	_, err = openFiles(f.dir) // As the attempt does that would fetch a good copy.
 	refuses(t, err, "pages.img has been altered")
 }
@@ -196,7 +196,7 @@ func TestFormats(t *testing.T) {
 		}
 		f, err := openFiles(dir)
 		if err == nil {
-			err = errors.Join(f.vouch(), f.seal())
+			err = errors.Join(f.verifyForRestore(), f.storeChecksums())
 		}
 		if !strings.Contains(fmt.Sprint(err), tc.want) {
 			t.Errorf("%+v: %v", tc, err)
@@ -221,9 +221,9 @@ func TestAFailedAttemptStillSaysWhatTheSnapshotNeeds(t *testing.T) {
 	cancel()
 	k.Client, err = kube.NewClient(&rest.Config{Host: "127.0.0.1:1"}) // The attempt gets nowhere.
 	must(t, err)
-	first := &entry{object: &paddock.SandboxSnapshot{}, written: make(chan struct{}), settled: make(chan struct{})}
+	first := &entry{object: &paddock.SandboxSnapshot{}, written: make(chan struct{}), done: make(chan struct{})}
 	first.finish(captured(t), nil)
-	close(first.settled)
+	close(first.done)
 	k.begin(ended, first.object, first)
 	k.Wait()
 	if got := k.Contents(); len(got) != 1 || got[0].Build != "b1" {

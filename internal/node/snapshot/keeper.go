@@ -7,19 +7,23 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/sync/semaphore"
+	"golang.org/x/sys/unix"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	paddock "paddock.dev/paddock/api/paddock/v1alpha1"
 	"paddock.dev/paddock/internal/bucket"
-	"paddock.dev/paddock/internal/node/delay"
 	"paddock.dev/paddock/internal/nodeapi"
+	"paddock.dev/paddock/internal/storage/space"
 )
 
 // backgroundJobs is how many snapshots are checksummed or uploaded at a time.
@@ -97,9 +101,9 @@ func (k *Keeper) Observe(ctx context.Context, object *paddock.SandboxSnapshot) {
 	k.arrival = make(chan struct{})
 }
 
-// again returns the attempt that follows e, which it begins unless another caller has. If the
+// retry returns the attempt that follows e, which it begins unless another caller has. If the
 // snapshot has gone, that is e itself.
-func (k *Keeper) again(e *entry) *entry {
+func (k *Keeper) retry(e *entry) *entry {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	switch current := k.byUID[e.object.UID]; {
@@ -122,18 +126,18 @@ func (k *Keeper) begin(parent context.Context, object *paddock.SandboxSnapshot, 
 	e := &entry{
 		object: object, parent: parent, cancel: cancel,
 		lastKnown: Contents{Build: object.Status.Runtime, Containers: object.Status.Containers},
-		fetching:  make(chan struct{}), written: make(chan struct{}), settled: make(chan struct{}),
+		fetching:  make(chan struct{}), written: make(chan struct{}), done: make(chan struct{}),
 	}
 	if previous != nil {
 		e.attempt, e.lastKnown = previous.attempt+1, previous.contents()
 	}
 	k.byUID[object.UID] = e
 	k.work.Go(func() {
-		defer close(e.settled)
+		defer close(e.done)
 		if previous != nil {
-			<-previous.settled
+			<-previous.done
 		}
-		k.settle(ctx, e)
+		k.sync(ctx, e)
 	})
 	return e
 }
@@ -152,10 +156,10 @@ func (k *Keeper) Forget(ctx context.Context, object *paddock.SandboxSnapshot) {
 	}
 	e.cancel(errDeleted)
 	k.work.Go(func() {
-		<-e.settled
+		<-e.done
 		k.discard(ctx, e.object)
 		// Unlinking has touched files that others share, which their next restore would have to read.
-		if linked := k.linkedTo(e.object); len(linked) > 0 && delay.Sleep(ctx, quiet) {
+		if linked := k.linkedTo(e.object); len(linked) > 0 && sleep(ctx, backgroundDelay) {
 			for _, other := range linked {
 				if f := other.ready(); f != nil {
 					_ = f.verify()
@@ -216,3 +220,111 @@ func (k *Keeper) find(uid types.UID) *entry {
 }
 
 func (k *Keeper) path(uid types.UID) string { return filepath.Join(k.Dir, string(uid)) }
+
+// entry is one attempt to have a snapshot on this node. Every Pod that needs the snapshot shares it.
+type entry struct {
+	// object is the snapshot as it was first seen.
+	object *paddock.SandboxSnapshot
+	// attempt counts the entries that this one follows.
+	attempt int
+	// lastKnown is from the attempt before, or from the status.
+	lastKnown Contents
+	// parent is the context of every attempt, and cancel ends this one.
+	parent context.Context
+	cancel context.CancelCauseFunc
+
+	// fetching is closed if the files have to come from elsewhere.
+	fetching chan struct{}
+
+	// written is closed when the files can be read, which is before they are durable, or when the
+	// attempt has failed. The two fields below are set by then.
+	written chan struct{}
+	files   *files
+	err     error
+
+	// discarded is set if the capture failed after it was written, and its files were removed.
+	discarded atomic.Bool
+
+	// done is closed when nothing more will be written.
+	done chan struct{}
+}
+
+func (e *entry) finish(f *files, err error) {
+	if e.err = err; err == nil {
+		e.files = f
+	}
+	close(e.written)
+}
+
+// await returns the files once they are written, if they are whole.
+func (e *entry) await(ctx context.Context) (*files, error) {
+	if err := await(ctx, e.written); err != nil {
+		return nil, err
+	}
+	if e.err != nil {
+		return nil, e.err
+	}
+	return e.files, e.files.verifyForRestore()
+}
+
+// ready returns the files if they have been written, and otherwise nil.
+func (e *entry) ready() *files {
+	if !isClosed(e.written) {
+		return nil
+	}
+	return e.files
+}
+
+// contents is what the snapshot needs, as far as that is known, even while its files are damaged.
+func (e *entry) contents() Contents {
+	if f := e.ready(); f != nil {
+		return f.Contents
+	}
+	return e.lastKnown
+}
+
+// Contents lists what the snapshots need, so that it is kept from clean-up. One that is being
+// captured needs what its source does.
+func (k *Keeper) Contents() (all []Contents) {
+	for _, e := range k.entries() {
+		all = append(all, e.contents())
+	}
+	return all
+}
+
+// UnlessFetching runs a clean-up of builds, but not during a fetch, whose build Contents may not know.
+func (k *Keeper) UnlessFetching(clean func() error) error {
+	if !k.fetches.TryLock() {
+		return nil
+	}
+	defer k.fetches.Unlock()
+	return clean()
+}
+
+// Holdings lists what the snapshots take of the disk. A copy shares the files of its original.
+func (k *Keeper) Holdings() (all []space.Holding) {
+	for _, e := range k.entries() {
+		if f := e.ready(); f != nil && !e.discarded.Load() {
+			all = append(all, space.Holding{ID: f.identity(), Namespace: e.object.Namespace, Bytes: f.sizeBytes()})
+		}
+	}
+	return all
+}
+
+// identity is the same for all snapshots that share their files, whichever of them still exist.
+func (f *files) identity() string {
+	f.identify.Do(func() {
+		f.id = f.dir
+		var first unix.Stat_t
+		if names := slices.Sorted(maps.Keys(f.Files)); len(names) > 0 && unix.Stat(filepath.Join(f.dir, names[0]), &first) == nil {
+			f.id = fmt.Sprintf("inode %d:%d", first.Dev, first.Ino)
+		}
+	})
+	return f.id
+}
+
+func (k *Keeper) entries() []*entry {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	return slices.Collect(maps.Values(k.byUID))
+}

@@ -27,7 +27,7 @@ func (k *Keeper) Serve(w http.ResponseWriter, r *http.Request, peer string) {
 		http.Error(w, fmt.Sprintf("no such snapshot is assigned to node %s", peer), http.StatusForbidden)
 		return
 	}
-	f, err := k.offer(ctx, name, uid)
+	f, err := k.filesToServe(ctx, name, uid)
 	if err != nil {
 		http.Error(w, err.Error(), http.StatusConflict)
 		return
@@ -58,8 +58,8 @@ func (k *Keeper) isAssigned(ctx context.Context, name types.NamespacedName, uid 
 	return object.UID == uid && object.AssignedTo(peer), nil
 }
 
-// offer waits for a capture but not for a fetch, or two nodes could wait for each other.
-func (k *Keeper) offer(ctx context.Context, name types.NamespacedName, uid types.UID) (*files, error) {
+// filesToServe waits for a capture but not for a fetch, or two nodes could wait for each other.
+func (k *Keeper) filesToServe(ctx context.Context, name types.NamespacedName, uid types.UID) (*files, error) {
 	e, err := k.lookUp(ctx, name, func(e *entry) bool { return e.object.UID == uid })
 	if err != nil {
 		return nil, err
@@ -77,7 +77,7 @@ func (k *Keeper) offer(ctx context.Context, name types.NamespacedName, uid types
 		return nil, e.err
 	}
 	if err := e.files.verify(); err != nil {
-		k.again(e)
+		k.retry(e)
 		return nil, err
 	}
 	return e.files, nil

@@ -10,11 +10,12 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	paddock "paddock.dev/paddock/api/paddock/v1alpha1"
-	"paddock.dev/paddock/internal/node/delay"
+	"paddock.dev/paddock/internal/kube"
 )
 
 func setOutcome(status *paddock.SandboxSnapshotStatus, node string, f *files, err error) {
@@ -41,9 +42,9 @@ func setHeld(status *paddock.SandboxSnapshotStatus, node string, held bool) {
 	}
 }
 
-// amend changes a snapshot's status, however long the API server takes to accept that. It returns
+// updateStatus changes a snapshot's status, however long the API server takes to accept that. It returns
 // the snapshot as it then is, or nil if it is no longer this node's or ctx has ended.
-func (k *Keeper) amend(ctx context.Context, object *paddock.SandboxSnapshot, change func(*paddock.SandboxSnapshot)) *paddock.SandboxSnapshot {
+func (k *Keeper) updateStatus(ctx context.Context, object *paddock.SandboxSnapshot, change func(*paddock.SandboxSnapshot)) *paddock.SandboxSnapshot {
 	for object != nil {
 		update := object.DeepCopy()
 		if change(update); equality.Semantic.DeepEqual(update.Status, object.Status) {
@@ -55,23 +56,21 @@ func (k *Keeper) amend(ctx context.Context, object *paddock.SandboxSnapshot, cha
 		}
 		if ctx.Err() == nil && !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) {
 			log.FromContext(ctx).Error(err, "Reporting a snapshot", "snapshot", client.ObjectKeyFromObject(object))
-			delay.Sleep(ctx, time.Second)
+			sleep(ctx, time.Second)
 		}
 		object = k.refresh(ctx, object)
 	}
 	return nil
 }
 
-// refresh reads a snapshot again, and returns nil when amend does.
+// refresh reads a snapshot again, and returns nil when updateStatus does.
 func (k *Keeper) refresh(ctx context.Context, object *paddock.SandboxSnapshot) *paddock.SandboxSnapshot {
-	for {
-		fresh := &paddock.SandboxSnapshot{}
-		err := k.Client.Get(ctx, client.ObjectKeyFromObject(object), fresh)
-		switch {
-		case err == nil && fresh.UID == object.UID && fresh.AssignedTo(k.Node):
-			return fresh
-		case err == nil, apierrors.IsNotFound(err), !delay.Sleep(ctx, time.Second):
-			return nil
-		}
+	fresh := &paddock.SandboxSnapshot{}
+	err := kube.Retry(ctx, wait.Backoff{Duration: time.Second}, func(err error) bool { return !apierrors.IsNotFound(err) }, func(ctx context.Context) error {
+		return k.Client.Get(ctx, client.ObjectKeyFromObject(object), fresh)
+	})
+	if err != nil || fresh.UID != object.UID || !fresh.AssignedTo(k.Node) {
+		return nil
 	}
+	return fresh
 }

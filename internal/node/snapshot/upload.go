@@ -10,12 +10,13 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	paddock "paddock.dev/paddock/api/paddock/v1alpha1"
 	"paddock.dev/paddock/internal/bucket"
-	"paddock.dev/paddock/internal/node/delay"
+	"paddock.dev/paddock/internal/kube"
 )
 
 // removalLimit bounds the taking back of an upload. The server's sweep finds what that misses.
@@ -24,21 +25,18 @@ const removalLimit = 10 * time.Second
 // upload puts a snapshot in the bucket, however long that takes, and says so in its status.
 func (k *Keeper) upload(ctx context.Context, object *paddock.SandboxSnapshot, f *files) {
 	key := bucket.SnapshotKey(object.UID)
-	for failures := 0; object != nil; failures++ {
+	err := kube.Retry(ctx, wait.Backoff{Duration: time.Second, Factor: 2, Cap: maxBackoff}, func(error) bool { return object != nil }, func(ctx context.Context) error {
 		err := k.inBackground(ctx, func() error { return k.put(ctx, key, f) })
 		if ctx.Err() != nil {
-			break
+			return ctx.Err()
+		} else if err != nil {
+			log.FromContext(ctx).Error(err, "Uploading a snapshot", "snapshot", client.ObjectKeyFromObject(object))
 		}
-		object = k.amend(ctx, object, func(object *paddock.SandboxSnapshot) { setUploaded(&object.Status, k.Node, err) })
-		if object == nil {
-			break
-		} else if err == nil {
-			return
-		}
-		log.FromContext(ctx).Error(err, "Uploading a snapshot", "snapshot", client.ObjectKeyFromObject(object))
-		if !delay.Sleep(ctx, delay.Backoff(failures+1, maxBackoff)) {
-			break
-		}
+		object = k.updateStatus(ctx, object, func(object *paddock.SandboxSnapshot) { setUploaded(&object.Status, k.Node, err) })
+		return err
+	})
+	if err == nil && object != nil {
+		return
 	}
 	// The server removes only what status told it of.
 	if cause := context.Cause(ctx); cause == nil || errors.Is(cause, errDeleted) {

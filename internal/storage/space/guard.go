@@ -30,12 +30,12 @@ type Guard struct {
 
 	mu       sync.Mutex
 	sums     map[string]usage
-	promised int64
-	kept     chan struct{} // closed and replaced when a promise ends
+	reserved int64
+	released chan struct{} // closed and replaced when a reservation ends
 }
 
 // NewGuard returns a Guard of the disk that holds dir, where it keeps a file.
-func NewGuard(dir string) *Guard { return &Guard{dir: dir, kept: make(chan struct{})} }
+func NewGuard(dir string) *Guard { return &Guard{dir: dir, released: make(chan struct{})} }
 
 // Run watches the disk until ctx ends. After each look, it passes to stall all the Pods that must
 // not run for now.
@@ -67,40 +67,40 @@ func (g *Guard) Run(ctx context.Context, measure func() []Holding, stall func(ma
 	}
 }
 
-// Promise sets room aside in dir for a write that cannot be stopped once it has begun, until done is
+// Reserve sets room aside in dir for a write that cannot be stopped once it has begun, until done is
 // called. It waits for others if it would fit but for them.
-func (g *Guard) Promise(ctx context.Context, dir, namespace string, need int64) (done func(), err error) {
+func (g *Guard) Reserve(ctx context.Context, dir, namespace string, need int64) (done func(), err error) {
 	for {
 		g.mu.Lock()
 		free, err := Free(dir)
 		if err == nil {
-			err = g.sums[namespace].admits(free-g.promised, need)
+			err = g.sums[namespace].admits(free-g.reserved, need)
 		}
 		if err == nil {
-			g.promised += need
+			g.reserved += need
 		}
-		alone, kept := g.promised == 0, g.kept
+		alone, released := g.reserved == 0, g.released
 		g.mu.Unlock()
 		switch {
 		case err == nil:
-			return func() { g.keep(need) }, nil
+			return func() { g.release(need) }, nil
 		case alone:
 			return nil, err
 		}
 		select {
 		case <-ctx.Done():
 			return nil, ctx.Err()
-		case <-kept:
+		case <-released:
 		}
 	}
 }
 
-func (g *Guard) keep(promise int64) {
+func (g *Guard) release(bytes int64) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.promised -= promise
-	close(g.kept)
-	g.kept = make(chan struct{})
+	g.reserved -= bytes
+	close(g.released)
+	g.released = make(chan struct{})
 }
 
 type ballast struct {

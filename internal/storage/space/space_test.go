@@ -103,19 +103,19 @@ func TestAReaderStopsAtTheReserve(t *testing.T) {
 func TestAPromiseWaitsForOthersAndFailsOnlyAlone(t *testing.T) {
 	dir := testenv.SmallDisk(t, Reserve+100*mib)
 	g := NewGuard(dir)
-	done, err := g.Promise(t.Context(), dir, "a", 60*mib)
+	done, err := g.Reserve(t.Context(), dir, "a", 60*mib)
 	testenv.Must(t, err)
 	impatient, cancel := context.WithCancel(t.Context())
 	cancel()
-	if _, err := g.Promise(impatient, dir, "b", 60*mib); !errors.Is(err, context.Canceled) {
+	if _, err := g.Reserve(impatient, dir, "b", 60*mib); !errors.Is(err, context.Canceled) {
 		t.Errorf("beside another promise: %v", err)
 	}
 	go done()
-	done, err = g.Promise(t.Context(), dir, "b", 60*mib)
+	done, err = g.Reserve(t.Context(), dir, "b", 60*mib)
 	testenv.Must(t, err)
 	done()
 	for _, need := range []int64{95 * mib, 101 * mib} { // Past the share, and past the reserve.
-		if _, err := g.Promise(t.Context(), dir, "a", need); !errors.Is(err, unix.ENOSPC) {
+		if _, err := g.Reserve(t.Context(), dir, "a", need); !errors.Is(err, unix.ENOSPC) {
 			t.Errorf("%d bytes: %v", need, err)
 		}
 	}
