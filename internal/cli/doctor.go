@@ -34,7 +34,7 @@ The exit code is 1 if a check has failed. Warnings leave it at 0.`,
 		if err != nil {
 			return err
 		}
-		ok := doctor.Refusal(findings) == nil
+		ok := doctor.Err(findings) == nil
 		if out.forPeople() {
 			err = printFindings(p.Out, findings, ok)
 		} else {

@@ -37,9 +37,9 @@ A second Ctrl-C stops waiting, and leaves the rest running.
 			// With no logger, controller-runtime prints a stack trace if a start takes more than 30 s.
 			log.SetLogger(logr.Discard())
 			opts.LogFlags = []string{"--log-format=" + p.logs.format, "--log-level=" + p.logs.level}
-			serving, patience, release := interruptions(context.WithoutCancel(cmd.Context()))
+			ctx, forceCtx, release := interruptions(context.WithoutCancel(cmd.Context()))
 			defer release()
-			return local.Up(serving, patience, opts)
+			return local.Up(ctx, forceCtx, opts)
 		},
 	}
 	addMachineFlags(cmd, &opts)

@@ -14,8 +14,9 @@ import (
 )
 
 const (
-	// Version grows whenever an older Paddock would misread a data directory.
-	Version = 1
+	// Version grows whenever an older Paddock would misread a data directory. In format 1, objects
+	// kept their state in annotations. In format 2, it is in their status.
+	Version = 2
 
 	// File holds the version, at the top of the directory.
 	File = "paddock-format"
@@ -33,18 +34,20 @@ func Check(text string) error {
 	return nil
 }
 
-// Claim makes and marks a directory, or checks its mark and writes nothing. One that has files and
-// no mark is in format 1, which nodes wrote without saying so.
+// Claim makes a directory if need be, and marks it with this release's version, so that an older
+// release refuses it from then on. It writes nothing to a directory that Check refuses.
 func Claim(dir string) error {
-	path := filepath.Join(dir, File)
-	text, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return errors.Join(os.MkdirAll(dir, 0o700), durable.WriteFile(path, fmt.Appendln(nil, Version)))
-	} else if err != nil {
+	path, current := filepath.Join(dir, File), strconv.Itoa(Version)
+	switch text, err := os.ReadFile(path); {
+	case errors.Is(err, fs.ErrNotExist): // It is new, or in format 1, which nodes wrote without a mark.
+	case err != nil:
 		return err
+	case strings.TrimSpace(string(text)) == current:
+		return nil
+	default:
+		if err := Check(string(text)); err != nil {
+			return fmt.Errorf("refusing to use %s: %w", dir, err)
+		}
 	}
-	if err := Check(string(text)); err != nil {
-		return fmt.Errorf("refusing to use %s: %w", dir, err)
-	}
-	return nil
+	return errors.Join(os.MkdirAll(dir, 0o700), durable.WriteFile(path, []byte(current+"\n")))
 }

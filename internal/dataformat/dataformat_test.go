@@ -14,10 +14,11 @@ func TestClaim(t *testing.T) {
 		before     fstest.MapFS
 		mark, want string
 	}{
-		"absent":   {nil, "1\n", "<nil>"},
-		"unmarked": {fstest.MapFS{"snapshots/a/manifest.json": {}}, "1\n", "<nil>"},
-		"ours":     {fstest.MapFS{File: {Data: []byte("1\r\n")}}, "1\r\n", "<nil>"},
-		"newer":    {fstest.MapFS{File: {Data: []byte("2\n")}}, "2\n", "a newer Paddock wrote it in format 2"},
+		"absent":   {nil, "2\n", "<nil>"},
+		"unmarked": {fstest.MapFS{"snapshots/a/manifest.json": {}}, "2\n", "<nil>"},
+		"older":    {fstest.MapFS{File: {Data: []byte("1\n")}}, "2\n", "<nil>"},
+		"ours":     {fstest.MapFS{File: {Data: []byte("2\r\n")}}, "2\r\n", "<nil>"},
+		"newer":    {fstest.MapFS{File: {Data: []byte("3\n")}}, "3\n", "a newer Paddock wrote it in format 3"},
 		"garbled":  {fstest.MapFS{File: {}}, "", "does not hold a version"},
 	} {
 		dir := filepath.Join(t.TempDir(), "data")

@@ -52,7 +52,7 @@ func chooseAddresses(listen netip.AddrPort) (addresses, error) {
 	}
 	for _, address := range []*netip.AddrPort{&a.listen, &a.frontDoorTLS, &a.api, &a.node} {
 		var listener *net.TCPListener
-		err := whileReleasing(syscall.EADDRINUSE, func() (err error) {
+		err := retryWhileBusy(syscall.EADDRINUSE, func() (err error) {
 			listener, err = net.ListenTCP("tcp", net.TCPAddrFromAddrPort(*address))
 			return err
 		})

@@ -1,19 +1,19 @@
-# A policy that refuses one ConfigMap, with a message that is new at each start. It is a Go template.
+# A policy that denies one ConfigMap, with reason Invalid. It is a Go template.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
-  name: "{{.Name}}"
+  name: paddock-admission-canary
 spec:
   matchConstraints:
     resourceRules:
       - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [configmaps], resourceNames: ["{{.Name}}"]}
   validations:
-    - {expression: "false", message: "{{.Message}}"}
+    - {expression: "false", reason: Invalid}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata:
-  name: "{{.Name}}"
+  name: paddock-admission-canary
 spec:
-  policyName: "{{.Name}}"
+  policyName: paddock-admission-canary
   validationActions: [Deny]

@@ -68,7 +68,7 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "paddock
 subjects:
   - {apiGroup: rbac.authorization.k8s.io, kind: User, name: "paddock:coredns"}
 ---
-# A sandbox waits on each write of these three, so they skip the queues that keep users fair.
+# A sandbox waits on each write of these three, so they are exempt from priority and fairness.
 apiVersion: flowcontrol.apiserver.k8s.io/v1
 kind: FlowSchema
 metadata:

@@ -26,11 +26,11 @@ const (
 	etcdURL     = "unix://etcd.sock"
 	etcdPeerURL = "unix://etcd-peer.sock"
 
-	// stopGrace is for the processes that have something to finish. The rest are killed at once.
+	// stopGrace is for the processes that need a graceful shutdown. The rest are killed at once.
 	stopGrace = 5 * time.Second
 )
 
-// controllers are those that mean something on one machine. Above all the node lifecycle controller
+// controllers are those that are useful on one machine. Above all the node lifecycle controller
 // is left out: it would taint the node and evict its Pods for the time that Paddock was down.
 var controllers = []string{
 	"clusterrole-aggregation", "cronjob", "daemonset", "deployment", "disruption", "endpointslice",
@@ -139,7 +139,7 @@ func (m *machine) serverSpec() supervisor.Spec {
 		"--listen=" + m.listen.String(),
 		"--behind-tls-proxy", // parseListen has checked the address.
 		"--sandbox-domain=" + m.domain,
-		"--console-url=http://" + m.frontDoor.String(), // A browser does not know our authority.
+		"--console-url=http://" + m.frontDoor.String(), // A browser does not trust our CA.
 		"--tls-listen=" + m.frontDoorTLS.String(),
 		"--tls-cert=" + certFile(server),
 		"--tls-key=" + keyFile(server),

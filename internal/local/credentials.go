@@ -35,7 +35,7 @@ func certFile(name string) string       { return pkiDir + "/" + name + ".crt" }
 func keyFile(name string) string        { return pkiDir + "/" + name + ".key" }
 func kubeconfigFile(name string) string { return pkiDir + "/" + name + ".kubeconfig" }
 
-// writeCredentials issues every certificate and kubeconfig anew. The authorities, the key of
+// writeCredentials reissues every certificate and kubeconfig. The CAs, the key of
 // ServiceAccount tokens and the administrator's token stay, so what clients hold remains valid.
 func (m *machine) writeCredentials() error {
 	ca, err := loadAuthority(m.dir, clusterCA)

@@ -33,8 +33,6 @@ const (
 type dataDir struct {
 	path string
 	lock *os.File
-	// fresh means that it was empty.
-	fresh bool
 }
 
 // lockDataDir makes a directory if need be, and locks it. It writes nothing inside.
@@ -68,7 +66,7 @@ func openDataDir(path string) (_ *dataDir, err error) {
 		}
 	}()
 
-	err = whileReleasing(unix.EWOULDBLOCK, func() error { return unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB) })
+	err = retryWhileBusy(unix.EWOULDBLOCK, func() error { return unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB) })
 	if errors.Is(err, unix.EWOULDBLOCK) {
 		return nil, fmt.Errorf("%w %s", errInUse, path)
 	} else if err != nil {
@@ -86,7 +84,7 @@ func openDataDir(path string) (_ *dataDir, err error) {
 	if err := checkFormat(names, string(format)); err != nil {
 		return nil, fmt.Errorf("refusing to use %s: %w", path, err)
 	}
-	return &dataDir{path: path, lock: lock, fresh: len(format) == 0}, nil
+	return &dataDir{path: path, lock: lock}, nil
 }
 
 // checkFormat decides whether a directory with these entries and this format file may be used.
@@ -102,15 +100,14 @@ func checkFormat(names []string, format string) error {
 	return dataformat.Check(format)
 }
 
-// prepare marks the directory as Paddock's, closes it to other users, and makes its parts.
+// prepare closes the directory to other users, marks it with this release's format, and makes its
+// subdirectories. The mark comes before any migration, so an older release never reads migrated objects.
 func (d *dataDir) prepare() error {
 	if err := d.lock.Chmod(0o700); err != nil {
 		return err
 	}
-	if d.fresh {
-		if err := d.keep(formatFile, fmt.Appendln(nil, dataformat.Version)); err != nil {
-			return err
-		}
+	if err := dataformat.Claim(d.path); err != nil {
+		return err
 	}
 	for _, name := range []string{configDir, etcdDir, imagesDir, logsDir, nodeDir, pkiDir} {
 		if err := os.MkdirAll(d.join(name), 0o700); err != nil {

@@ -13,7 +13,7 @@ func TestCheckFormat(t *testing.T) {
 		"crash at the first": {names: []string{"paddock-format.new"}, usable: true},
 		"ours":               {names: []string{"etcd", "paddock-format"}, format: "1\n", usable: true},
 		"foreign":            {names: []string{"lost+found", "notes.txt"}},
-		"newer":              {names: []string{"paddock-format"}, format: "2\n"},
+		"newer":              {names: []string{"paddock-format"}, format: "3\n"},
 		"garbled":            {names: []string{"paddock-format"}, format: "one"},
 		"emptied":            {names: []string{"etcd", "paddock-format"}},
 	} {

@@ -23,7 +23,7 @@ var resolvConfs = []string{"/etc/resolv.conf", "/run/systemd/resolve/resolv.conf
 
 func hostResolvers() []netip.Addr {
 	for _, path := range resolvConfs {
-		text, _ := os.ReadFile(path) // A file that is not there names none.
+		text, _ := os.ReadFile(path) // A missing file lists no resolvers.
 		if resolvers := reachableResolvers(string(text)); len(resolvers) > 0 {
 			return resolvers
 		}

@@ -1,9 +1,11 @@
 package local
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"strings"
 )
@@ -42,4 +44,14 @@ func Environment(dir string) ([]Variable, error) {
 		{"KUBECONFIG", KubeconfigPath(dir)},
 		{"PADDOCK_TOKEN", s.Token},
 	}, sdks.variables()...), nil
+}
+
+// DefaultDataDir is the data directory to use when none is named.
+func DefaultDataDir() string {
+	return cmp.Or(os.Getenv("PADDOCK_DATA_DIR"), "/var/lib/paddock")
+}
+
+// KubeconfigPath is where a data directory keeps its administrator's kubeconfig.
+func KubeconfigPath(dir string) string {
+	return filepath.Join(dir, adminKubeconfigFile)
 }

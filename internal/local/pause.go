@@ -20,13 +20,13 @@ const (
 	// resumeAnnotation marks the Sandboxes that a stop paused, and so the next start resumes.
 	resumeAnnotation = "paddock.dev/resume-at-start"
 
-	// atOnce is enough to keep a disk busy, and few enough that progress is steady.
-	atOnce = 4
+	// parallelism is enough to keep a disk busy, and few enough that progress is steady.
+	parallelism = 4
 
-	pauseLimit  = 10 * time.Minute
-	resumeLimit = 2 * time.Minute
-	// settleLimit is how long a stop waits for sandboxes that are starting.
-	settleLimit = 3 * time.Second
+	pauseTimeout  = 10 * time.Minute
+	resumeTimeout = 2 * time.Minute
+	// settleTimeout is how long a stop waits for sandboxes that are starting.
+	settleTimeout = 3 * time.Second
 	// maxRounds ends a stop although clients go on making sandboxes.
 	maxRounds = 5
 )
@@ -35,7 +35,7 @@ const (
 // as it happens. What that leaves running is for release to find.
 func (m *machine) pauseSandboxes(ctx context.Context) {
 	tried := map[types.UID]bool{}
-	settled := time.Now().Add(settleLimit)
+	settled := time.Now().Add(settleTimeout)
 	for round := 0; round < maxRounds && ctx.Err() == nil; {
 		s, err := m.takeSurvey(ctx)
 		if err != nil {
@@ -59,7 +59,7 @@ func (m *machine) pauseSandboxes(ctx context.Context) {
 }
 
 func (m *machine) pause(ctx context.Context, sandbox *agentsv1.Sandbox) error {
-	ctx, cancel := context.WithTimeout(ctx, pauseLimit)
+	ctx, cancel := context.WithTimeout(ctx, pauseTimeout)
 	defer cancel()
 	// One that is suspended already is in the middle of its owner's pause, and is to stay paused.
 	if !suspended(sandbox) {
@@ -72,9 +72,9 @@ func (m *machine) pause(ctx context.Context, sandbox *agentsv1.Sandbox) error {
 
 // resumeSandboxes resumes what the last stop paused. Once serving ends it begins no more, and those
 // keep their mark.
-func (m *machine) resumeSandboxes(serving, patience context.Context) error {
+func (m *machine) resumeSandboxes(serving, forceCtx context.Context) error {
 	var sandboxes agentsv1.SandboxList
-	if err := m.client.List(patience, &sandboxes); err != nil {
+	if err := m.client.List(forceCtx, &sandboxes); err != nil {
 		return fmt.Errorf("listing sandboxes: %w", err)
 	}
 	var marked []*agentsv1.Sandbox
@@ -83,12 +83,12 @@ func (m *machine) resumeSandboxes(serving, patience context.Context) error {
 			marked = append(marked, &sandboxes.Items[i])
 		}
 	}
-	m.forEach(serving, marked, "resume", func(sandbox *agentsv1.Sandbox) error { return m.resume(patience, sandbox) })
+	m.forEach(serving, marked, "resume", func(sandbox *agentsv1.Sandbox) error { return m.resume(forceCtx, sandbox) })
 	return nil
 }
 
 func (m *machine) resume(ctx context.Context, sandbox *agentsv1.Sandbox) error {
-	attempt, cancel := context.WithTimeout(ctx, resumeLimit)
+	attempt, cancel := context.WithTimeout(ctx, resumeTimeout)
 	defer cancel()
 	_, err := paddock.New(m.client).Resume(attempt, client.ObjectKeyFromObject(sandbox))
 	// Even after a failure: a mark that stayed would undo its owner's next pause.
@@ -104,7 +104,7 @@ func (m *machine) mark(ctx context.Context, sandbox *agentsv1.Sandbox, value str
 // forEach does something to a few sandboxes at a time until ctx ends, and reports each outcome.
 func (m *machine) forEach(ctx context.Context, sandboxes []*agentsv1.Sandbox, verb string, do func(*agentsv1.Sandbox) error) {
 	var group errgroup.Group
-	group.SetLimit(atOnce)
+	group.SetLimit(parallelism)
 	var mu sync.Mutex
 	done := 0
 	for _, sandbox := range sandboxes {

@@ -12,9 +12,9 @@ import (
 )
 
 const (
-	// startLimit is far above any real start, even on a slow and busy machine.
-	startLimit = 2 * time.Minute
-	// failingStreak exits in a row are a fault that waiting will not cure.
+	// startTimeout is far above any real start, even on a slow and busy machine.
+	startTimeout = 2 * time.Minute
+	// failingStreak exits in a row are a crash loop.
 	failingStreak = 4
 )
 
@@ -39,7 +39,7 @@ func (m *machine) run(name string, spec supervisor.Spec) {
 }
 
 // followAPIServer restarts the scheduler and the controller manager whenever the API server is back
-// from a crash. Left to their backoff, they would place and collect nothing for up to a minute more.
+// from a crash. With their own backoff, they would schedule and collect nothing for up to a minute more.
 func (m *machine) followAPIServer() (stop func()) {
 	followers := []*supervisor.Process{m.processes[scheduler], m.processes[controllerManager]}
 	ctx, cancel := context.WithCancel(context.Background())
@@ -64,7 +64,7 @@ func (m *machine) followAPIServer() (stop func()) {
 	}
 }
 
-// stopProcesses stops everything, and last what the others need while they stop.
+// stopProcesses stops everything. The API server and etcd stop last, since the others need them.
 func (m *machine) stopProcesses() {
 	var wg sync.WaitGroup
 	for name, process := range m.processes {
@@ -77,9 +77,9 @@ func (m *machine) stopProcesses() {
 	m.processes[etcd].Stop()
 }
 
-// starting runs a stage of the start, which gives up if it takes too long or a process keeps failing.
+// starting runs a stage of the startup, and aborts it on a timeout or a crash loop.
 func (m *machine) starting(ctx context.Context, stage func(context.Context) error) error {
-	ctx, cancel := context.WithTimeout(ctx, startLimit)
+	ctx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
 	defer context.AfterFunc(m.failing, cancel)()
 	err := stage(ctx)

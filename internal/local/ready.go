@@ -1,22 +1,26 @@
 package local
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
-	_ "embed" // For the canary.
+	_ "embed" // For the manifests.
 	"errors"
 	"fmt"
 	"net"
 	"net/http"
 	"net/netip"
 	"os/exec"
-	"slices"
 	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"paddock.dev/paddock/internal/kube"
 )
 
 const (
@@ -27,49 +31,36 @@ const (
 //go:embed canary.yaml
 var canaryManifests string
 
-// await repeats a check until it passes. If it never does, its last complaint is the cause.
+// await retries a check until it passes or ctx ends.
 func (m *machine) await(ctx context.Context, what string, check func(context.Context) error) error {
-	var complaint error
-	for {
+	var lastErr error
+	err := wait.PollUntilContextCancel(ctx, pollInterval, true, func(context.Context) (bool, error) {
 		attempt, cancel := context.WithTimeout(ctx, checkTimeout)
+		defer cancel()
 		err := check(attempt)
-		cancel()
-		if err == nil {
-			return nil
+		if lastErr == nil || ctx.Err() == nil { // An attempt that ctx interrupts says nothing of the cause.
+			lastErr = err
 		}
-		if complaint == nil || ctx.Err() == nil {
-			complaint = err
-		}
-		select {
-		case <-time.After(pollInterval):
-		case <-ctx.Done():
-			if errors.Is(ctx.Err(), context.Canceled) {
-				return ctx.Err()
-			}
-			return fmt.Errorf("gave up waiting for %s: %w; see %s", what, complaint, m.dir.join(logsDir))
-		}
+		return err == nil, nil
+	})
+	if errors.Is(err, context.DeadlineExceeded) {
+		return fmt.Errorf("gave up waiting for %s: %w; see %s", what, lastErr, m.dir.join(logsDir))
 	}
+	return err
 }
 
 // awaitAdmission waits until the policies that have been applied are in force, which no status
 // shows. The API server loads them in order, so it applies one more and waits to be refused by it.
 func (m *machine) awaitAdmission(ctx context.Context) error {
-	const name = "paddock-admission-canary"
-	message := rand.Text()
-	canary, err := render(canaryManifests, map[string]any{"Name": name, "Message": message})
+	// The name is new at each start, so that a canary which a crash left behind does not deny it.
+	probe := &corev1.ConfigMap{Namespace: metav1.NamespaceSystem, Name: strings.ToLower(rand.Text())}
+	canary, err := m.apply(ctx, canaryManifests, probe)
 	if err != nil {
 		return err
 	}
-	if err := m.apply(ctx, canary); err != nil {
-		return err
-	}
 	err = m.await(ctx, "admission policies", func(ctx context.Context) error {
-		probe := &corev1.ConfigMap{Namespace: metav1.NamespaceSystem, Name: name}
-		switch err := m.client.Create(ctx, probe, client.DryRunAll); {
-		case err == nil:
-			return errors.New("they are not in force")
-		case !strings.Contains(err.Error(), message):
-			return err
+		if err := m.client.Create(ctx, probe.DeepCopy(), client.DryRunAll); !apierrors.IsInvalid(err) {
+			return cmp.Or(err, errors.New("they are not in force"))
 		}
 		return nil
 	})
@@ -113,10 +104,7 @@ func (m *machine) checkNode(ctx context.Context) error {
 	if object.Status.DaemonEndpoints.KubeletEndpoint.Port != int32(m.node.Port()) {
 		return errors.New("it has not reported since it started")
 	}
-	ready := func(c corev1.NodeCondition) bool {
-		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
-	}
-	if !slices.ContainsFunc(object.Status.Conditions, ready) {
+	if !kube.NodeReady(&object) {
 		return errors.New("it is not Ready")
 	}
 	return nil

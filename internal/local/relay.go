@@ -2,13 +2,14 @@ package local
 
 import (
 	"context"
-	"errors"
 	"io"
 	"net"
 	"sync"
-	"time"
 
 	"golang.org/x/net/netutil"
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"paddock.dev/paddock/internal/kube"
 )
 
 const (
@@ -27,17 +28,16 @@ func startRelay(listener net.Listener, target string) (stop func()) {
 	ctx, cancel := context.WithCancel(context.Background())
 	var wg sync.WaitGroup
 	wg.Go(func() {
-		for {
-			conn, err := listener.Accept()
-			switch {
-			case errors.Is(err, net.ErrClosed):
-				return
-			case err != nil:
-				time.Sleep(pollInterval)
-			default:
+		// Accept fails for a while if descriptors run out. The retries end only with ctx.
+		_ = kube.Retry(ctx, wait.Backoff{Duration: pollInterval}, func(error) bool { return true }, func(context.Context) error {
+			for {
+				conn, err := listener.Accept()
+				if err != nil {
+					return err
+				}
 				wg.Go(func() { relay(ctx, conn, target) })
 			}
-		}
+		})
 	})
 	return func() {
 		listener.Close()

@@ -54,19 +54,17 @@ func planSettings(dir string, asked ranges) (settings, error) {
 	return s, err
 }
 
-// loadSettings reads the directory's settings, or chooses and stores them if it has none.
-func loadSettings(dir *dataDir, asked ranges) (settings, error) {
-	s, err := planSettings(dir.path, asked)
-	if err != nil || s.NodeName != "" {
-		return s, err
+// completeSettings chooses the name and the token of a new data directory, and stores its settings.
+func (m *machine) completeSettings() error {
+	if m.NodeName != "" {
+		return nil
 	}
-	s.NodeName = "paddock-" + strings.ToLower(rand.Text()[:8])
-	s.Token = rand.Text()
-	data, err := json.MarshalIndent(s, "", "  ")
+	m.NodeName, m.Token = "paddock-"+strings.ToLower(rand.Text()[:8]), rand.Text()
+	data, err := json.MarshalIndent(m.settings, "", "  ")
 	if err != nil {
-		return s, err
+		return err
 	}
-	return s, dir.keep(settingsFile, data)
+	return m.dir.keep(settingsFile, data)
 }
 
 func checkUnchanged(flag string, asked, kept netip.Prefix) error {

@@ -14,21 +14,21 @@ import (
 )
 
 const (
-	releaseLimit = 2 * time.Minute
-	adoptionNote = `the next "paddock up" adopts whatever is running`
+	tearDownTimeout = 2 * time.Minute
+	adoptionNote    = `the next "paddock up" adopts whatever is running`
 )
 
-// release ends the Pods that remain and gives the host back its network and mounts, unless that
+// tearDown ends the remaining Pods and removes their network and mounts from the host, unless that
 // would lose a sandbox's memory.
-func (m *machine) release(patience context.Context) error {
+func (m *machine) tearDown(forceCtx context.Context) error {
 	// Once these two are gone no sandbox can start or be claimed, so the survey stays true.
 	m.processes[server].Stop()
 	m.processes[node].Stop()
-	if patience.Err() != nil {
+	if forceCtx.Err() != nil {
 		return errors.New("stopped waiting; " + adoptionNote)
 	}
 
-	surveying, cancel := context.WithTimeout(patience, releaseLimit)
+	surveying, cancel := context.WithTimeout(forceCtx, tearDownTimeout)
 	defer cancel()
 	s, err := m.takeSurvey(surveying)
 	if err != nil {
@@ -47,8 +47,8 @@ func (m *machine) release(patience context.Context) error {
 		}
 	}
 
-	// What is left is quick, and better finished than interrupted.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(patience), releaseLimit)
+	// What is left is quick, and should not be interrupted.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(forceCtx), tearDownTimeout)
 	defer cancel()
 	m.processes[kubeProxy].Stop()
 	m.processes[coreDNS].Stop()

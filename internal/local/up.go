@@ -1,3 +1,4 @@
+// Package local runs all of Paddock on one machine: a Kubernetes control plane, the server and a node.
 package local
 
 import (
@@ -50,7 +51,7 @@ type machine struct {
 	logFlags []string
 
 	processes map[string]*supervisor.Process
-	// failing ends, with the cause, once a process keeps exiting. Only a start gives up on that.
+	// failing is cancelled, with the cause, once a process is in a crash loop. That aborts only the startup.
 	failing context.Context
 	fail    context.CancelCauseFunc
 
@@ -61,9 +62,9 @@ type machine struct {
 	router *network.Router
 }
 
-// Up runs Paddock until serving ends, then pauses every sandbox and stops. Ending patience as well
-// makes it stop waiting, and leave running whichever sandboxes still are.
-func Up(serving, patience context.Context, opts Options) error {
+// Up runs Paddock until ctx ends, then pauses every sandbox and stops. If forceCtx ends too, it
+// stops waiting, and leaves the remaining sandboxes running.
+func Up(ctx, forceCtx context.Context, opts Options) error {
 	began := time.Now()
 	m, err := prepare(opts)
 	if err != nil {
@@ -73,35 +74,35 @@ func Up(serving, patience context.Context, opts Options) error {
 	defer m.stopProcesses()
 
 	m.out.Printf("Starting Paddock in %s", m.dir.path)
-	if err := m.starting(serving, m.startFoundation); err != nil {
+	if err := m.starting(ctx, m.startFoundation); err != nil {
 		return err
 	}
 	defer m.followAPIServer()()
-	defer m.reportLosses(patience, began)()
+	defer m.reportLosses(forceCtx, began)()
 
-	// From here on sandboxes can run, and only a whole Paddock can pause them.
-	stopRelay, err := m.startNetwork(patience)
+	// From here on sandboxes can run, and pausing them needs every component, so only forceCtx aborts the startup.
+	stopRelay, err := m.startNetwork(forceCtx)
 	if err == nil {
 		defer stopRelay()
-		err = m.starting(patience, m.startWorkers)
+		err = m.starting(forceCtx, m.startWorkers)
 	}
 	if err == nil {
-		err = m.resumeSandboxes(serving, patience)
+		err = m.resumeSandboxes(ctx, forceCtx)
 	}
 	if err == nil {
-		err = m.prepareE2B(patience)
+		err = m.prepareE2B(forceCtx)
 	}
-	if err != nil && patience.Err() == nil {
-		return errors.Join(err, m.release(patience))
+	if err != nil && forceCtx.Err() == nil {
+		return errors.Join(err, m.tearDown(forceCtx))
 	}
 
-	if serving.Err() == nil {
+	if ctx.Err() == nil {
 		m.out.Printf("Paddock is ready at http://%s, after %.1f s", m.frontDoor, time.Since(began).Seconds())
 	}
-	<-serving.Done()
+	<-ctx.Done()
 	m.out.Print("Stopping. Press Ctrl-C again to stop waiting and leave sandboxes running")
-	m.pauseSandboxes(patience)
-	if err := m.release(patience); err != nil {
+	m.pauseSandboxes(forceCtx)
+	if err := m.tearDown(forceCtx); err != nil {
 		return err
 	}
 	m.stopProcesses()
@@ -125,7 +126,7 @@ func prepare(opts Options) (_ *machine, err error) {
 	}
 	m.apiServerEnded = make(chan struct{}, 1)
 	m.failing, m.fail = context.WithCancelCause(context.Background())
-	if err := doctor.Refusal(doctor.Judge(gather(install, opts.DataDir))); err != nil {
+	if err := doctor.Err(doctor.Judge(gather(install, opts.DataDir))); err != nil {
 		return nil, err
 	}
 
@@ -141,10 +142,14 @@ func prepare(opts Options) (_ *machine, err error) {
 		return nil, err
 	}
 
+	if m.settings, err = planSettings(m.dir.path, opts.ranges()); err != nil {
+		return nil, err
+	}
+
 	if err := m.dir.prepare(); err != nil {
 		return nil, fmt.Errorf("preparing the data directory: %w", err)
 	}
-	if m.settings, err = loadSettings(m.dir, opts.ranges()); err != nil {
+	if err := m.completeSettings(); err != nil {
 		return nil, err
 	}
 	if m.images, err = m.imageArchives(); err != nil {

@@ -1,4 +1,4 @@
-// Package maintenance lets nodes take turns out of service, and loses no sandbox by it.
+// Package maintenance takes nodes out of service within a budget, without losing sandboxes.
 package maintenance
 
 import (

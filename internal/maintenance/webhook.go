@@ -15,11 +15,13 @@ import (
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"paddock.dev/paddock/deploy"
+	"paddock.dev/paddock/internal/kube"
 	"paddock.dev/paddock/internal/maintenance/drain"
 )
 
@@ -29,9 +31,8 @@ const (
 	// WebhookPath begins the path that the API server is told to call.
 	WebhookPath = "/paddock/evictions/"
 
-	// refresh is how soon a renewed authority or a replaced configuration is noticed.
-	refresh    = time.Minute
-	retryDelay = time.Second
+	// refresh is how soon a renewed CA or a replaced configuration is noticed.
+	refresh = time.Minute
 )
 
 // Webhook serves the reviews of evictions, and keeps the API server sending them.
@@ -75,18 +76,16 @@ func (*Webhook) NeedLeaderElection() bool { return false }
 // Start keeps the registration up to date until ctx ends. It then stays, so that no sandbox is
 // evicted while the server is down.
 func (w *Webhook) Start(ctx context.Context) error {
-	for {
-		delay := refresh
-		if err := w.register(ctx); err != nil && ctx.Err() == nil {
+	logAndRetry := func(err error) bool {
+		if ctx.Err() == nil {
 			log.FromContext(ctx).Error(err, "Cannot register the eviction webhook")
-			delay = retryDelay
 		}
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-time.After(delay):
-		}
+		return true
 	}
+	wait.UntilWithContext(ctx, func(ctx context.Context) {
+		_ = kube.Retry(ctx, wait.Backoff{Duration: time.Second}, logAndRetry, w.register) // It fails only when ctx ends.
+	}, refresh)
+	return nil
 }
 
 func (w *Webhook) register(ctx context.Context) error {

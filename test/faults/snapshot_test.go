@@ -68,7 +68,7 @@ spec:
 
 func TestANodeLeavesANewerDirectoryUntouched(t *testing.T) {
 	u, dir := tenant{T: t}, t.TempDir()
-	u.check(os.WriteFile(filepath.Join(dir, "paddock-format"), []byte("2\n"), 0o600))
+	u.check(os.WriteFile(filepath.Join(dir, "paddock-format"), []byte("99\n"), 0o600))
 	got := paddock.Run(t, "", "paddock", "node", "--data-dir", dir, "--kubeconfig", paddock.Env("KUBECONFIG"), "--name=n", "--runtime-dir=.",
 		"--listen=127.0.0.1:0", "--tls-cert=c", "--tls-key=k", "--client-ca=a",
 		"--pod-cidr=10.1.0.0/24", "--service-cidr=10.2.0.0/24", "--cluster-dns=10.2.0.10")

@@ -43,8 +43,8 @@ func Outcome(check, detail string, err error) Finding {
 	return Finding{Check: check, Status: OK, Detail: detail}
 }
 
-// Refusal names every failure among the findings, or is nil.
-func Refusal(findings []Finding) error {
+// Err returns an error that lists every failed finding, or nil.
+func Err(findings []Finding) error {
 	var failures []error
 	for _, f := range findings {
 		if f.Status == Failed {

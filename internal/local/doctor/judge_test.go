@@ -68,7 +68,7 @@ func TestJudge(t *testing.T) {
 			if got != test.want || !strings.Contains(said, test.says) {
 				t.Errorf("got %q (%s), want %q with %q", got, said, test.want, test.says)
 			}
-			if err := Refusal(findings); (err != nil) != strings.HasPrefix(test.want, "failed") {
+			if err := Err(findings); (err != nil) != strings.HasPrefix(test.want, "failed") {
 				t.Errorf("the refusal is %v", err)
 			}
 		})

@@ -19,7 +19,7 @@ import (
 // trialTimeout leaves room for a busy machine with a cold disk.
 const trialTimeout = time.Minute
 
-// Try uses what no file tells of, in namespaces that end with each trial.
+// Try tests the features that cannot be read from a file, each in temporary namespaces.
 func Try(ctx context.Context, f Facts, runsc string) []Finding {
 	ctx, cancel := context.WithTimeout(ctx, trialTimeout)
 	defer cancel()

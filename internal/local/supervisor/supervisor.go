@@ -18,7 +18,7 @@ import (
 const (
 	firstDelay = 100 * time.Millisecond
 	maxDelay   = 5 * time.Second
-	// A process that ran this long is not failing again, but anew.
+	// The backoff is reset once a process has run for this long.
 	stableAfter = 30 * time.Second
 
 	logMegabytes = 10
@@ -40,7 +40,7 @@ type Spec struct {
 	Grace time.Duration
 	// Within, if set, calls its argument on a thread whose namespaces the process should have.
 	Within func(func() error) error
-	// OnExit hears of each exit that Stop did not ask for, and how many have come in a row.
+	// OnExit is called at each unexpected exit, with the number of exits in a row.
 	OnExit func(err error, streak int)
 }
 
@@ -53,7 +53,7 @@ type Process struct {
 	stop func()
 }
 
-// Start runs a process, and runs it again whenever it exits, ever later if it keeps failing.
+// Start runs a process, and restarts it with exponential backoff whenever it exits.
 func Start(spec Spec) *Process {
 	return &Process{spec: spec, stop: begin(spec)}
 }

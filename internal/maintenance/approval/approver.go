@@ -77,7 +77,7 @@ func (a *approver) observe(ctx context.Context) (v view, err error) {
 		return v, err
 	}
 	v.now, v.selectors, v.requests, v.nodes = time.Now(), selectors.Items, requests.Items, nodes.Items
-	// A steady order keeps the reason for a wait steady.
+	// A stable order keeps the Waiting condition's message stable.
 	slices.SortFunc(v.selectors, func(a, b repairmanv1.MaintenanceSelector) int {
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 	})
@@ -107,7 +107,7 @@ func (a *approver) gone(ctx context.Context, slots []repairmanv1.MaintenanceSlot
 	return gone, nil
 }
 
-// record is where rival approvers meet: it fails unless the plan saw every slot given so far.
+// record serializes concurrent approvers: it fails with a conflict unless the plan saw every slot.
 func (a *approver) record(ctx context.Context, limit *repairmanv1.MaintenanceLimit, status repairmanv1.MaintenanceLimitStatus) error {
 	if limit == nil || equality.Semantic.DeepEqual(limit.Status, status) {
 		return nil

@@ -32,7 +32,7 @@ func newNode(n *corev1.Node, policies []repairmanv1.MaintenancePolicy) *node {
 	return &node{labels: n.Labels, down: n.Annotations[repairmanv1.CordonedForAnnotation] != ""}
 }
 
-// hold gives the node to a request. However many hold it, it is spent once.
+// hold gives the node to a request. It counts once against each budget, however many requests hold it.
 func (n *node) hold(request string) {
 	if n.holder != "" {
 		return
@@ -54,7 +54,7 @@ type budget struct {
 	nodes, unavailable, held, out uint
 }
 
-// newBudget makes a budget of the nodes that a selector matches, and enters it in each of them.
+// newBudget makes a budget of the nodes that a selector matches, and adds it to each of them.
 func newBudget(owner string, percent uint, selector labels.Selector, nodes map[string]*node) *budget {
 	b := &budget{owner: owner, percent: percent}
 	for _, n := range nodes {
@@ -94,7 +94,7 @@ func (b *budget) admits(n *node) bool {
 	return b.out < b.size()
 }
 
-// refusal gives no figures, which would have every waiting request rewritten at each change.
+// refusal has no numbers in its message, or each change would rewrite every waiting request.
 func (b *budget) refusal() *wait {
 	if b.percent == 0 {
 		return &wait{repairmanv1.ReasonBudgetZero, b.owner + " has a limit of 0%"}

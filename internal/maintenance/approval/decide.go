@@ -50,14 +50,14 @@ type expiry struct {
 
 var noLimit = wait{repairmanv1.ReasonNoLimit, `There is no MaintenanceLimit named "node" to say how many nodes may be out at once`}
 
-// decide gives out slots, oldest request first. One that has to wait holds up no other.
+// decide gives out slots, oldest request first. One that has to wait does not block the others.
 func decide(v view) plan {
 	p := plan{waits: map[string]wait{}}
 	limit, halt := v.limit, (*wait)(nil)
 	if limit == nil {
 		limit, halt = &repairmanv1.MaintenanceLimit{}, &noLimit
 	}
-	nodes := p.survey(v.nodes, limit.Spec)
+	nodes := p.applyLimit(v.nodes, limit.Spec)
 	for i := range v.selectors {
 		status, invalid := applySelector(&v.selectors[i], nodes)
 		p.selectors, halt = append(p.selectors, status), cmp.Or(halt, invalid)
@@ -67,14 +67,14 @@ func decide(v view) plan {
 			p.waits[r.Name] = *w
 			continue
 		}
-		p.enter(newSlot(r, v.now), nodes)
+		p.addSlot(newSlot(r, v.now), nodes)
 		p.approve = append(p.approve, r)
 	}
 	return p
 }
 
-// survey puts every node under the cluster's budget.
-func (p *plan) survey(all []corev1.Node, spec repairmanv1.MaintenanceLimitSpec) map[string]*node {
+// applyLimit puts every node under the cluster's budget.
+func (p *plan) applyLimit(all []corev1.Node, spec repairmanv1.MaintenanceLimitSpec) map[string]*node {
 	nodes := make(map[string]*node, len(all))
 	p.status.Unavailable = map[string]repairmanv1.MaintenancePolicy{}
 	for i := range all {
@@ -89,7 +89,7 @@ func (p *plan) survey(all []corev1.Node, spec repairmanv1.MaintenanceLimitSpec) 
 }
 
 // keepSlots carries over the slots that are still held, and returns the queue for new ones. A slot
-// is dropped only for what is final, so that an old view errs on the side of the budget.
+// is freed only once its request has ended or is confirmed deleted, so a stale cache never exceeds the budget.
 func (p *plan) keepSlots(v view, slots []repairmanv1.MaintenanceSlot, nodes map[string]*node) (queue []*repairmanv1.MaintenanceRequest) {
 	unslotted := make(map[types.UID]*repairmanv1.MaintenanceRequest, len(v.requests))
 	for i := range v.requests {
@@ -101,13 +101,13 @@ func (p *plan) keepSlots(v view, slots []repairmanv1.MaintenanceSlot, nodes map[
 		if v.gone[slot.UID] || r != nil && r.Ended() {
 			continue
 		}
-		p.enter(slot, nodes)
+		p.addSlot(slot, nodes)
 		switch {
 		case r == nil:
 		case r.Active():
 			p.checkDeadlines(r, v.now.Sub(slot.Since.Time))
 		default:
-			p.approve = append(p.approve, r) // Whoever gave the slot got no further.
+			p.approve = append(p.approve, r) // An earlier pass recorded the slot, but did not approve.
 		}
 	}
 	for _, r := range unslotted {
@@ -118,14 +118,14 @@ func (p *plan) keepSlots(v view, slots []repairmanv1.MaintenanceSlot, nodes map[
 	slices.SortFunc(queue, oldestFirst)
 	return slices.DeleteFunc(queue, func(r *repairmanv1.MaintenanceRequest) bool {
 		if r.Active() { // Its approval is older than the MaintenanceLimit.
-			p.enter(newSlot(r, v.now), nodes)
+			p.addSlot(newSlot(r, v.now), nodes)
 		}
 		return r.Active()
 	})
 }
 
-// enter records a slot. It spends no budget while its node does not exist.
-func (p *plan) enter(slot repairmanv1.MaintenanceSlot, nodes map[string]*node) {
+// addSlot records a slot. It spends no budget while its node does not exist.
+func (p *plan) addSlot(slot repairmanv1.MaintenanceSlot, nodes map[string]*node) {
 	p.status.Slots = append(p.status.Slots, slot)
 	if n := nodes[slot.Node]; n != nil {
 		n.hold(slot.Request)

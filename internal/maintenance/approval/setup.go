@@ -1,7 +1,7 @@
 // Package approval approves MaintenanceRequests within the budgets of the cluster and its selectors.
 //
 // Each slot is entered in the MaintenanceLimit's status, under an optimistic lock, before its request
-// is approved. So the budget holds even if two approvers run at once, each with an old cache.
+// is approved. So the budget holds even if two approvers run at once, each with a stale cache.
 package approval
 
 import (
@@ -36,7 +36,7 @@ func Setup(mgr manager.Manager) error {
 			Watches(&repairmanv1.MaintenanceLimit{}, pass).
 			Watches(&repairmanv1.MaintenanceSelector{}, pass).
 			Watches(&repairmanv1.MaintenanceRequest{}, pass).
-			Watches(&corev1.Node{}, pass, builder.WithPredicates(predicate.Funcs{UpdateFunc: bearsOnBudgets})).
+			Watches(&corev1.Node{}, pass, builder.WithPredicates(predicate.Funcs{UpdateFunc: affectsBudgets})).
 			Complete(a),
 		builder.ControllerManagedBy(mgr).Named("maintenance-reporter").
 			For(&repairmanv1.MaintenanceRequest{}).
@@ -45,8 +45,8 @@ func Setup(mgr manager.Manager) error {
 	)
 }
 
-// bearsOnBudgets passes over heartbeats.
-func bearsOnBudgets(e event.UpdateEvent) bool {
+// affectsBudgets filters out heartbeats.
+func affectsBudgets(e event.UpdateEvent) bool {
 	a, b := e.ObjectOld.(*corev1.Node), e.ObjectNew.(*corev1.Node)
 	return kube.NodeReady(a) != kube.NodeReady(b) || a.Spec.Unschedulable != b.Spec.Unschedulable || !maps.Equal(a.Labels, b.Labels) ||
 		a.Annotations[repairmanv1.CordonedForAnnotation] != b.Annotations[repairmanv1.CordonedForAnnotation]

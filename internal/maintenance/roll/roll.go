@@ -1,5 +1,5 @@
-// Package roll takes nodes through maintenance as a requester: it asks for each, waits for its turn,
-// does the work and gives the node back.
+// Package roll takes nodes through maintenance as a client: for each it creates a MaintenanceRequest,
+// waits for approval, does the work and deletes the request.
 package roll
 
 import (
@@ -31,12 +31,12 @@ type Roll struct {
 	Deadline time.Duration
 	// Work is called for each node in its turn, and for as many at once as the budget allows.
 	Work func(ctx context.Context, node string) error
-	// Progress is told how a node is getting on. Calls for different nodes may overlap.
+	// Progress is told each node's progress. Calls for different nodes may overlap.
 	Progress func(node, message string)
 }
 
 // Run rolls through the nodes, in order. After a failure it begins no more work, and lets what has
-// begun finish. A node whose work failed or was cut short keeps its slot and its cordon.
+// begun finish. A node whose work failed or was interrupted keeps its slot and its cordon.
 func (r Roll) Run(ctx context.Context, nodes []string) error {
 	failed, err := r.failedRequests(ctx)
 	if err != nil {
@@ -54,7 +54,7 @@ func (r Roll) Run(ctx context.Context, nodes []string) error {
 		if queue.Err() != nil {
 			break
 		}
-		request, err := r.ask(ctx, node, failed[node])
+		request, err := r.acquire(ctx, node, failed[node])
 		if err != nil {
 			fail(i, err)
 			break
@@ -87,9 +87,9 @@ func (r Roll) failedRequests(ctx context.Context) (map[string]*repairmanv1.Maint
 	return failed, nil
 }
 
-// ask makes a request, or takes over one that failed. Of two rolls that try to, one gets a conflict.
-func (r Roll) ask(ctx context.Context, node string, failed *repairmanv1.MaintenanceRequest) (*repairmanv1.MaintenanceRequest, error) {
-	// A write that is cut short could leave a request that nobody knows of.
+// acquire creates a request, or takes over one that failed. Of two rolls that try to, one gets a conflict.
+func (r Roll) acquire(ctx context.Context, node string, failed *repairmanv1.MaintenanceRequest) (*repairmanv1.MaintenanceRequest, error) {
+	// An interrupted write could leave a request that nobody knows of.
 	ctx, cancel := detach(ctx)
 	defer cancel()
 	if failed != nil {

@@ -20,8 +20,8 @@ type turn struct {
 	Roll
 	request *repairmanv1.MaintenanceRequest
 	// stop ends the queue.
-	stop func()
-	told string
+	stop        func()
+	lastMessage string
 }
 
 // take does the node's work, unless the queue ends first.
@@ -29,33 +29,33 @@ func (t *turn) take(ctx, queue context.Context) error {
 	retry := t.request.Spec.State == repairmanv1.InProgress
 	if err := t.begin(queue); err != nil {
 		if queue.Err() != nil {
-			t.tell("not begun")
+			t.report("not begun")
 			err = nil
 		}
 		t.stop() // Or the slot would go to the next node.
 		if retry {
-			return errors.Join(err, t.leave(ctx))
+			return errors.Join(err, t.markFailed(ctx))
 		}
 		return errors.Join(err, t.release(ctx))
 	}
-	t.tell("working")
+	t.report("working")
 	err := t.Work(ctx, t.request.Spec.Name)
 	if err == nil {
 		err = t.awaitNode(ctx, "waiting for it to be Ready", kube.NodeReady)
 	}
 	if err != nil {
 		t.stop()
-		t.tell("failed, and stays out of service: run this again, or give it back with: kubectl delete maintenancerequest " + t.request.Name)
-		return errors.Join(err, t.leave(ctx))
+		t.report("failed, and stays out of service: run this again, or give it back with: kubectl delete maintenancerequest " + t.request.Name)
+		return errors.Join(err, t.markFailed(ctx))
 	}
 	if err := t.release(ctx); err != nil {
 		return err
 	}
-	err = t.awaitNode(ctx, t.told, func(node *corev1.Node) bool {
+	err = t.awaitNode(ctx, t.lastMessage, func(node *corev1.Node) bool {
 		return node.Annotations[repairmanv1.CordonedForAnnotation] != t.request.Name
 	})
 	if err == nil {
-		t.tell("done")
+		t.report("done")
 	}
 	return err
 }
@@ -67,7 +67,7 @@ func (t *turn) begin(ctx context.Context) (err error) {
 	}
 	if drain := t.request.Status.Drain; drain != nil {
 		for _, sb := range drain.Paused {
-			t.tell(fmt.Sprintf("paused %s/%s: %s", sb.Namespace, sb.Name, sb.Reason))
+			t.report(fmt.Sprintf("paused %s/%s: %s", sb.Namespace, sb.Name, sb.Reason))
 		}
 	}
 	if err := ctx.Err(); err != nil {
@@ -87,13 +87,13 @@ func (t *turn) mayBegin(r *repairmanv1.MaintenanceRequest) (bool, error) {
 	case r.Active() && !r.Spec.Drain:
 		return true, nil
 	case r.Active() && drained != nil:
-		t.tell(strings.TrimSuffix(strings.ToLower(drained.Reason)+": "+drained.Message, ": "))
+		t.report(strings.TrimSuffix(strings.ToLower(drained.Reason)+": "+drained.Message, ": "))
 		return drained.Status == metav1.ConditionTrue, nil
 	case waiting == nil || waiting.Status != metav1.ConditionTrue:
 	case waiting.Reason == repairmanv1.ReasonNodeNotFound:
 		return false, errors.New("it no longer exists")
 	default:
-		t.tell("waiting: " + waiting.Message)
+		t.report("waiting: " + waiting.Message)
 	}
 	return false, nil
 }
@@ -104,13 +104,13 @@ func (t *turn) awaitNode(ctx context.Context, message string, done func(*corev1.
 	if node == nil || done(node) {
 		return err
 	}
-	t.tell(message)
+	t.report(message)
 	_, err = kube.Wait(ctx, t.Client, node, func(node *corev1.Node) (bool, error) { return done(node), nil })
 	return client.IgnoreNotFound(err)
 }
 
-// leave keeps the node's slot for a later roll.
-func (t *turn) leave(ctx context.Context) error {
+// markFailed keeps the node's slot, for a later roll to take over.
+func (t *turn) markFailed(ctx context.Context) error {
 	return client.IgnoreNotFound(t.patch(ctx, func(r *repairmanv1.MaintenanceRequest) {
 		metav1.SetMetaDataAnnotation(&r.ObjectMeta, failedAnnotation, "true")
 	}))
@@ -130,9 +130,9 @@ func (t *turn) patch(ctx context.Context, edit func(*repairmanv1.MaintenanceRequ
 	return t.Client.Patch(ctx, t.request, patch)
 }
 
-func (t *turn) tell(message string) {
-	if message != t.told {
-		t.told = message
+func (t *turn) report(message string) {
+	if message != t.lastMessage {
+		t.lastMessage = message
 		t.Progress(t.request.Spec.Name, message)
 	}
 }
