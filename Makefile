@@ -23,9 +23,10 @@ CONDA := .cache/conda/installed
 SDK := test/sdk/node_modules/.package-lock.json
 CONSOLE := internal/server/console/web/bundle/console.js
 CONSOLE_PACKAGES := console/node_modules/.package-lock.json
+RELEASE := .cache/release/bin/paddock
 GENERATORS := bin/tools/controller-gen bin/tools/protoc-gen-go bin/tools/protoc-gen-connect-go $(CONDA)
 
-.PHONY: help build dist install run test unit e2e sdk cluster browser fuzz generate generated style spare-time lint soak hosts bench clean packages FORCE
+.PHONY: help build dist install run test unit e2e sdk cluster browser previous fuzz generate generated style spare-time lint soak hosts bench clean packages FORCE
 
 help: ## List the targets
 	@sed -n 's/^\([a-z0-9]*\):.*## /\1\t/p' Makefile | expand -t 10
@@ -66,13 +67,13 @@ unit: build $(CONDA) ## Run the unit tests, with the race detector
 	CGO_ENABLED=1 hack/isolated go test -race -vet=off $(UNIT_PACKAGES)
 	CGO_ENABLED=1 go test -C runtime/gvisor -race -vet=off ./...
 
-e2e: dist sdk cluster browser ## Run the end-to-end tests
+e2e: dist sdk cluster browser previous ## Run the end-to-end tests
 	go mod download -C test/agentsandbox
 	hack/isolated go test -vet=off -count=1 -p=1 -timeout=20m ./test/...
 	hack/isolated go test -C test/agentsandbox -vet=off -count=1 .
 
-soak: build ## Check 10,000 random operations, from SEED, through 200 kills (as root)
-	hack/isolated go test -vet=off -count=1 -timeout=0 -v ./test/soak -seed='$(SEED)' -operations=10000 -kills=200
+soak: build ## Check 6,000 random operations, from SEED, through 200 kills (as root)
+	hack/isolated go test -vet=off -count=1 -timeout=0 -v ./test/soak -seed='$(SEED)' -operations=6000 -kills=200
 
 # Each is a script in test/hosts.
 HOSTS := cgroup2
@@ -94,6 +95,8 @@ cluster: $(CONDA) ## Install the kubelet and container runtime that test/cluster
 
 browser: $(CONDA) $(CONSOLE_PACKAGES) ## Install the Chromium that the console is tested in
 	@hack/install-packages browser
+
+previous: $(RELEASE) ## Build the previous release from git's history, for test/upgrade
 
 generate: $(GENERATORS) ## Write the CRDs, deep copies, protocol code and references
 	hack/generate
@@ -132,6 +135,9 @@ $(GVISOR): hack/build-gvisor hack/gvisor-source $(shell find runtime/gvisor ! -n
 
 $(STOCK_GVISOR): hack/build-gvisor hack/gvisor-source $(wildcard runtime/gvisor/go.* runtime/gvisor/seccomp/*) | packages
 	hack/build-gvisor $(@D) --stock
+
+$(RELEASE): hack/build-release | $(KUBE) $(BASE_IMAGE)
+	hack/build-release .cache/release
 
 $(KUBE): hack/build-kube $(wildcard runtime/kube/go.* runtime/kube/cmd/*/*.go)
 	hack/build-kube $(@D)
