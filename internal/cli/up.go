@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"fmt"
 	"net/netip"
 	"os"
 	"os/signal"
@@ -11,11 +12,14 @@ import (
 	"github.com/spf13/cobra"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	"paddock.dev/paddock/internal/local"
 )
 
 func newUpCommand(p *program) *cobra.Command {
-	opts := local.Options{Out: p.Out}
+	opts := local.Options{Out: p.Out, OnLoss: func(sb *agentsv1.Sandbox) {
+		fmt.Fprintf(p.Out, "Sandbox %s/%s %s\n", sb.Namespace, sb.Name, oneLine(sb.Loss().String()))
+	}}
 	cmd := &cobra.Command{
 		Use:   "up",
 		Short: "Run all of Paddock on this machine",

@@ -2,10 +2,8 @@ package local
 
 import (
 	"context"
-	"strings"
 	"sync"
 	"time"
-	"unicode"
 
 	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
@@ -20,18 +18,17 @@ import (
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 )
 
-// reportLosses prints each loss of state that is noticed after since, until stop is called. That
-// includes what a restart of the machine has cost, which the node notices as it starts.
-func (m *machine) reportLosses(ctx context.Context, since time.Time) (stop func()) {
+// watchLosses calls onLoss for each loss of state that is noticed after since, until stop is called.
+// That includes losses from a reboot, which the node notices as it starts.
+func (m *machine) watchLosses(ctx context.Context, since time.Time, onLoss func(*agentsv1.Sandbox)) (stop func()) {
 	options := func(raw metav1.ListOptions) *client.ListOptions {
 		raw.LabelSelector = "!" + agentsv1.SandboxWarmPoolLabel // A pool's members hold no one's work.
 		return &client.ListOptions{Raw: &raw, Limit: raw.Limit, Continue: raw.Continue}
 	}
-	report := func(told string, obj any) {
+	report := func(reported string, obj any) {
 		sb := obj.(*agentsv1.Sandbox)
-		if loss := sb.Loss(); loss != nil && loss.String() != told && !loss.At.Before(since.Truncate(time.Second)) && !m.isBeingDeleted(ctx, sb.Namespace) {
-			// The message can quote a container's last output.
-			m.out.Printf("Sandbox %s %s", client.ObjectKeyFromObject(sb), strings.Join(strings.FieldsFunc(loss.String(), unicode.IsControl), " "))
+		if loss := sb.Loss(); loss != nil && loss.String() != reported && !loss.At.Before(since.Truncate(time.Second)) && !m.isBeingDeleted(ctx, sb.Namespace) {
+			onLoss(sb)
 		}
 	}
 	_, informer := cache.NewInformerWithOptions(cache.InformerOptions{
@@ -56,7 +53,7 @@ func (m *machine) reportLosses(ctx context.Context, since time.Time) (stop func(
 			UpdateFunc: func(old, obj any) { report(old.(*agentsv1.Sandbox).Loss().String(), obj) },
 		},
 	})
-	// The supervisor tells of an API server that is down.
+	// The supervisor already reports an API server that is down.
 	ctx, cancel := context.WithCancel(klog.NewContext(ctx, logr.Discard()))
 	var running sync.WaitGroup
 	running.Go(func() { informer.RunWithContext(ctx) })
@@ -66,7 +63,8 @@ func (m *machine) reportLosses(ctx context.Context, since time.Time) (stop func(
 	}
 }
 
-// isBeingDeleted reports whether a namespace is. Its Pods then go before their Sandboxes, as was asked.
+// isBeingDeleted reports whether a namespace is terminating. Its Pods are then deleted before their
+// Sandboxes, which is not a loss to report.
 func (m *machine) isBeingDeleted(ctx context.Context, name string) bool {
 	var namespace corev1.Namespace
 	err := m.client.Get(ctx, client.ObjectKey{Name: name}, &namespace)

@@ -2,14 +2,16 @@ package local
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
@@ -17,62 +19,54 @@ import (
 )
 
 const (
-	// resumeAnnotation marks the Sandboxes that a stop paused, and so the next start resumes.
+	// resumeAnnotation asks the next start to resume a Sandbox. A shutdown sets it on those that it pauses.
 	resumeAnnotation = "paddock.dev/resume-at-start"
 
-	// parallelism is enough to keep a disk busy, and few enough that progress is steady.
+	// parallelism is enough to keep a disk busy, and low enough that progress is steady.
 	parallelism = 4
 
 	pauseTimeout  = 10 * time.Minute
 	resumeTimeout = 2 * time.Minute
-	// settleTimeout is how long a stop waits for sandboxes that are starting.
+	// settleTimeout is how long a shutdown waits for sandboxes that are starting.
 	settleTimeout = 3 * time.Second
-	// maxRounds ends a stop although clients go on making sandboxes.
+	// maxRounds ends a shutdown even if clients keep creating sandboxes.
 	maxRounds = 5
 )
 
-// pauseSandboxes pauses every live sandbox, those too that appear meanwhile. It reports each failure
-// as it happens. What that leaves running is for release to find.
+// pauseSandboxes pauses every live sandbox, including those that appear meanwhile. It reports each
+// failure as it happens. tearDown checks for what is still running.
 func (m *machine) pauseSandboxes(ctx context.Context) {
-	tried := map[types.UID]bool{}
-	settled := time.Now().Add(settleTimeout)
-	for round := 0; round < maxRounds && ctx.Err() == nil; {
-		s, err := m.takeSurvey(ctx)
-		if err != nil {
-			m.out.Print(err)
-			return
+	tried, rounds, settled := sets.New[types.UID](), 0, time.Now().Add(settleTimeout)
+	err := wait.PollUntilContextCancel(ctx, pollInterval, true, func(ctx context.Context) (bool, error) {
+		found, err := m.takeInventory(ctx)
+		next := slices.DeleteFunc(found.live, func(sb *agentsv1.Sandbox) bool { return tried.Has(sb.UID) })
+		if len(next) == 0 {
+			return found.starting == 0 || time.Now().After(settled), err
 		}
-		next := slices.DeleteFunc(s.live, func(sandbox *agentsv1.Sandbox) bool { return tried[sandbox.UID] })
-		switch {
-		case len(next) > 0:
-			for _, sandbox := range next {
-				tried[sandbox.UID] = true
-			}
-			m.forEach(ctx, next, "pause", func(sandbox *agentsv1.Sandbox) error { return m.pause(ctx, sandbox) })
-			round++
-		case s.starting > 0 && time.Now().Before(settled):
-			time.Sleep(pollInterval)
-		default:
-			return
+		for _, sb := range next {
+			tried.Insert(sb.UID)
 		}
+		m.forEach(ctx, next, "pause", func(key client.ObjectKey) error {
+			ctx, cancel := context.WithTimeout(ctx, pauseTimeout)
+			defer cancel()
+			return paddock.New(m.client).Pause(ctx, key, func(sb *agentsv1.Sandbox) error {
+				if !sb.Suspended() { // Otherwise its owner is pausing it, and it is to stay paused.
+					metav1.SetMetaDataAnnotation(&sb.ObjectMeta, resumeAnnotation, "true")
+				}
+				return nil
+			})
+		})
+		rounds++
+		return rounds == maxRounds, nil
+	})
+	if err != nil && ctx.Err() == nil {
+		m.out.Print(err)
 	}
 }
 
-func (m *machine) pause(ctx context.Context, sandbox *agentsv1.Sandbox) error {
-	ctx, cancel := context.WithTimeout(ctx, pauseTimeout)
-	defer cancel()
-	// One that is suspended already is in the middle of its owner's pause, and is to stay paused.
-	if !suspended(sandbox) {
-		if err := m.mark(ctx, sandbox, `"true"`); err != nil {
-			return err
-		}
-	}
-	return paddock.New(m.client).Pause(ctx, client.ObjectKeyFromObject(sandbox))
-}
-
-// resumeSandboxes resumes what the last stop paused. Once serving ends it begins no more, and those
-// keep their mark.
-func (m *machine) resumeSandboxes(serving, forceCtx context.Context) error {
+// resumeSandboxes resumes what the last shutdown paused. Once ctx ends it starts no more resumes,
+// and the remaining sandboxes keep their annotation.
+func (m *machine) resumeSandboxes(ctx, forceCtx context.Context) error {
 	var sandboxes agentsv1.SandboxList
 	if err := m.client.List(forceCtx, &sandboxes); err != nil {
 		return fmt.Errorf("listing sandboxes: %w", err)
@@ -83,26 +77,20 @@ func (m *machine) resumeSandboxes(serving, forceCtx context.Context) error {
 			marked = append(marked, &sandboxes.Items[i])
 		}
 	}
-	m.forEach(serving, marked, "resume", func(sandbox *agentsv1.Sandbox) error { return m.resume(forceCtx, sandbox) })
+	m.forEach(ctx, marked, "resume", func(key client.ObjectKey) error {
+		ctx, cancel := context.WithTimeout(forceCtx, resumeTimeout)
+		defer cancel()
+		_, err := paddock.New(m.client).Resume(ctx, key, func(sb *agentsv1.Sandbox) error {
+			delete(sb.Annotations, resumeAnnotation)
+			return nil
+		})
+		return err
+	})
 	return nil
 }
 
-func (m *machine) resume(ctx context.Context, sandbox *agentsv1.Sandbox) error {
-	attempt, cancel := context.WithTimeout(ctx, resumeTimeout)
-	defer cancel()
-	_, err := paddock.New(m.client).Resume(attempt, client.ObjectKeyFromObject(sandbox))
-	// Even after a failure: a mark that stayed would undo its owner's next pause.
-	return errors.Join(err, client.IgnoreNotFound(m.mark(ctx, sandbox, "null")))
-}
-
-// mark sets the annotation to a JSON value.
-func (m *machine) mark(ctx context.Context, sandbox *agentsv1.Sandbox, value string) error {
-	patch := fmt.Appendf(nil, `{"metadata": {"annotations": {%q: %s}}}`, resumeAnnotation, value)
-	return m.client.Patch(ctx, sandbox, client.RawPatch(types.MergePatchType, patch))
-}
-
-// forEach does something to a few sandboxes at a time until ctx ends, and reports each outcome.
-func (m *machine) forEach(ctx context.Context, sandboxes []*agentsv1.Sandbox, verb string, do func(*agentsv1.Sandbox) error) {
+// forEach calls do for a few sandboxes at a time until ctx ends, and reports each outcome.
+func (m *machine) forEach(ctx context.Context, sandboxes []*agentsv1.Sandbox, verb string, do func(client.ObjectKey) error) {
 	var group errgroup.Group
 	group.SetLimit(parallelism)
 	var mu sync.Mutex
@@ -114,7 +102,7 @@ func (m *machine) forEach(ctx context.Context, sandboxes []*agentsv1.Sandbox, ve
 			}
 			key := client.ObjectKeyFromObject(sandbox)
 			outcome := fmt.Sprintf("%sd %s", verb, key)
-			if err := do(sandbox); err != nil {
+			if err := do(key); err != nil {
 				outcome = fmt.Sprintf("could not %s %s: %v", verb, key, err)
 			}
 			mu.Lock()

@@ -13,6 +13,7 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	"paddock.dev/paddock/internal/local/doctor"
 	"paddock.dev/paddock/internal/local/supervisor"
 	"paddock.dev/paddock/internal/node/network"
@@ -36,6 +37,8 @@ type Options struct {
 	LogFlags []string
 	// Out takes progress, a line at a time.
 	Out io.Writer
+	// OnLoss is called when a Sandbox has lost state. Only its name and status are set.
+	OnLoss func(*agentsv1.Sandbox)
 }
 
 // machine is one run of Paddock in a data directory.
@@ -78,7 +81,7 @@ func Up(ctx, forceCtx context.Context, opts Options) error {
 		return err
 	}
 	defer m.followAPIServer()()
-	defer m.reportLosses(forceCtx, began)()
+	defer m.watchLosses(forceCtx, began, opts.OnLoss)()
 
 	// From here on sandboxes can run, and pausing them needs every component, so only forceCtx aborts the startup.
 	stopRelay, err := m.startNetwork(forceCtx)

@@ -19,6 +19,7 @@ import (
 func Run(ctx context.Context, c client.Client) error {
 	return errors.Join(
 		retire(ctx, c, sandboxAnnotations, migrateSandbox),
+		retire(ctx, c, []string{drainAnnotation, evictionAnnotation}, migrateDrain),
 	)
 }
 

@@ -2,6 +2,7 @@ package drain
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -9,6 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
+	extv1 "paddock.dev/paddock/api/extensions/v1beta1"
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
 	repairmanv1 "paddock.dev/paddock/api/repairman/v1"
 	"paddock.dev/paddock/internal/kube"
@@ -23,14 +25,14 @@ type view struct {
 	node *corev1.Node
 	// request is the active request to drain the node, or nil.
 	request *repairmanv1.MaintenanceRequest
-	// tenants are in a steady order.
-	tenants   []tenant
+	// occupants are in a stable order.
+	occupants []occupant
 	peers     placement.Nodes
 	snapshots []paddockv1.SandboxSnapshot
 }
 
-// tenant is a Pod on the node, or a Sandbox that is marked for the node, or a Pod with its Sandbox.
-type tenant struct {
+// occupant is a Pod on the node, or a Sandbox whose status.drain or status.eviction names the node, or a Pod with its Sandbox.
+type occupant struct {
 	pod     *corev1.Pod
 	sandbox *agentsv1.Sandbox
 }
@@ -65,7 +67,7 @@ func decide(v view) plan {
 		leaving []*agentsv1.Sandbox
 		left    []*agentsv1.Sandbox
 	)
-	for _, t := range v.tenants {
+	for _, t := range v.occupants {
 		if v.mustLeave(t) {
 			leaving = append(leaving, t.sandbox)
 			continue
@@ -78,12 +80,12 @@ func decide(v view) plan {
 		}
 	}
 	p.planDepartures(v, leaving)
-	// Until then, most snapshots are those of moves, which go when they are over.
+	// Until then, most snapshots are those of moves, which are deleted when those end.
 	if p.sandboxes == 0 && v.cordoned() && (v.request != nil || v.holdsEvictions()) {
 		p.planCopies(v)
 	}
 	for _, sb := range left {
-		p.planAftermath(v, sb)
+		p.planCleanUp(v, sb)
 	}
 	return p
 }
@@ -109,8 +111,8 @@ func decideCordon(node *corev1.Node, request *repairmanv1.MaintenanceRequest) *c
 	return nil
 }
 
-// mustLeave reports whether the tenant is a sandbox with memory here or in flight, which is wanted off.
-func (v view) mustLeave(t tenant) bool {
+// mustLeave reports whether the occupant is a sandbox whose memory is here or in flight, and that has to leave.
+func (v view) mustLeave(t occupant) bool {
 	sb := t.sandbox
 	switch {
 	case sb == nil || sb.DeletionTimestamp != nil || !isPaddockNode(v.node):
@@ -118,7 +120,7 @@ func (v view) mustLeave(t tenant) bool {
 	case v.request == nil && heldOn(sb) != v.name:
 		return false
 	}
-	return t.pod != nil && holdsMemory(t.pod, sb) || noteOf(sb).Node == v.name && inFlight(sb)
+	return t.pod != nil && holdsMemory(t.pod, sb) || v.inFlight(sb)
 }
 
 func (p *plan) planEviction(pod *corev1.Pod) {
@@ -143,25 +145,25 @@ func (p *plan) planCopies(v view) {
 	}
 }
 
-// planAftermath sees to a Sandbox that has left or is paused: it lets a held eviction go, and once
-// the node is back it resumes what it paused and forgets the rest.
-func (p *plan) planAftermath(v view, sb *agentsv1.Sandbox) {
-	n := noteOf(sb)
-	if n.Node == v.name {
-		p.count(sb, n)
+// planCleanUp is for a Sandbox that has left or is paused. It releases a held eviction. Once the node
+// is back, it resumes what the drain paused, and clears status.drain.
+func (p *plan) planCleanUp(v view, sb *agentsv1.Sandbox) {
+	ours := attempt(sb).NodeName == v.name
+	if ours {
+		p.count(sb)
 	}
 	switch {
 	case heldOn(sb) == v.name:
 		if !v.cordoned() || p.sandboxes == 0 && len(p.copyOff) == 0 {
-			p.update = append(p.update, change{sb, withEviction(sb, evictionDone)})
+			p.update = append(p.update, change{sb, withEviction(sb, &agentsv1.SandboxEviction{NodeName: v.name, Released: true})})
 		}
-	case n.Node != v.name || v.node != nil && (v.cordoned() || !kube.NodeReady(v.node)):
-	case n.pauses(sb):
+	case !ours || v.node != nil && (v.cordoned() || !kube.NodeReady(v.node)):
+	case pausedByDrain(sb):
 		p.wake = append(p.wake, sb)
 	default:
-		forgotten := sb.DeepCopy()
-		delete(forgotten.Annotations, noteAnnotation)
-		p.update = append(p.update, change{sb, forgotten})
+		cleared := sb.DeepCopy()
+		cleared.Status.Drain = nil
+		p.update = append(p.update, change{sb, cleared})
 	}
 }
 
@@ -178,7 +180,7 @@ func (v view) cordoned() bool {
 }
 
 func (v view) holdsEvictions() bool {
-	for _, t := range v.tenants {
+	for _, t := range v.occupants {
 		if t.sandbox != nil && heldOn(t.sandbox) == v.name {
 			return true
 		}
@@ -186,7 +188,7 @@ func (v view) holdsEvictions() bool {
 	return false
 }
 
-// began is when the request's drain did.
+// began returns when the request's drain began.
 func (v view) began() time.Time {
 	if drain := v.request.Status.Drain; drain != nil {
 		return drain.StartedAt.Time
@@ -196,4 +198,46 @@ func (v view) began() time.Time {
 
 func nameOf(obj client.Object) string {
 	return client.ObjectKeyFromObject(obj).String()
+}
+
+// holdsMemory reports whether evicting a Sandbox's Pod from a Paddock node could lose its memory.
+func holdsMemory(pod *corev1.Pod, sb *agentsv1.Sandbox) bool {
+	switch statuses := pod.Status.ContainerStatuses; pod.Status.Phase {
+	case corev1.PodRunning:
+		return len(statuses) == 0 || slices.ContainsFunc(statuses, func(s corev1.ContainerStatus) bool { return s.State.Running != nil })
+	case corev1.PodPending:
+		return paddockv1.PendingSnapshot(sb) != "" && sb.Phase() != agentsv1.SandboxFailed
+	}
+	return false
+}
+
+// stays reports whether a drain that began at a time leaves a Pod alone: it runs nothing, or belongs
+// to the node, or was put there in spite of the cordon and would only come back.
+func stays(pod *corev1.Pod, began time.Time) bool {
+	_, mirror := pod.Annotations[corev1.MirrorPodAnnotationKey]
+	owner := metav1.GetControllerOfNoCopy(pod)
+	return mirror || owner != nil && owner.Kind == "DaemonSet" ||
+		pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed ||
+		pod.CreationTimestamp.After(began) && slices.ContainsFunc(pod.Spec.Tolerations, toleratesCordon)
+}
+
+func toleratesCordon(t corev1.Toleration) bool {
+	return (t.Key == "" || t.Key == corev1.TaintNodeUnschedulable) && (t.Effect == "" || t.Effect == corev1.TaintEffectNoSchedule)
+}
+
+// sandboxName names the Sandbox that controls a Pod, or is "".
+func sandboxName(pod *corev1.Pod) string {
+	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil && owner.Kind == "Sandbox" && owner.APIVersion == agentsv1.GroupVersion.String() {
+		return owner.Name
+	}
+	return ""
+}
+
+func inPool(sb *agentsv1.Sandbox) bool {
+	owner := metav1.GetControllerOfNoCopy(sb)
+	return owner != nil && owner.Kind == "SandboxWarmPool" && owner.APIVersion == extv1.GroupVersion.String()
+}
+
+func isPaddockNode(node *corev1.Node) bool {
+	return node != nil && node.Labels[paddockv1.NodeLabel] == "true"
 }

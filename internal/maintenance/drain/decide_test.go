@@ -31,22 +31,25 @@ func newScene(edits ...func(*scene)) *scene {
 	}
 	s.node = &s.peers[0]
 	s.node.Spec.Unschedulable = true
-	s.sb = &agentsv1.Sandbox{Name: "box", Annotations: map[string]string{}, Status: agentsv1.SandboxStatus{NodeName: "here", PodUID: "pod"}}
-	s.set(agentsv1.SandboxConditionReady)
+	s.sb = &agentsv1.Sandbox{Name: "box", Annotations: map[string]string{}, Status: agentsv1.SandboxStatus{
+		Phase: agentsv1.SandboxRunning, NodeName: "here", PodUID: "pod", Conditions: []metav1.Condition{{Type: "Ready", Status: metav1.ConditionTrue}},
+	}}
 	s.pod = &corev1.Pod{Name: "box", Status: corev1.PodStatus{Phase: corev1.PodRunning}}
 	for _, edit := range edits {
 		edit(s)
 	}
-	s.tenants = append(s.tenants, tenant{s.pod, s.sb})
+	s.occupants = append(s.occupants, occupant{s.pod, s.sb})
 	return s
 }
 
-func (s *scene) set(c agentsv1.ConditionType) {
-	s.sb.Status.Conditions = append(s.sb.Status.Conditions, metav1.Condition{Type: c.String(), Status: metav1.ConditionTrue, Message: "disk full"})
+// attempted records an attempt, whose snapshot is "s".
+func (s *scene) attempted(operation agentsv1.OperationType) {
+	s.sb.Status.Drain = &agentsv1.SandboxDrain{NodeName: "here", Time: metav1.NewTime(s.now), Operation: operation, Snapshot: "s"}
 }
 
-func (s *scene) note(pause string) {
-	note{Node: "here", At: metav1.NewTime(s.now), Pause: pause}.writeOn(s.sb)
+func (s *scene) failed(operation agentsv1.OperationType) {
+	s.attempted(operation)
+	s.sb.Status.LastOperation = &agentsv1.Operation{Type: operation, Snapshot: "s", Result: agentsv1.OperationFailed, Message: "disk full"}
 }
 
 func noRequest(s *scene)  { s.request = nil }
@@ -58,27 +61,31 @@ func notReady(s *scene)    { s.node.Status.Conditions = nil }
 func ordinary(s *scene)    { s.node.Labels = nil }
 func alone(s *scene)       { s.peers = s.peers[:1] }
 func later(s *scene)       { s.now = s.now.Add(retryAfter) }
-func evicted(s *scene)     { s.sb.Annotations[evictionAnnotation] = "here" }
-func released(s *scene)    { s.sb.Annotations[evictionAnnotation] = evictionDone }
+func evicted(s *scene)     { s.sb.Status.Eviction = &agentsv1.SandboxEviction{NodeName: "here"} }
+func released(s *scene)    { evicted(s); s.sb.Status.Eviction.Released = true }
 func anchored(s *scene)    { s.sb.Spec.PodTemplate.Spec.NodeName = "here" }
-func moved(s *scene)       { s.note(""); s.pod, s.sb.Status.NodeName = nil, "there" }
-func moveFailed(s *scene)  { s.note(""); s.set(paddockv1.SandboxConditionMoveFailed) }
-func pauseFailed(s *scene) { s.note("p"); s.set(agentsv1.SandboxConditionPauseFailed) }
+func moved(s *scene)       { s.attempted(agentsv1.OperationMove); s.pod, s.sb.Status.NodeName = nil, "there" }
+func moveFailed(s *scene)  { s.failed(agentsv1.OperationMove) }
+func pauseFailed(s *scene) { s.failed(agentsv1.OperationPause) }
 func crashed(s *scene)     { s.pod.Status.ContainerStatuses = make([]corev1.ContainerStatus, 1) }
 func repaused(s *scene)    { paddockv1.SetPendingSnapshot(s.sb, "the owner's") }
 
+// onlyRecorded is as if the controller had died between its two writes.
+func onlyRecorded(s *scene) { moveFailed(s); s.sb.Status.Drain.Snapshot = "never requested" }
+
 func moving(s *scene) {
-	s.note("")
-	paddockv1.SetPendingSnapshot(s.sb, "m")
-	s.pod, s.sb.Annotations[paddockv1.MoveAnnotation] = nil, paddockv1.AnyOtherNode
+	s.attempted(agentsv1.OperationMove)
+	paddockv1.SetPendingSnapshot(s.sb, "s")
+	s.pod, s.sb.Annotations[paddockv1.MoveAnnotation], s.sb.Status.Phase = nil, paddockv1.AnyOtherNode, agentsv1.SandboxMoving
 }
 
 func paused(s *scene) {
-	s.note("p")
-	s.set(agentsv1.SandboxConditionSuspended)
-	paddockv1.SetPendingSnapshot(s.sb, "p")
-	s.pod, s.sb.Spec.OperatingMode = nil, agentsv1.SandboxOperatingModeSuspended
+	s.attempted(agentsv1.OperationPause)
+	paddockv1.SetPendingSnapshot(s.sb, "s")
+	s.pod, s.sb.Spec.OperatingMode, s.sb.Status.Phase = nil, agentsv1.SandboxOperatingModeSuspended, agentsv1.SandboxPaused
 }
+
+func pausing(s *scene) { paused(s); s.sb.Status.Phase = agentsv1.SandboxPausing }
 
 func pooled(s *scene) {
 	s.sb.OwnerReferences = []metav1.OwnerReference{{APIVersion: extv1.GroupVersion.String(), Kind: "SandboxWarmPool", Controller: new(true)}}
@@ -89,8 +96,8 @@ func daemon(s *scene) {
 }
 
 func crowded(s *scene) {
-	for range 2 * atOnce {
-		s.tenants = append(s.tenants, tenant{s.pod, s.sb.DeepCopy()})
+	for range 2 * maxInFlight {
+		s.occupants = append(s.occupants, occupant{s.pod, s.sb.DeepCopy()})
 	}
 }
 
@@ -108,13 +115,13 @@ func summary(v view, p plan) string {
 	}
 	text := strings.Repeat("wake ", len(p.wake)) + strings.Repeat("discard ", len(p.discard)) + strings.Repeat("evict ", len(p.evict)) + strings.Repeat("copy ", len(p.copyOff))
 	for _, c := range p.update {
-		switch n := noteOf(c.to); {
+		switch {
 		case heldOn(c.from) != heldOn(c.to):
 			text += "release "
-		case n.Node == "":
+		case c.to.Status.Drain == nil:
 			text += "forget "
-		case n.pauses(c.to):
-			text += "pause (" + n.Why + ") "
+		case pausedByDrain(c.to):
+			text += "pause (" + c.to.Status.Drain.Reason + ") "
 		case paddockv1.MovingTo(c.to) != "":
 			text += "move "
 		}
@@ -133,35 +140,37 @@ func TestDecide(t *testing.T) {
 		edits
 		want string
 	}{
-		"the cordon comes first":            {edits{uncordoned}, "cordon true"},
-		"ours is lifted":                    {edits{ourCordon, noRequest}, "cordon false"},
-		"another's stays and moves nothing": {edits{noRequest}, ""},
-		"a sandbox moves":                   {nil, "move " + waiting},
-		"a few at a time":                   {edits{crowded}, "move move move move Draining: Waiting for 9 sandboxes"},
-		"between Pods it has not left":      {edits{moving, snapshot}, waiting},
-		"moved":                             {edits{moved}, "Drained: 1 sandbox moved"},
-		"anchored":                          {edits{anchored}, `pause (its podTemplate names node "here") ` + waiting},
-		"nowhere to go":                     {edits{alone}, "pause (no other Paddock node is Ready and uncordoned) " + waiting},
-		"a pause follows a failed move":     {edits{moveFailed, later}, "pause (disk full) " + waiting},
-		"a failed pause leaves it running":  {edits{pauseFailed}, "Blocked: Waiting for 1 sandbox: Sandbox /box could be neither moved nor paused: disk full"},
-		"and is tried again":                {edits{pauseFailed, later}, "move " + waiting},
-		"a node that is down":               {edits{notReady}, "Blocked: Waiting for 1 sandbox: the node is not Ready, so its sandboxes cannot be saved"},
-		"a pool's member":                   {edits{pooled}, "discard " + waiting},
-		"an ordinary node":                  {edits{ordinary}, "evict Draining: Waiting for 1 Pod"},
-		"a DaemonSet's Pod":                 {edits{daemon}, "Drained:"},
-		"an only copy":                      {edits{paused, snapshot}, "copy Draining: Waiting for 1 snapshot"},
-		"with nowhere to go":                {edits{paused, snapshot, alone}, "Drained: 1 sandbox paused in place, 1 snapshot left with no copy elsewhere"},
-		"no resume under a cordon":          {edits{paused, noRequest}, ""},
-		"nor before the node is Ready":      {edits{paused, noRequest, uncordoned, notReady}, ""},
-		"resumed afterwards":                {edits{paused, noRequest, uncordoned}, "wake"},
-		"or when the node is deleted":       {edits{paused, noRequest, func(s *scene) { s.node = nil }}, "wake"},
-		"but not from its owner's pause":    {edits{paused, repaused, noRequest, uncordoned}, "forget"},
-		"an eviction moves it":              {edits{noRequest, evicted}, "move"},
-		"and is held for snapshots":         {edits{noRequest, evicted, moved, snapshot}, "copy"},
-		"and then let go":                   {edits{noRequest, evicted, moved}, "release"},
-		"no pause without a cordon":         {edits{noRequest, evicted, uncordoned, anchored}, "release"},
-		"nor endless moves":                 {edits{noRequest, evicted, uncordoned, moveFailed, later}, "release"},
-		"a crashed one is let go":           {edits{evicted, crashed}, "evict release Draining: Waiting for 1 Pod"},
+		"the cordon comes first":                        {edits{uncordoned}, "cordon true"},
+		"ours is lifted":                                {edits{ourCordon, noRequest}, "cordon false"},
+		"another's stays and moves nothing":             {edits{noRequest}, ""},
+		"a sandbox moves":                               {nil, "move " + waiting},
+		"a few at a time":                               {edits{crowded}, "move move move move Draining: Waiting for 9 sandboxes"},
+		"between Pods it has not left":                  {edits{moving, snapshot}, waiting},
+		"moved":                                         {edits{moved}, "Drained: 1 sandbox moved"},
+		"anchored":                                      {edits{anchored}, `pause (its podTemplate names node "here") ` + waiting},
+		"nowhere to go":                                 {edits{alone}, "pause (no other Paddock node is Ready and uncordoned) " + waiting},
+		"a pause follows a failed move":                 {edits{moveFailed, later}, "pause (disk full) " + waiting},
+		"a failed pause leaves it running":              {edits{pauseFailed}, "Blocked: Waiting for 1 sandbox: Sandbox /box could be neither moved nor paused: disk full"},
+		"and is tried again":                            {edits{pauseFailed, later}, "move " + waiting},
+		"an attempt that was only recorded is repeated": {edits{onlyRecorded}, "move " + waiting},
+		"a pause in progress":                           {edits{pausing}, waiting},
+		"a node that is down":                           {edits{notReady}, "Blocked: Waiting for 1 sandbox: the node is not Ready, so its sandboxes cannot be saved"},
+		"a pool's member":                               {edits{pooled}, "discard " + waiting},
+		"an ordinary node":                              {edits{ordinary}, "evict Draining: Waiting for 1 Pod"},
+		"a DaemonSet's Pod":                             {edits{daemon}, "Drained:"},
+		"an only copy":                                  {edits{paused, snapshot}, "copy Draining: Waiting for 1 snapshot"},
+		"with nowhere to go":                            {edits{paused, snapshot, alone}, "Drained: 1 sandbox paused in place, 1 snapshot left with no copy elsewhere"},
+		"no resume under a cordon":                      {edits{paused, noRequest}, ""},
+		"nor before the node is Ready":                  {edits{paused, noRequest, uncordoned, notReady}, ""},
+		"resumed afterwards":                            {edits{paused, noRequest, uncordoned}, "wake"},
+		"or when the node is deleted":                   {edits{paused, noRequest, func(s *scene) { s.node = nil }}, "wake"},
+		"but not from its owner's pause":                {edits{paused, repaused, noRequest, uncordoned}, "forget"},
+		"an eviction moves it":                          {edits{noRequest, evicted}, "move"},
+		"and is held for snapshots":                     {edits{noRequest, evicted, moved, snapshot}, "copy"},
+		"and then let go":                               {edits{noRequest, evicted, moved}, "release"},
+		"no pause without a cordon":                     {edits{noRequest, evicted, uncordoned, anchored}, "release"},
+		"nor endless moves":                             {edits{noRequest, evicted, uncordoned, moveFailed, later}, "release"},
+		"a crashed one is let go":                       {edits{evicted, crashed}, "evict release Draining: Waiting for 1 Pod"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			v := newScene(test.edits...).view
@@ -191,7 +200,8 @@ func TestDecideEviction(t *testing.T) {
 		if s.pod == nil {
 			s.node = nil
 		}
-		if got, mark := decideEviction(s.sb, s.pod, s.node); got != test.want || mark != test.mark {
+		got, eviction := decideEviction(s.sb, s.pod, s.node)
+		if mark := heldOn(withEviction(s.sb, eviction)); got != test.want || mark != test.mark || mark == "" && eviction != nil {
 			t.Errorf("%s: got %d and %q, want %d and %q", name, got, mark, test.want, test.mark)
 		}
 	}

@@ -19,37 +19,37 @@ import (
 	"paddock.dev/paddock/internal/kube"
 )
 
-// answer is what an eviction is told.
+// answer is the response to an eviction.
 type answer int
 
 const (
 	// allow leaves it to the API server.
 	allow answer = iota
-	// hold is 429, which every client of the Eviction API tries again.
+	// hold is 429, which every client of the Eviction API retries.
 	hold
-	// gone is 404. Clients try again by name, so this spares the moved sandbox's new Pod.
+	// gone is 404. Clients retry by name, so this protects the moved sandbox's new Pod.
 	gone
 )
 
-// decideEviction answers an eviction of a Sandbox's Pod, and returns the evictionAnnotation that the
+// decideEviction answers an eviction of a Sandbox's Pod, and returns the status.eviction that the
 // Sandbox should then have. pod and node are nil if there is none.
-func decideEviction(sb *agentsv1.Sandbox, pod *corev1.Pod, node *corev1.Node) (answer, string) {
-	mark := sb.Annotations[evictionAnnotation]
+func decideEviction(sb *agentsv1.Sandbox, pod *corev1.Pod, node *corev1.Node) (answer, *agentsv1.SandboxEviction) {
+	current := sb.Status.Eviction
 	switch {
 	case sb.DeletionTimestamp != nil:
-		return allow, mark
+		return allow, current
 	case heldOn(sb) != "":
-		return hold, mark
-	case mark == evictionDone && (node == nil || !node.Spec.Unschedulable):
-		return gone, ""
+		return hold, current
+	case current != nil && (node == nil || !node.Spec.Unschedulable): // This is the retry of a released eviction.
+		return gone, nil
 	case isPaddockNode(node) && holdsMemory(pod, sb):
-		return hold, node.Name
-	case node == nil && paddockv1.MovingTo(sb) != "": // It may yet come back.
-		return hold, mark
-	case pod == nil: // To allow it would be to evict whatever Pod comes next.
-		return gone, mark
+		return hold, &agentsv1.SandboxEviction{NodeName: node.Name}
+	case node == nil && paddockv1.MovingTo(sb) != "": // A move that fails returns to the same node.
+		return hold, current
+	case pod == nil: // Allowing it could evict the Sandbox's next Pod.
+		return gone, current
 	}
-	return allow, mark
+	return allow, current
 }
 
 // Evictions is the admission webhook that holds the eviction of a sandbox until the controller of
@@ -70,7 +70,7 @@ func (e Evictions) Handle(ctx context.Context, req admission.Request) admission.
 	}
 	var verdict answer
 	err := retry.RetryOnConflict(retry.DefaultRetry, func() (err error) {
-		verdict, err = e.judge(ctx, req.Namespace, req.Name, eviction.DeleteOptions)
+		verdict, err = e.review(ctx, req.Namespace, req.Name, eviction.DeleteOptions)
 		return err
 	})
 	switch {
@@ -84,7 +84,7 @@ func (e Evictions) Handle(ctx context.Context, req admission.Request) admission.
 	return admission.Allowed("")
 }
 
-func (e Evictions) judge(ctx context.Context, namespace, name string, opts *metav1.DeleteOptions) (answer, error) {
+func (e Evictions) review(ctx context.Context, namespace, name string, opts *metav1.DeleteOptions) (answer, error) {
 	var (
 		sb   *agentsv1.Sandbox
 		node *corev1.Node
@@ -105,18 +105,18 @@ func (e Evictions) judge(ctx context.Context, namespace, name string, opts *meta
 			return hold, err
 		}
 	}
-	verdict, mark := decideEviction(sb, pod, node)
-	if verdict == hold && heldOn(sb) == "" && meansAnother(opts, pod) {
+	verdict, eviction := decideEviction(sb, pod, node)
+	if verdict == hold && heldOn(sb) == "" && targetsEarlierPod(opts, pod) {
 		return allow, nil // The API server answers with a conflict.
 	}
-	if mark != sb.Annotations[evictionAnnotation] {
-		err = e.Client.Patch(ctx, withEviction(sb, mark), client.MergeFromWithOptions(sb, client.MergeFromWithOptimisticLock{}))
+	if eviction != sb.Status.Eviction {
+		err = e.Client.Status().Patch(ctx, withEviction(sb, eviction), lockedPatch(sb))
 	}
 	return verdict, err
 }
 
-// meansAnother reports whether an eviction is for an earlier Pod of the same name.
-func meansAnother(opts *metav1.DeleteOptions, pod *corev1.Pod) bool {
+// targetsEarlierPod reports whether an eviction is for an earlier Pod of the same name.
+func targetsEarlierPod(opts *metav1.DeleteOptions, pod *corev1.Pod) bool {
 	return pod != nil && opts != nil && opts.Preconditions != nil && opts.Preconditions.UID != nil && *opts.Preconditions.UID != pod.UID
 }
 

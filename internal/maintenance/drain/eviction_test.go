@@ -15,8 +15,8 @@ func TestAnEvictionOfAnEarlierPodMovesNothing(t *testing.T) {
 		s := newScene()
 		s.pod.UID, s.pod.Spec.NodeName = "pod", "here"
 		s.pod.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(s.sb, agentsv1.GroupVersion.WithKind("Sandbox"))}
-		c := fake.NewClientBuilder().WithScheme(kube.Scheme).WithObjects(s.node, s.sb, s.pod).Build()
-		got, err := Evictions{Client: c}.judge(t.Context(), "", "box", metav1.NewPreconditionDeleteOptions(uid))
+		c := fake.NewClientBuilder().WithScheme(kube.Scheme).WithObjects(s.node, s.sb, s.pod).WithStatusSubresource(s.sb).Build()
+		got, err := Evictions{Client: c}.review(t.Context(), "", "box", metav1.NewPreconditionDeleteOptions(uid))
 		sb, _ := kube.Find[agentsv1.Sandbox](t.Context(), c, "", "box")
 		if err != nil || got != want || (heldOn(sb) != "") != (want == hold) {
 			t.Errorf("%s: got %v and %v, and it is held on %q", uid, got, err, heldOn(sb))

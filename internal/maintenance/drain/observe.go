@@ -1,3 +1,8 @@
+// Package drain empties nodes without losing sandboxes, for a MaintenanceRequest or for evictions.
+//
+// A sandbox is moved, or paused in place if it cannot be, and is resumed when its node is back. A drain's
+// state is in the Sandboxes' status and an annotation on the Node, so it is undone even if its request
+// has been deleted.
 package drain
 
 import (
@@ -9,7 +14,12 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
@@ -17,6 +27,55 @@ import (
 	"paddock.dev/paddock/internal/kube"
 	"paddock.dev/paddock/internal/placement"
 )
+
+const (
+	workers = 8
+	// nodeIndex finds objects by nodesOf.
+	nodeIndex = "drain.node"
+)
+
+// Setup adds the controller to mgr, which must come from kube.NewManager.
+func Setup(mgr manager.Manager) (err error) {
+	b := builder.ControllerManagedBy(mgr).Named("maintenance-drain").For(&corev1.Node{})
+	for _, kind := range []client.Object{&repairmanv1.MaintenanceRequest{}, &agentsv1.Sandbox{}, &corev1.Pod{}, &paddockv1.SandboxSnapshot{}} {
+		err = errors.Join(err, mgr.GetFieldIndexer().IndexField(context.Background(), kind, nodeIndex, nodesOf))
+		b.Watches(kind, handler.EnqueueRequestsFromMapFunc(drainsOf))
+	}
+	r := &reconciler{client: mgr.GetClient(), cache: mgr.GetCache(), live: mgr.GetAPIReader()}
+	return errors.Join(err, b.WithOptions(controller.Options{MaxConcurrentReconciles: workers}).Complete(r))
+}
+
+// nodesOf names the nodes whose drains read an object.
+func nodesOf(obj client.Object) []string {
+	switch obj := obj.(type) {
+	case *repairmanv1.MaintenanceRequest:
+		if obj.Spec.Drain {
+			return []string{obj.Spec.Name}
+		}
+	case *agentsv1.Sandbox:
+		return slices.DeleteFunc([]string{attempt(obj).NodeName, heldOn(obj)}, func(node string) bool { return node == "" })
+	case *corev1.Pod:
+		return []string{obj.Spec.NodeName}
+	case *paddockv1.SandboxSnapshot:
+		if obj.Spec.Source != nil {
+			return append(slices.Clip(obj.Status.Copies), obj.Spec.Source.NodeName)
+		}
+	}
+	return nil
+}
+
+func drainsOf(_ context.Context, obj client.Object) (drains []reconcile.Request) {
+	nodes := nodesOf(obj)
+	if sb, ok := obj.(*agentsv1.Sandbox); ok { // It is also read through its Pod.
+		nodes = append(nodes, sb.Status.NodeName)
+	}
+	for _, node := range nodes {
+		if node != "" {
+			drains = append(drains, reconcile.Request{Name: node})
+		}
+	}
+	return drains
+}
 
 // observe runs at each change to a Pod, so for a node that is not being drained it reads next to nothing.
 func (r *reconciler) observe(ctx context.Context, name string) (v view, err error) {
@@ -44,7 +103,7 @@ func (r *reconciler) observe(ctx context.Context, name string) (v view, err erro
 		return v, err
 	}
 	v.snapshots = snapshots.Items
-	v.tenants, err = r.tenants(ctx, pods.Items, marked.Items)
+	v.occupants, err = r.occupants(ctx, pods.Items, marked.Items)
 	return v, err
 }
 
@@ -52,11 +111,11 @@ func (r *reconciler) list(ctx context.Context, list client.ObjectList, node stri
 	return r.cache.List(ctx, list, client.MatchingFields{nodeIndex: node}, client.UnsafeDisableDeepCopy)
 }
 
-// tenants pairs Pods with their Sandboxes.
-func (r *reconciler) tenants(ctx context.Context, pods []corev1.Pod, marked []agentsv1.Sandbox) ([]tenant, error) {
-	byName := map[string]tenant{}
+// occupants pairs Pods with their Sandboxes.
+func (r *reconciler) occupants(ctx context.Context, pods []corev1.Pod, marked []agentsv1.Sandbox) ([]occupant, error) {
+	byName := map[string]occupant{}
 	for i := range marked {
-		byName["Sandbox "+nameOf(&marked[i])] = tenant{sandbox: &marked[i]}
+		byName["Sandbox "+nameOf(&marked[i])] = occupant{sandbox: &marked[i]}
 	}
 	for i := range pods {
 		pod := &pods[i]
@@ -65,16 +124,16 @@ func (r *reconciler) tenants(ctx context.Context, pods []corev1.Pod, marked []ag
 		case err != nil:
 			return nil, err
 		case sb == nil:
-			byName["Pod "+nameOf(pod)] = tenant{pod: pod}
+			byName["Pod "+nameOf(pod)] = occupant{pod: pod}
 		default:
-			byName["Sandbox "+nameOf(sb)] = tenant{pod, sb}
+			byName["Sandbox "+nameOf(sb)] = occupant{pod, sb}
 		}
 	}
-	tenants := make([]tenant, 0, len(byName))
+	occupants := make([]occupant, 0, len(byName))
 	for _, name := range slices.Sorted(maps.Keys(byName)) {
-		tenants = append(tenants, byName[name])
+		occupants = append(occupants, byName[name])
 	}
-	return tenants, nil
+	return occupants, nil
 }
 
 // sandboxOf returns the Sandbox whose Pod this is, from the first reader that has it, or nil.

@@ -14,20 +14,20 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
 	paddock "paddock.dev/paddock/client"
 	"paddock.dev/paddock/internal/kube"
 	"paddock.dev/paddock/internal/placement"
 )
 
 const (
-	// recheck is for what no watch tells of, above all room in a disruption budget.
+	// recheck is the requeue interval for what is not watched, above all PodDisruptionBudgets.
 	recheck = 5 * time.Second
 	// parallelEvictions is how many are asked for at once.
 	parallelEvictions = 16
 )
 
-// reconciler's key is the name of a node. It reads a cache that may trail its own writes, and so
-// makes each of them on the condition that the object has not changed.
+// reconciler's key is the name of a node. Its cache may be stale, so each of its writes has an optimistic lock.
 type reconciler struct {
 	client      client.Client
 	cache, live client.Reader
@@ -40,7 +40,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	}
 	p := decide(v)
 	if p.cordon != nil {
-		return reconcile.Result{}, patch(ctx, r.client, v.node, p.cordon)
+		return reconcile.Result{}, kube.IgnoreOutdated(r.client.Patch(ctx, p.cordon, lockedPatch(v.node)))
 	}
 	err = r.apply(ctx, v, p)
 	p.blocked = append(p.blocked, r.evict(ctx, p.evict)...)
@@ -58,7 +58,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 
 func (r *reconciler) apply(ctx context.Context, v view, p plan) (err error) {
 	for _, c := range p.update {
-		err = errors.Join(err, patch(ctx, r.client, c.from, c.to))
+		err = errors.Join(err, r.update(ctx, c))
 	}
 	for _, sb := range p.wake {
 		err = errors.Join(err, paddock.Wake(ctx, r.client, sb))
@@ -74,9 +74,9 @@ func (r *reconciler) apply(ctx context.Context, v view, p plan) (err error) {
 	return err
 }
 
-// evict returns why each eviction that was refused was.
+// evict evicts Pods, and returns the reason for each refusal.
 func (r *reconciler) evict(ctx context.Context, pods []*corev1.Pod) (refusals []string) {
-	// The client would sit out each Retry-After, and the node's sandboxes with it.
+	// Without a timeout the client would wait for each Retry-After, which would delay the node's sandboxes.
 	ctx, cancel := context.WithTimeout(ctx, recheck)
 	defer cancel()
 	errs := make([]error, len(pods))
@@ -111,9 +111,23 @@ func (r *reconciler) record(ctx context.Context, v view, p plan) error {
 	return kube.IgnoreOutdated(r.client.Status().Update(ctx, request))
 }
 
-func patch(ctx context.Context, c client.Writer, from, to client.Object) error {
-	if err := c.Patch(ctx, to, client.MergeFromWithOptions(from, client.MergeFromWithOptimisticLock{})); kube.IgnoreOutdated(err) != nil {
-		return fmt.Errorf("updating %s: %w", kube.Describe(to), err)
+// update writes the status, and then any request for a move or a pause. In that order, a sandbox is
+// never paused without the record that has it resumed.
+func (r *reconciler) update(ctx context.Context, c change) error {
+	stored := c.from.DeepCopy()
+	stored.Status = c.to.Status
+	err := r.client.Status().Patch(ctx, stored, lockedPatch(c.from))
+	if err == nil && paddockv1.PendingSnapshot(c.to) != paddockv1.PendingSnapshot(c.from) {
+		requested := stored.DeepCopy()
+		requested.Annotations, requested.Spec = c.to.Annotations, c.to.Spec
+		err = r.client.Patch(ctx, requested, lockedPatch(stored))
+	}
+	if kube.IgnoreOutdated(err) != nil {
+		return fmt.Errorf("updating %s: %w", kube.Describe(c.to), err)
 	}
 	return nil
+}
+
+func lockedPatch(from client.Object) client.Patch {
+	return client.MergeFromWithOptions(from, client.MergeFromWithOptimisticLock{})
 }

@@ -13,13 +13,13 @@ import (
 
 const maxListed = 100
 
-// count enters what became of a Sandbox that the drain has dealt with.
-func (p *plan) count(sb *agentsv1.Sandbox, n note) {
-	switch {
-	case n.Pause == "" && sb.Status.NodeName != n.Node:
+// count adds a Sandbox that the drain has moved or paused to the outcome.
+func (p *plan) count(sb *agentsv1.Sandbox) {
+	switch last := attempt(sb); {
+	case last.Operation == agentsv1.OperationMove && sb.Status.NodeName != last.NodeName:
 		p.outcome.Moved++
-	case n.pauses(sb):
-		p.outcome.Paused = append(p.outcome.Paused, repairmanv1.PausedSandbox{Namespace: sb.Namespace, Name: sb.Name, Reason: fmt.Sprintf("%.500s", n.Why)})
+	case pausedByDrain(sb):
+		p.outcome.Paused = append(p.outcome.Paused, repairmanv1.PausedSandbox{Namespace: sb.Namespace, Name: sb.Name, Reason: fmt.Sprintf("%.500s", last.Reason)})
 	}
 }
 
