@@ -1,4 +1,4 @@
-# These refuse on apply what package engine would refuse later. A test holds the two together.
+# These refuse on apply what package engine would refuse later. A test keeps the two in sync.
 # They are not rules in the CRDs, whose cost is estimated for lists far longer than real ones.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy

@@ -1,4 +1,4 @@
-# One Secret for each further cluster. A namespace of their own keeps the server's right to read
+# One Secret for each remote cluster. A namespace of their own keeps the server's permission to read
 # them from reaching any other Secret.
 apiVersion: v1
 kind: Namespace

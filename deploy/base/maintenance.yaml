@@ -53,7 +53,7 @@ rules:
     resources: [nodes]
     verbs: [get, list, watch]
 ---
-# This goes by name and not by a right, which every administrator would have.
+# This checks the user's name and not a permission, which every administrator would have.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:

@@ -24,7 +24,7 @@ type appProgram struct {
 func newAppCommand(p *program) *cobra.Command {
 	a := &appProgram{program: p}
 	cmd := newParentCommand("app", "Deploy and operate apps", a.applyCommand(), a.lsCommand(), a.getCommand(), a.podsCommand(),
-		a.action("pause NAME", "Scale an app to zero, and remember how it was", "paused",
+		a.action("pause NAME", "Scale an app to zero, and save its replica count and autoscalers", "paused",
 			func(ctx context.Context, app apps.App, _ []string) (string, error) { return "", app.Pause(ctx) }),
 		a.action("start NAME", "Restore a paused app", "started",
 			func(ctx context.Context, app apps.App, _ []string) (string, error) { return "", app.Start(ctx) }),

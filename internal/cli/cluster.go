@@ -14,7 +14,7 @@ import (
 const maxKubeconfig = 1 << 20
 
 func newClusterCommand(p *program) *cobra.Command {
-	return newParentCommand("cluster", "Manage the further clusters that apps can go to", newClusterAddCommand(p), newClusterLsCommand(p), newClusterRmCommand(p))
+	return newParentCommand("cluster", "Manage the remote clusters that apps can be deployed to", newClusterAddCommand(p), newClusterLsCommand(p), newClusterRmCommand(p))
 }
 
 // connectForApps is connect for a client that knows the kinds of apps.
@@ -42,7 +42,7 @@ func newClusterAddCommand(p *program) *cobra.Command {
 		Args:    asInUse,
 	}
 	context := cmd.Flags().String("from-context", "", "context of KUBECONFIG to store (default: its current one)")
-	replace := cmd.Flags().Bool("replace", false, "take the place of a cluster with this name")
+	replace := cmd.Flags().Bool("replace", false, "replace a cluster with this name")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		k, err := readInput(p, args[1], func(r io.Reader) (*clusters.Kubeconfig, error) {
 			text, err := io.ReadAll(io.LimitReader(r, maxKubeconfig+1))
@@ -101,7 +101,7 @@ func newClusterLsCommand(p *program) *cobra.Command {
 
 func newClusterRmCommand(p *program) *cobra.Command {
 	return &cobra.Command{
-		Use: "rm NAME", Short: "Forget a cluster, and leave its apps running", Args: asInUse, ValidArgsFunction: cobra.NoFileCompletions,
+		Use: "rm NAME", Short: "Unregister a cluster, and leave its apps running", Args: asInUse, ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			c, err := p.connectForApps()
 			if err != nil {

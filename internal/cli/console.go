@@ -22,7 +22,7 @@ func newConsoleCommand(p *program) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "console",
 		Short: "Print a link that signs in to the web console",
-		Long: fmt.Sprintf(`Print a link that signs in to the web console, with the rights of the kubeconfig's token.
+		Long: fmt.Sprintf(`Print a link that signs in to the web console, with the permissions of the kubeconfig's token.
 
 The link works once, within %.0f minutes. If the kubeconfig is a cluster's own, --url says where the front door is.`, console.TicketLife.Minutes()),
 		Example: `  paddock console
@@ -62,7 +62,7 @@ func consoleLink(ctx context.Context, config *rest.Config, door, namespace strin
 	return page + "#" + url.Values{"namespace": {namespace}, "ticket": {ticket.Ticket}}.Encode(), err
 }
 
-// doorClient sends the kubeconfig's token. It trusts a named door as a browser does, by the system's authorities.
+// doorClient sends the kubeconfig's token. It trusts a named door as a browser does, by the system's CAs.
 func doorClient(config *rest.Config, door string) (*http.Client, error) {
 	if door == "" {
 		return rest.HTTPClientFor(config)

@@ -24,7 +24,7 @@ func newExecCommand(p *program) *cobra.Command {
 		Long: `Run a command in a sandbox, and exit with its exit code. It waits up to a minute for a sandbox
 that is starting or moving.
 
-With -it your terminal is raw, so Ctrl-C goes to the sandbox, and its size is kept in step. -t is
+With -it your terminal is raw, so Ctrl-C goes to the sandbox, and its size is kept in sync. -t is
 ignored, with a note, if -i is given and the input is not a terminal. If the connection ends before
 the command does, or its output cannot be written, the exit code is 1.
 

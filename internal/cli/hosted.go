@@ -41,7 +41,7 @@ func newHostedNodeCommand(p *program) *cobra.Command {
 	flags.TextVar(&cfg.Address, "address", netip.Addr{}, "the host's address")
 	flags.Uint16Var(&cfg.Port, "port", 0, "port of the node's API")
 	flags.StringVar(&cfg.KeyDir, "key-dir", "", "directory for the node's keys")
-	flags.StringVar(&cfg.Node.ClientCAFile, "server-ca", "", "authority of the certificate of Paddock's server")
+	flags.StringVar(&cfg.Node.ClientCAFile, "server-ca", "", "CA that signed the certificate of Paddock's server")
 	flags.Int64Var(&cfg.Host.SharePercent, "share", 0, "percentage of the host that the node offers")
 	flags.TextVar(&cfg.Host.ClusterCIDR, "cluster-cidr", netip.Prefix{}, "addresses of all sandboxes")
 	for _, name := range []string{"host", "address", "port", "key-dir", "server-ca", "share", "cluster-cidr"} {

@@ -26,17 +26,17 @@ func newMaintainCommand(p *program) *cobra.Command {
 	)
 	cmd := &cobra.Command{
 		Use:   "maintain (NODE... | --selector S) -- COMMAND [ARG...]",
-		Short: "Drain nodes in turn, within the budget, and run a command here for each",
-		Long: `Drain nodes in turn, within the budget, and run a command here for each.
+		Short: "Drain nodes, within the maintenance budget, and run a command here for each",
+		Long: `Drain nodes, within the maintenance budget, and run a command here for each.
 
 The command finds the node's name in $PADDOCK_NODE, and in place of any argument that is {}.
-If it fails, that node stays out of service and no more are begun.`,
+If it fails, that node stays out of service and no more are started.`,
 		Example: "  paddock maintain --selector paddock.dev/node=true -- ssh {} sudo apt-get -y upgrade",
 		GroupID: groupOperate,
 	}
 	cmd.Flags().StringVarP(&selector, "selector", "l", "", "label selector that chooses the nodes")
-	cmd.Flags().BoolVar(&r.Drain, "drain", true, "cordon and empty each node first")
-	cmd.Flags().DurationVar(&r.Deadline, "deadline", 0, "give a node back this long after its approval, even if this program has died (default: never)")
+	cmd.Flags().BoolVar(&r.Drain, "drain", true, "cordon and drain each node first")
+	cmd.Flags().DurationVar(&r.Deadline, "deadline", 0, "return a node to service this long after its approval, even if this program has died (default: never)")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		dash := cmd.ArgsLenAtDash()
 		switch {

@@ -10,9 +10,9 @@ func newMoveCommand(p *program) *cobra.Command {
 	var opts paddock.MoveOptions
 	cmd := &cobra.Command{
 		Use:   "move NAME [--to NODE]",
-		Short: "Take a running sandbox to another node, with its memory and files",
-		Long: `Take a running sandbox to another node, with its memory and files, and return once it runs there.
-If that fails, it runs on where it was. "kubectl get nodes" lists the nodes.`,
+		Short: "Move a running sandbox to another node, with its memory and files",
+		Long: `Move a running sandbox to another node, with its memory and files, and return once it runs there.
+If that fails, it keeps running where it was. "kubectl get nodes" lists the nodes.`,
 		Example:           `  paddock move dev`,
 		GroupID:           groupSandboxes,
 		Args:              oneName,

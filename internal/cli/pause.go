@@ -11,7 +11,7 @@ func newPauseCommand(p *program) *cobra.Command {
 		Use:   "pause NAME",
 		Short: "Save a sandbox's memory and files to disk, and stop it",
 		Long: `Save a sandbox's memory and files to disk, and stop it. It then takes no memory or CPU, until
-"paddock resume" continues its processes. If saving fails, it runs on.`,
+"paddock resume" continues its processes. If saving fails, it keeps running.`,
 		Example:           `  paddock pause dev`,
 		GroupID:           groupSandboxes,
 		Args:              oneName,
@@ -42,7 +42,7 @@ func newResumeCommand(p *program) *cobra.Command {
 		Short: "Start a paused sandbox where it stopped",
 		Long: `Start a paused sandbox where it stopped, and return once commands can run in it.
 
-Its processes go on, but their connections to the outside are reset.`,
+Its processes continue, but their connections to the outside are reset.`,
 		Example:           `  paddock resume dev`,
 		GroupID:           groupSandboxes,
 		Args:              oneName,

@@ -22,7 +22,7 @@ var poolKind = &kind{
 }
 
 func newPoolCommand(p *program) *cobra.Command {
-	return newKindCommand(poolKind, "Manage pools of sandboxes that are started ahead of need",
+	return newKindCommand(poolKind, "Manage pools of sandboxes that are started in advance",
 		newPoolCreateCommand(p),
 		newPoolScaleCommand(p),
 		newKindLsCommand(p, poolKind, poolCells),

@@ -24,7 +24,7 @@ func newRmCommand(p *program) *cobra.Command {
 		Long: `Delete sandboxes or snapshots, and wait until they are gone. Every name is tried, and the exit code
 is 1 if any has failed.
 
-A claimed sandbox goes with its claim. --all and -l leave out what Paddock looks after itself: the
+A claimed sandbox goes with its claim. --all and -l leave out what Paddock manages itself: the
 members of warm pools, and the snapshots of pauses and forks, which are refused by name too.`,
 		Example: `  paddock rm dev test
   paddock rm --all
@@ -32,7 +32,7 @@ members of warm pools, and the snapshots of pauses and forks, which are refused 
 		GroupID: groupSandboxes,
 	}
 	all := cmd.Flags().Bool("all", false, "delete all in the namespace")
-	ignoreNotFound := cmd.Flags().Bool("ignore-not-found", false, "take a name that does not exist as deleted")
+	ignoreNotFound := cmd.Flags().Bool("ignore-not-found", false, "do not fail for a name that does not exist")
 	misuse := func(s selection) string {
 		if (*all || s.selector != "") == (len(s.refs) > 0) {
 			return "give either names, or --all, or -l"

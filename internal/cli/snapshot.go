@@ -10,7 +10,7 @@ func newSnapshotCommand(p *program) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "snapshot NAME",
 		Short: "Save a sandbox's memory and files, to start others from",
-		Long:  "Save a sandbox's memory and files. The sandbox carries on, and the snapshot is kept until it is deleted.",
+		Long:  "Save a sandbox's memory and files. The sandbox keeps running, and the snapshot is kept until it is deleted.",
 		Example: `  paddock snapshot dev --name prepared
   paddock create copy --from-snapshot prepared`,
 		GroupID:           groupSandboxes,

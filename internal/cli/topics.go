@@ -5,7 +5,7 @@ import "github.com/spf13/cobra"
 const overview = `Paddock runs sandboxes that can be paused, resumed, snapshotted and forked with their memory.
 
 Start it on this machine with "paddock up", or on a cluster with "paddock install". The other
-commands then act through the Kubernetes API, with the rights of your kubeconfig.`
+commands then act through the Kubernetes API, with the permissions of your kubeconfig.`
 
 const tour = `  paddock create dev
   paddock exec -it dev -- bash

@@ -161,7 +161,7 @@ type InstallationStatus struct {
 	OperatorVersion string `json:"operatorVersion,omitempty"`
 	// targetVersion is the one being installed.
 	TargetVersion string `json:"targetVersion,omitempty"`
-	// observedVersion is the last one that was rolled out whole.
+	// observedVersion is the last one that was rolled out completely.
 	ObservedVersion string `json:"observedVersion,omitempty"`
 
 	// operatorImage says which operator this status is about.

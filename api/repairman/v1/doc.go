@@ -1,4 +1,4 @@
-// Package v1 holds the kinds by which nodes take turns at maintenance.
+// Package v1 holds the kinds that coordinate node maintenance.
 //
 // +kubebuilder:object:generate=true
 // +groupName=repairman.k8s.io

@@ -5,7 +5,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// MaintenancePolicy is a ground for counting a node as unavailable.
+// MaintenancePolicy is a reason for counting a node as unavailable.
 //
 // +kubebuilder:validation:Enum=None;NotReady;Unschedulable
 type MaintenancePolicy string
@@ -19,7 +19,7 @@ const (
 	Unschedulable MaintenancePolicy = "Unschedulable"
 )
 
-// MaintenanceLimit is the cluster's budget: how many nodes may be out at once.
+// MaintenanceLimit is the cluster's budget: how many nodes may be out of service at once.
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:path=maintenancelimits,scope=Cluster

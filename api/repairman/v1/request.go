@@ -18,7 +18,7 @@ const (
 	Completed MaintenanceState = "Completed"
 )
 
-// MaintenanceRequest asks for a turn to take one node out of service.
+// MaintenanceRequest asks for approval to take one node out of service.
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:path=maintenancerequests,scope=Cluster
@@ -75,7 +75,7 @@ type MaintenanceRequestSpec struct {
 	// +optional
 	Type string `json:"type,omitempty"`
 
-	// drain has Paddock cordon and empty the node once the request is approved. The requester then
+	// drain has Paddock cordon and drain the node once the request is approved. The requester then
 	// waits for the condition Drained.
 	// +optional
 	Drain bool `json:"drain,omitempty"`
@@ -123,7 +123,7 @@ type DrainStatus struct {
 	// +optional
 	Paused []PausedSandbox `json:"paused,omitempty"`
 
-	// strandedSnapshots counts the snapshots whose only copy stays here, for want of another node.
+	// strandedSnapshots counts the snapshots whose only copy stays here, because there is no other node.
 	// +optional
 	StrandedSnapshots int32 `json:"strandedSnapshots,omitempty"`
 }

@@ -48,7 +48,7 @@ type MaintenanceSelectorStatus struct {
 	// +optional
 	Limit uint `json:"limit,omitempty"`
 
-	// error says what is wrong with nodeSelector. Until that is mended, no request is approved.
+	// error says what is wrong with nodeSelector. Until that is fixed, no request is approved.
 	// +optional
 	Error string `json:"error,omitempty"`
 }
