@@ -13,9 +13,9 @@ import (
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
 
-	"paddock.dev/paddock/internal/durable"
-	"paddock.dev/paddock/internal/node/runtime/gvisor"
+	"paddock.dev/paddock/internal/fsutil"
 	"paddock.dev/paddock/internal/node/image"
+	"paddock.dev/paddock/internal/node/runtime/gvisor"
 )
 
 // bare is the baseline: runsc's own commands on the same build and image, with no cgroup and no agent,
@@ -104,7 +104,7 @@ func (s *bareSandbox) snapshot(dir string) error {
 	}
 	var syncs errgroup.Group
 	for _, name := range append([]string{"."}, gvisor.CheckpointFiles...) {
-		syncs.Go(func() error { return durable.Sync(filepath.Join(dir, name)) })
+		syncs.Go(func() error { return fsutil.Sync(filepath.Join(dir, name)) })
 	}
 	return syncs.Wait()
 }

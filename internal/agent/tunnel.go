@@ -11,7 +11,7 @@ import (
 	"strings"
 	"sync"
 
-	"paddock.dev/paddock/internal/relay"
+	"paddock.dev/paddock/internal/agent/wire"
 )
 
 // tunnel serves CONNECT localhost:PORT, which reaches servers that listen on loopback alone.
@@ -43,8 +43,8 @@ func tunnel(w http.ResponseWriter, r *http.Request) {
 	}
 	early := io.LimitReader(buffered, int64(buffered.Reader.Buffered()))
 	var upstream sync.WaitGroup
-	upstream.Go(func() { relay.Forward(target, io.MultiReader(early, caller)) })
-	relay.Forward(caller, target)
+	upstream.Go(func() { wire.Forward(target, io.MultiReader(early, caller)) })
+	wire.Forward(caller, target)
 	upstream.Wait()
 }
 

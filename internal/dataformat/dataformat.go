@@ -10,7 +10,7 @@ import (
 	"strconv"
 	"strings"
 
-	"paddock.dev/paddock/internal/durable"
+	"paddock.dev/paddock/internal/fsutil"
 )
 
 const (
@@ -49,5 +49,5 @@ func Claim(dir string) error {
 			return fmt.Errorf("refusing to use %s: %w", dir, err)
 		}
 	}
-	return errors.Join(os.MkdirAll(dir, 0o700), durable.WriteFile(path, []byte(current+"\n")))
+	return errors.Join(os.MkdirAll(dir, 0o700), fsutil.WriteFile(path, []byte(current+"\n")))
 }

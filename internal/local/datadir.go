@@ -11,7 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"paddock.dev/paddock/internal/dataformat"
-	"paddock.dev/paddock/internal/durable"
+	"paddock.dev/paddock/internal/fsutil"
 	paddocknode "paddock.dev/paddock/internal/node"
 )
 
@@ -91,7 +91,7 @@ func openDataDir(path string) (_ *dataDir, err error) {
 func checkFormat(names []string, format string) error {
 	if format == "" {
 		// A new file system has lost+found, and a crash may leave a draft of the format file.
-		foreign := func(name string) bool { return name != "lost+found" && name != formatFile+durable.DraftSuffix }
+		foreign := func(name string) bool { return name != "lost+found" && name != formatFile+fsutil.DraftSuffix }
 		if slices.ContainsFunc(names, foreign) {
 			return errors.New("it is not empty, and not a Paddock data directory")
 		}
@@ -128,5 +128,5 @@ func (d *dataDir) write(name string, data []byte) error {
 
 // keep is for files that must be whole after a crash.
 func (d *dataDir) keep(name string, data []byte) error {
-	return durable.WriteFile(d.join(name), data)
+	return fsutil.WriteFile(d.join(name), data)
 }

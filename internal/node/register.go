@@ -26,9 +26,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	paddock "paddock.dev/paddock/api/paddock/v1alpha1"
+	"paddock.dev/paddock/internal/fsutil"
 	"paddock.dev/paddock/internal/kube"
 	"paddock.dev/paddock/internal/node/runtime/gvisor"
-	"paddock.dev/paddock/internal/statfs"
 	"paddock.dev/paddock/internal/version"
 )
 
@@ -44,7 +44,7 @@ func describe(cfg Config, api netip.AddrPort) (*corev1.Node, error) {
 		system unix.Sysinfo_t
 		kernel unix.Utsname
 	)
-	disk, err := statfs.Of(cfg.DataDir)
+	disk, err := fsutil.Statfs(cfg.DataDir)
 	if err := errors.Join(err, unix.Sysinfo(&system), unix.Uname(&kernel)); err != nil {
 		return nil, fmt.Errorf("measuring this machine: %w", err)
 	}

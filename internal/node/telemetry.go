@@ -11,8 +11,8 @@ import (
 	"k8s.io/client-go/discovery"
 	controllermetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
 
+	"paddock.dev/paddock/internal/fsutil"
 	"paddock.dev/paddock/internal/nodeapi"
-	"paddock.dev/paddock/internal/statfs"
 	"paddock.dev/paddock/internal/telemetry"
 )
 
@@ -67,7 +67,7 @@ func (d *daemon) measure(g *telemetry.Gauges) error {
 			memory += usage.MemoryBytes
 		}
 	}
-	disk, err := statfs.Of(d.cfg.DataDir)
+	disk, err := fsutil.Statfs(d.cfg.DataDir)
 	set("paddock_node_sandboxes", "Sandboxes that run on the node.", float64(len(sandboxes)))
 	set("paddock_node_sandbox_memory_bytes", "Memory that they use.", float64(memory))
 	set("paddock_node_allocatable_memory_bytes", "Memory that the node offers them.", d.self.Status.Allocatable.Memory().AsApproximateFloat64())

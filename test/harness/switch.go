@@ -13,7 +13,7 @@ import (
 
 	"github.com/vishvananda/netns"
 
-	"paddock.dev/paddock/internal/relay"
+	"paddock.dev/paddock/internal/agent/wire"
 )
 
 // HostIP is the test's own address on the network that joins it to its Nodes.
@@ -105,7 +105,7 @@ func (l *lan) expose(port int, target func() string) error {
 				defer conn.Close()
 				if upstream, err := net.Dial("tcp", target()); err == nil {
 					defer upstream.Close()
-					relay.Join(conn, upstream)
+					wire.Join(conn, upstream)
 				}
 			}()
 		}

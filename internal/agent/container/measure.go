@@ -11,12 +11,12 @@ import (
 	"connectrpc.com/connect"
 
 	"paddock.dev/paddock/internal/agent/gen/agentv1"
-	"paddock.dev/paddock/internal/statfs"
+	"paddock.dev/paddock/internal/fsutil"
 )
 
 // Measure reports the container's size as its processes see it.
 func (*Service) Measure(context.Context, *connect.Request[agentv1.MeasureRequest]) (*connect.Response[agentv1.MeasureResponse], error) {
-	disk, diskErr := statfs.Of("/")
+	disk, diskErr := fsutil.Statfs("/")
 	meminfo, err := os.ReadFile("/proc/meminfo")
 	if err := errors.Join(err, diskErr); err != nil {
 		return nil, err

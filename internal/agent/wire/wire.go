@@ -1,5 +1,5 @@
 // Package wire holds the conventions that the agent's services and its client share: headers,
-// keepalives, and the code that each kind of failure gets.
+// keepalives, the code that each kind of failure gets, and how a tunnel is copied and closed.
 package wire
 
 import (

@@ -12,7 +12,7 @@ import (
 	"github.com/opencontainers/cgroups"
 	"golang.org/x/sys/unix"
 
-	"paddock.dev/paddock/internal/statfs"
+	"paddock.dev/paddock/internal/fsutil"
 )
 
 const cgroupRoot = "/sys/fs/cgroup"
@@ -112,7 +112,7 @@ func measure(path string, needMiB uint64) Disk {
 	for !exists(nearest) && nearest != filepath.Dir(nearest) {
 		nearest = filepath.Dir(nearest)
 	}
-	stat, err := statfs.Of(nearest)
+	stat, err := fsutil.Statfs(nearest)
 	return Disk{
 		Path: path, Err: err, Type: stat.Type, ReadOnly: stat.Flags&unix.ST_RDONLY != 0, NoExec: stat.Flags&unix.ST_NOEXEC != 0,
 		FreeMiB: uint64(stat.Available()) >> 20, NeedMiB: needMiB,

@@ -9,7 +9,7 @@ import (
 	"os"
 	"slices"
 
-	"paddock.dev/paddock/internal/durable"
+	"paddock.dev/paddock/internal/fsutil"
 )
 
 const (
@@ -93,7 +93,7 @@ func (s *Store) saveNames() error {
 	if err != nil || bytes.Equal(raw, s.saved) {
 		return err
 	}
-	if err := durable.WriteFile(s.path(namesFile), raw); err != nil {
+	if err := fsutil.WriteFile(s.path(namesFile), raw); err != nil {
 		return err
 	}
 	s.saved = raw

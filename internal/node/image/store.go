@@ -14,7 +14,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"paddock.dev/paddock/internal/durable"
+	"paddock.dev/paddock/internal/fsutil"
 )
 
 const (
@@ -166,7 +166,7 @@ func (s *Store) Collect(keep func(id string) bool, unusedFor time.Duration) erro
 	trash, err := s.retire(slices.DeleteFunc(ids, keep), cutoff)
 	if len(trash) > 0 {
 		// The moves must be durable first, or a crash could bring back an image with files missing.
-		if err := durable.Sync(s.path(imagesDir)); err != nil {
+		if err := fsutil.Sync(s.path(imagesDir)); err != nil {
 			return fmt.Errorf("collecting images: %w", err)
 		}
 		for _, dir := range trash {

@@ -20,7 +20,7 @@ import (
 	"github.com/klauspost/pgzip"
 	"github.com/opencontainers/umoci/oci/layer"
 
-	"paddock.dev/paddock/internal/durable"
+	"paddock.dev/paddock/internal/fsutil"
 	"paddock.dev/paddock/internal/storage/space"
 )
 
@@ -76,7 +76,7 @@ func (s *Store) install(ctx context.Context, cfg *config, layers []blob) error {
 	if err := s.publish(cfg, staged); err != nil {
 		return err
 	}
-	return durable.Sync(s.path(imagesDir))
+	return fsutil.Sync(s.path(imagesDir))
 }
 
 // maxPadding bounds what may follow the end of a layer's archive. It counts towards the digest.

@@ -10,9 +10,9 @@ import (
 
 	"k8s.io/cri-streaming/pkg/streaming/portforward"
 
+	"paddock.dev/paddock/internal/agent/wire"
 	"paddock.dev/paddock/internal/node/pods"
 	"paddock.dev/paddock/internal/nodeapi"
-	"paddock.dev/paddock/internal/relay"
 )
 
 func (s *server) portForward(w http.ResponseWriter, r *http.Request) error {
@@ -43,7 +43,7 @@ func (f forwarder) PortForward(_ context.Context, _, _ string, port int32, strea
 	defer conn.Close()
 	defer context.AfterFunc(f.session, func() { _ = conn.Close() })()
 	// The stream has no half-close of its own, so the server's last byte ends the exchange.
-	go relay.Forward(conn, stream)
+	go wire.Forward(conn, stream)
 	_, _ = io.Copy(stream, conn) // An error here would end the user's other connections too.
 	return nil
 }
@@ -67,7 +67,7 @@ func (s *server) tunnel(w http.ResponseWriter, r *http.Request) error {
 	}
 	defer outside.Close()
 	if _, err := fmt.Fprintf(outside, "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: %s\r\n\r\n", nodeapi.TunnelProtocol); err == nil {
-		relay.Join(inside, outside)
+		wire.Join(inside, outside)
 	}
 	return nil
 }

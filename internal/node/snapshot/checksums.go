@@ -15,7 +15,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"paddock.dev/paddock/internal/durable"
+	"paddock.dev/paddock/internal/fsutil"
 )
 
 const (
@@ -240,7 +240,7 @@ func (f *files) saveChecksums() error {
 		return err
 	}
 	partial := filepath.Join(f.dir, checksumsFile+partialSuffix)
-	if err := errors.Join(os.WriteFile(partial, text, 0o600), durable.Sync(partial)); err != nil {
+	if err := errors.Join(os.WriteFile(partial, text, 0o600), fsutil.Sync(partial)); err != nil {
 		return err
 	}
 	return os.Rename(partial, filepath.Join(f.dir, checksumsFile))

@@ -11,7 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	paddock "paddock.dev/paddock/api/paddock/v1alpha1"
-	"paddock.dev/paddock/internal/durable"
+	"paddock.dev/paddock/internal/fsutil"
 )
 
 const (
@@ -86,17 +86,17 @@ func (f *files) commit(purpose paddock.SnapshotPurpose) error {
 	// Together, the syncs share a commit of the filesystem's journal.
 	var syncs errgroup.Group
 	for name := range f.Files {
-		syncs.Go(func() error { return durable.Sync(filepath.Join(f.dir, name)) })
+		syncs.Go(func() error { return fsutil.Sync(filepath.Join(f.dir, name)) })
 	}
-	syncs.Go(func() error { return durable.Sync(partial) })
-	syncs.Go(func() error { return durable.Sync(filepath.Dir(f.dir)) })
+	syncs.Go(func() error { return fsutil.Sync(partial) })
+	syncs.Go(func() error { return fsutil.Sync(filepath.Dir(f.dir)) })
 	if purpose != paddock.PurposeFork {
 		syncs.Go(f.storeChecksums)
 	}
 	if err := syncs.Wait(); err != nil {
 		return err
 	}
-	return durable.Rename(partial, filepath.Join(f.dir, manifestFile))
+	return fsutil.Rename(partial, filepath.Join(f.dir, manifestFile))
 }
 
 // parseManifest looks at the format first, since a newer one may differ in all else.

@@ -13,8 +13,8 @@ import (
 	"k8s.io/cri-streaming/pkg/streaming/portforward"
 	"k8s.io/streaming/pkg/httpstream/wsstream"
 
+	"paddock.dev/paddock/internal/agent/wire"
 	"paddock.dev/paddock/internal/overload"
-	"paddock.dev/paddock/internal/relay"
 	"paddock.dev/paddock/internal/server/auth"
 )
 
@@ -71,7 +71,7 @@ func (l *streamListener) PortForward(_ context.Context, _, _ string, port int32,
 	case <-l.open.Done():
 		return net.ErrClosed
 	}
-	go relay.Forward(near, stream)
+	go wire.Forward(near, stream)
 	_, _ = io.Copy(stream, near) // An error here would end the caller's other connections too.
 	return nil
 }

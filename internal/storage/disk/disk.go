@@ -13,8 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"paddock.dev/paddock/internal/durable"
-	"paddock.dev/paddock/internal/statfs"
+	"paddock.dev/paddock/internal/fsutil"
 )
 
 const (
@@ -50,7 +49,7 @@ func create(ctx context.Context, dir string, size int64) error {
 	if out, err := mkfs.CombinedOutput(); err != nil {
 		return errors.Join(fmt.Errorf("mkfs.ext4: %w: %s", err, strings.TrimSpace(string(out))), os.Remove(staged))
 	}
-	return errors.Join(durable.Rename(staged, image), durable.Sync(filepath.Dir(dir)))
+	return errors.Join(fsutil.Rename(staged, image), fsutil.Sync(filepath.Dir(dir)))
 }
 
 // Allocated is what the disk in dir takes of the host's, or 0 if it is gone.
@@ -64,7 +63,7 @@ func Allocated(dir string) int64 {
 
 // Used is what the files of the disk at target take, whether or not they have reached the host's yet.
 func Used(target string) int64 {
-	disk, err := statfs.Of(target)
+	disk, err := fsutil.Statfs(target)
 	if err != nil {
 		return 0
 	}

@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"paddock.dev/paddock/internal/statfs"
+	"paddock.dev/paddock/internal/fsutil"
 )
 
 const (
@@ -24,7 +24,7 @@ const (
 
 // Free returns what can still be written in dir. A disk that is out of inodes has nothing free.
 func Free(dir string) (int64, error) {
-	disk, err := statfs.Of(dir)
+	disk, err := fsutil.Statfs(dir)
 	if err != nil {
 		return 0, err
 	}

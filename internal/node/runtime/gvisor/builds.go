@@ -14,7 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"paddock.dev/paddock/internal/archive"
-	"paddock.dev/paddock/internal/durable"
+	"paddock.dev/paddock/internal/fsutil"
 )
 
 const (
@@ -123,12 +123,12 @@ func copyTree(source, target string) error {
 	}
 	err := filepath.WalkDir(partial, func(path string, _ fs.DirEntry, err error) error {
 		// Whatever the umask, any user in a sandbox must be able to run the agent.
-		return errors.Join(err, unix.Chmod(path, 0o755), durable.Sync(path))
+		return errors.Join(err, unix.Chmod(path, 0o755), fsutil.Sync(path))
 	})
 	if err != nil {
 		return err
 	}
-	return durable.Rename(partial, target)
+	return fsutil.Rename(partial, target)
 }
 
 // Export writes a build as a tar archive.

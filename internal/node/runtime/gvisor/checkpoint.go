@@ -10,8 +10,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"paddock.dev/paddock/internal/fsutil"
 	"paddock.dev/paddock/internal/node/runtime"
-	"paddock.dev/paddock/internal/statfs"
 )
 
 // CheckpointFiles are the files of a checkpoint, in the order that the sandbox takes them.
@@ -52,7 +52,7 @@ func (s *sandbox) Save(ctx context.Context, to runtime.Checkpoint) (err error) {
 }
 
 func checkRoom(dir string) error {
-	disk, err := statfs.Of(dir)
+	disk, err := fsutil.Statfs(dir)
 	if err != nil {
 		return err
 	}

@@ -1,5 +1,4 @@
-// Package relay joins two connections into one.
-package relay
+package wire
 
 import (
 	"io"

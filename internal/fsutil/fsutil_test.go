@@ -1,4 +1,4 @@
-package statfs
+package fsutil
 
 import (
 	"errors"
@@ -20,10 +20,10 @@ func TestBlocksAreCountedInFragments(t *testing.T) {
 
 func TestOnlyAPathThatExistsIsMeasured(t *testing.T) {
 	dir := t.TempDir()
-	if d, err := Of(dir); err != nil || d.Size() <= 0 {
+	if d, err := Statfs(dir); err != nil || d.Size() <= 0 {
 		t.Errorf("got %d bytes: %v", d.Size(), err)
 	}
-	if _, err := Of(filepath.Join(dir, "missing")); !errors.Is(err, os.ErrNotExist) {
+	if _, err := Statfs(filepath.Join(dir, "missing")); !errors.Is(err, os.ErrNotExist) {
 		t.Errorf("got %v", err)
 	}
 }
