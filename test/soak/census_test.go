@@ -16,6 +16,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/prometheus/procfs"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -26,8 +27,8 @@ import (
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
 )
 
-// Beyond what it began with, a process may keep the idle connections and caches that first use opens.
-const spareGoroutines, spareDescriptors = 20, 8
+// A daemon may end with a little more than it began with: the idle connections to its peers, and caches.
+const spareGoroutines, spareDescriptors = 20, 5
 
 // The counts that every sandbox adds to.
 const (
@@ -56,10 +57,10 @@ func (c census) add(what string, items ...string) {
 func (r *run) census(ctx context.Context) (census, error) {
 	c := census{}
 	r.host.notePods()
-	err := errors.Join(r.countHost(c), r.countFiles(c), r.countObjects(ctx, c), r.countInside(ctx, c, "the server", "/metrics/server"))
+	err := errors.Join(r.countHost(c), r.countFiles(c), r.countObjects(ctx, c), r.countInside(ctx, c, "the server", "/metrics/server", r.paddock.Component("paddock server")))
 	err = errors.Join(err, countNetwork(c, "/proc/thread-self/ns/net"))
 	for _, node := range r.nodes {
-		err = errors.Join(err, r.countInside(ctx, c, node.Name, "/metrics/nodes/"+node.Name),
+		err = errors.Join(err, r.countInside(ctx, c, node.Name, "/metrics/nodes/"+node.Name, node.PID()),
 			countNetwork(c, fmt.Sprintf("/proc/%d/ns/net", node.PID())), countNetwork(c, filepath.Join(node.DataDir, "network", "router.netns")))
 	}
 	return c, err
@@ -154,25 +155,39 @@ func (r *run) countObjects(ctx context.Context, c census) error {
 	return nil
 }
 
-// countInside reads a process's own metrics.
-func (r *run) countInside(ctx context.Context, c census, process, path string) error {
-	text, err := r.door.rest.Get().AbsPath(path).DoRaw(ctx)
+// countInside counts a daemon's goroutines, from its metrics, and its descriptors.
+func (r *run) countInside(ctx context.Context, c census, daemon, metricsPath string, pid int) error {
+	text, err := r.door.rest.Get().AbsPath(metricsPath).DoRaw(ctx)
 	if err != nil {
-		return fmt.Errorf("reading %s: %w", path, err)
+		return fmt.Errorf("reading %s: %w", metricsPath, err)
 	}
-	for _, gauge := range []struct {
-		metric, what string
-		spare        int
-	}{{"go_goroutines", "Goroutines", spareGoroutines}, {"process_open_fds", "Descriptors", spareDescriptors}} {
-		_, rest, _ := strings.Cut(string(text), "\n"+gauge.metric+" ")
-		value, _, _ := strings.Cut(rest, "\n")
-		number, err := strconv.Atoi(value)
-		if err != nil {
-			return fmt.Errorf("reading %s from %s: %w", gauge.metric, path, err)
+	_, rest, _ := strings.Cut(string(text), "\ngo_goroutines ")
+	value, _, _ := strings.Cut(rest, "\n")
+	goroutines, parseErr := strconv.Atoi(value)
+	c["Goroutines of "+daemon] = count{number: goroutines, spare: spareGoroutines}
+	open, err := descriptorsOf(pid)
+	c["Descriptors of "+daemon] = count{number: len(open), spare: spareDescriptors, items: open}
+	return errors.Join(parseErr, err)
+}
+
+// descriptorsOf names what a process has open, and a TCP socket by its addresses.
+func descriptorsOf(pid int) ([]string, error) {
+	process, err := procfs.NewProc(pid)
+	if err != nil {
+		return nil, err
+	}
+	own, err := procfs.NewFS(fmt.Sprint("/proc/", pid)) // This has the sockets of its network namespace.
+	if err != nil {
+		return nil, err
+	}
+	open, err := process.FileDescriptorTargets()
+	sockets, tcpErr := own.NetTCP()
+	for _, s := range sockets {
+		if i := slices.Index(open, fmt.Sprintf("socket:[%d]", s.Inode)); i >= 0 {
+			open[i] = fmt.Sprintf("TCP %s:%d to %s:%d", s.LocalAddr, s.LocalPort, s.RemAddr, s.RemPort)
 		}
-		c[gauge.what+" of "+process] = count{number: number, spare: gauge.spare}
 	}
-	return nil
+	return open, errors.Join(err, tcpErr)
 }
 
 // excess names what there is more of than before.

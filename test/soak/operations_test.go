@@ -48,12 +48,12 @@ func (u *user) send(ctx context.Context, kind string, sb *sandbox) (model.Outcom
 	return outcome, err
 }
 
-// amidWrites carries out a verb while a few writes race with it. It returns the state that the verb
+// amidWrites carries out a verb while up to two writes race with it. It returns the state that the verb
 // may have captured.
 func (u *user) amidWrites(ctx context.Context, kind string, sb *sandbox, request func(context.Context) error) (outcome model.Outcome, moment model.State, err error) {
 	moment = sb.Clone()
 	// Drawn at once, so that the seed's later choices do not depend on how long the verb takes.
-	gaps := []float64{u.random.Float64(), u.random.Float64(), u.random.Float64()}
+	gaps := []float64{u.random.Float64(), u.random.Float64()}[:u.random.IntN(3)]
 	underWay, done := context.WithCancel(context.WithoutCancel(ctx))
 	go func() {
 		defer done()
@@ -61,7 +61,7 @@ func (u *user) amidWrites(ctx context.Context, kind string, sb *sandbox, request
 	}()
 	var writeErr error
 	for _, gap := range gaps {
-		if !sb.Is(model.Running) || !sleep(underWay, time.Duration(gap*float64(u.tally.usual(kind))/2)) {
+		if !sb.Is(model.Running) || !sleep(underWay, time.Duration(gap*float64(u.tally.usual(kind))/float64(len(gaps)))) || u.tally.verbsLead() < clients {
 			break
 		}
 		var written model.Outcome

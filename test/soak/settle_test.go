@@ -67,13 +67,13 @@ func (u *user) phase(ctx context.Context, sb *sandbox) (model.Phase, error) {
 		}
 	}
 	pending, ready := paddockv1.PendingSnapshot(object) != "", object.Condition(agentsv1.SandboxConditionReady)
-	switch {
+	switch phase := object.Phase(); {
 	case object.Is(agentsv1.SandboxConditionStateLost), object.Is(agentsv1.SandboxConditionFinished) && !pending:
 		return "", violated(sb.name, errors.New("it has lost its memory"))
-	case object.DeletionTimestamp != nil, ready == nil, paddockv1.MovingTo(object) != "":
-	case pending && (object.Is(agentsv1.SandboxConditionSuspended) || ready.Reason == agentsv1.SandboxReasonRestoreFailed):
+	case paddockv1.MovingTo(object) != "":
+	case phase == agentsv1.SandboxPaused, phase == agentsv1.SandboxFailed && pending && ready.Reason == agentsv1.SandboxReasonRestoreFailed:
 		return model.Paused, nil
-	case !pending && object.Is(agentsv1.SandboxConditionReady):
+	case phase == agentsv1.SandboxRunning && !pending:
 		return model.Running, nil
 	}
 	return "", errors.New("it has not come to rest")

@@ -8,6 +8,7 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
+	"net/http"
 	"os"
 	"sync/atomic"
 	"testing"
@@ -20,7 +21,7 @@ import (
 
 var (
 	seed       = flag.Uint64("seed", 1, "decides what each client does, and the order of the faults")
-	operations = flag.Int("operations", 200, "the least number of operations")
+	operations = flag.Int("operations", 50, "the least number of operations")
 	kills      = flag.Int("kills", 4, "the number of processes to kill")
 )
 
@@ -70,8 +71,12 @@ func TestSoak(t *testing.T) {
 	began := time.Now()
 	defer func() { r.tally.print(os.Stdout, time.Since(began)) }()
 	check(r.load(t.Context()))
+	if r.tally.verbsLead() < 0 {
+		t.Error("fewer than half of the operations were verbs")
+	}
 	check(r.door.deletePool(t.Context()))
 
+	http.DefaultClient.CloseIdleConnections() // Each would count as a descriptor of the server's.
 	var after census
 	err = eventually(t.Context(), time.Second, func(ctx context.Context) (err error) {
 		if after, err = r.census(ctx); err != nil {

@@ -16,11 +16,15 @@ import (
 // have reached a live system, so it does not count as an operation.
 const unserved model.Outcome = "unserved"
 
+// verbs are the operations that make up at least half of a run. A restore is a create from a snapshot.
+var verbs = []string{"create", "restore", "pause", "resume", "fork", "snapshot", "move", "delete"}
+
 // tally counts operations and faults, and knows what is under way.
 type tally struct {
 	mu       sync.Mutex
 	outcomes map[string]map[model.Outcome]int
-	counted  int
+	// counted is the number of operations, of which verbs are that many.
+	counted, verbs int
 	// took is how long the latest acknowledged operations of each kind took.
 	took map[string][]time.Duration
 	// failures is when those since then ended.
@@ -63,6 +67,9 @@ func (t *tally) begin(kind string) (end func(model.Outcome)) {
 				outcome = unserved
 			} else {
 				t.counted++
+				if slices.Contains(verbs, kind) {
+					t.verbs++
+				}
 			}
 			if t.outcomes[kind] == nil {
 				t.outcomes[kind] = map[model.Outcome]int{}
@@ -81,6 +88,14 @@ func (t *tally) operations() int {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return t.counted
+}
+
+// verbsLead is by how many the verbs outnumber all other operations. Each client may have one of
+// those in flight, so another keeps the verbs' majority only if the lead is at least the number of clients.
+func (t *tally) verbsLead() int {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return 2*t.verbs - t.counted
 }
 
 // usual is the median time that an operation has lately taken.
@@ -173,7 +188,7 @@ func (t *tally) recovered() { t.update(func() { t.faulty = false }) }
 func (t *tally) print(w io.Writer, took time.Duration) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	fmt.Fprintf(w, "\nSeed %d: %d operations in %s\n\n", *seed, t.counted, took.Round(time.Second))
+	fmt.Fprintf(w, "\nSeed %d: %d operations, of which %d were verbs, in %s\n\n", *seed, t.counted, t.verbs, took.Round(time.Second))
 	fmt.Fprint(w, "| Operation | Acknowledged | Refused | Answer lost | Begun in an outage, not counted |\n|---|--:|--:|--:|--:|\n")
 	row := func(name string, n map[model.Outcome]int) {
 		fmt.Fprintf(w, "| %s | %d | %d | %d | %d |\n", name, n[model.Acknowledged], n[model.Refused], n[model.Lost], n[unserved])

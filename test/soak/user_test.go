@@ -49,17 +49,19 @@ type choice struct {
 func (u *user) choices(sb *sandbox) []choice {
 	room := len(u.sandboxes) < population
 	running, paused := sb != nil && sb.Is(model.Running), sb != nil && sb.Is(model.Paused)
+	// The writes that race with verbs come first, so the other operations leave them a margin.
+	spare := u.tally.verbsLead() > 2*clients
 	return []choice{
-		{"write", 130, running, u.write},
-		{"read", 110, running, u.read},
-		{"hog", 8, running, u.hog},
-		{"create", 2, room, u.create},
-		{"claim", 5, room, u.claim},
-		{"restore", 3, room && u.saved != nil, u.restore},
-		{"fork", 3, room && sb != nil, u.fork},
-		{"snapshot", 2, sb != nil && u.saved == nil, u.snapshot},
-		{"pause", 6, running, u.pause},
-		{"resume", 15, paused, u.resume},
+		{"write", 12, running && spare, u.write},
+		{"read", 2, running && spare, u.read},
+		{"hog", 5, running && spare, u.hog},
+		{"claim", 6, room && spare, u.claim},
+		{"create", 3, room, u.create},
+		{"restore", 6, room && u.saved != nil, u.restore},
+		{"fork", 4, room && sb != nil, u.fork},
+		{"snapshot", 3, sb != nil && u.saved == nil, u.snapshot},
+		{"pause", 9, running, u.pause},
+		{"resume", 25, paused, u.resume},
 		{"move", 5, running, u.move},
 		{"delete", 4, sb != nil && len(u.sandboxes) > 1, u.delete},
 	}
@@ -85,7 +87,7 @@ func (u *user) pick(choices []choice) choice {
 	var deck []choice
 	for _, c := range choices {
 		if u.tally.untried(c) { // Or a short run would spend most of its time waiting for the rarest.
-			c.weight = max(c.weight, 30)
+			c.weight = max(c.weight, 15)
 		}
 		if c.possible {
 			deck = append(deck, slices.Repeat([]choice{c}, c.weight)...)
