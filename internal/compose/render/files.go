@@ -49,8 +49,8 @@ func decodeAll[T any](r *Result, objects []*unstructured.Unstructured, kind stri
 			return nil, fmt.Errorf("%s: %w", xrd.RefTo(obj), err)
 		}
 		for _, err := range unknown {
-			// Apply lets these through too.
-			if !strings.HasSuffix(err.Error(), `.input.metadata"`) {
+			// The API server accepts metadata in a step's input too.
+if field, ok := errors.AsType[kjson.FieldError](err); !ok || !strings.HasSuffix(field.FieldPath(), ".input.metadata") {
 				r.Warnings = append(r.Warnings, fmt.Sprintf("%s: %v", xrd.RefTo(obj), err))
 			}
 		}
