@@ -152,7 +152,7 @@ func (w *worker) awaitRunning(ctx context.Context) (*sandbox, error) {
 func (l *loop) driveKernel() {
 	s := l.sandbox
 	for len(l.run.captures) > 0 && !l.run.kernelBusy && l.run.captures[0].pause && !l.wanted() {
-		l.answerCapture(l.run.captures[0], errors.New("the Pod is being deleted"))
+		l.answerCapture(l.run.captures[0], snapshot.ErrSourceUnavailable)
 	}
 	if l.state.unresponsive {
 		l.failCaptures(runtime.ErrStalled)
