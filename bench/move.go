@@ -82,7 +82,7 @@ type mover struct {
 }
 
 func (m *mover) move(named bool) trial {
-	return func() (silence time.Duration, err error) {
+	return func() (downtime time.Duration, err error) {
 		var opts paddock.MoveOptions
 		for _, node := range m.nodes {
 			if named && node.Name != m.on {
@@ -106,9 +106,9 @@ func (m *mover) move(named bool) trial {
 			if err := m.awaitAnswer(); err != nil {
 				return 0, err
 			}
-			silence = max(silence, time.Since(last))
+			downtime = max(downtime, time.Since(last))
 		}
-		return silence, <-moved
+		return downtime, <-moved
 	}
 }
 

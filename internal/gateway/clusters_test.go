@@ -88,7 +88,7 @@ func TestTwoClusters(t *testing.T) {
 	viewer.call("200", "GetAppDetail", web).has("data.#", "1").says(`cluster "east" refused`).says("secrets")
 	viewer.call("403", "DelApp", web)
 
-	// A proxy that drops impersonation would lend its rights. It must not see a caller's token either.
+	// A proxy that drops impersonation would lend its permissions. It must not see a caller's token either.
 	target, _ := url.Parse(config.Host)
 	transport, err := rest.TransportFor(config)
 	testenv.Must(t, err)

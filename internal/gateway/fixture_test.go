@@ -31,7 +31,7 @@ type user struct {
 	address, token, cluster string
 }
 
-// newAdmin starts a gateway that has just the server's rights.
+// newAdmin starts a gateway that has just the server's permissions.
 func newAdmin(t *testing.T) user {
 	env := testenv.New(t)
 	g, err := New(env.ServerConfig(t), auth.New(env.Client))
@@ -98,7 +98,7 @@ func (u user) call(code, method string, in args) reply {
 	return r
 }
 
-// eventually waits for a new right to reach the authorizer.
+// eventually waits for a new permission to reach the authorizer.
 func (u user) eventually(code, method string, in args) {
 	u.Helper()
 	testenv.Eventually(u, func() error {

@@ -59,7 +59,7 @@ func TestReadsConvertWhatDiffers(t *testing.T) {
 	pod := func(name string) string {
 		return object("v1", "Pod", name+", labels: {run: web, test: $NS}", `spec: {resourceClaims: [{name: gpu, resourceClaimTemplateName: big}], `+containers+`}`)
 	}
-	u.call("200", "ApplyYaml", u.text(deployment+statefulSet+autoscaler+pod("a")+pod("b")+object("v1", "Pod", "stranger, labels: {app: web}", "spec: {"+containers+"}")+
+	u.call("200", "ApplyYaml", u.text(deployment+statefulSet+autoscaler+pod("a")+pod("b")+object("v1", "Pod", "unrelated, labels: {app: web}", "spec: {"+containers+"}")+
 		object("v1", "Secret", "web", "stringData: {k: v}")+object("batch/v1", "Job", "once", "spec: {template: {spec: {restartPolicy: Never, "+containers+"}}}")))
 	r := u.call("200", "DeploymentDetail", u.named("web")).has("deployment.spec.template.spec.containers.0.resources.limits.cpu", "500m").
 		has("deployment.spec.template.spec.containers.0.readinessProbe.handler.tcpSocket.port.strVal", "http").has("deployment.spec.template.metadata.creationTimestamp", "<nil>")

@@ -126,7 +126,7 @@ func TestOperator(t *testing.T) {
 		return err
 	})
 
-	t.Log("A write that fails shows, until it is mended.")
+	t.Log("A write that fails shows, until it is fixed.")
 	must(t, c.patch(inst, "spec: {infra: {nodeSelector: {'not a label': x}}}"))
 	c.expect("Error v1.0.0/v1.0.0 D:ConfigError", "not a label")
 

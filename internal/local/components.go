@@ -75,7 +75,7 @@ func (m *machine) apiServerSpec() supervisor.Spec {
 		"--service-cluster-ip-range="+m.Services.String(),
 		// Pods come through the relay, whose EndpointSlice is in cluster.yaml.
 		"--endpoint-reconciler-type=none",
-		// The node reads these afresh for each Pod, and a fresh read through the cache can take 100 ms.
+		// The node lists these for each Pod, and a consistent read through the cache can take 100 ms.
 		"--watch-cache-sizes=networkpolicies.networking.k8s.io#0",
 
 		"--anonymous-auth=false",

@@ -121,7 +121,7 @@ func (d *dataDir) join(names ...string) string {
 	return filepath.Join(d.path, filepath.Join(names...))
 }
 
-// write is for files that every start writes anew.
+// write is for files that every start rewrites.
 func (d *dataDir) write(name string, data []byte) error {
 	return os.WriteFile(d.join(name), data, 0o600)
 }

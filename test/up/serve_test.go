@@ -100,7 +100,7 @@ func testServices(t *testing.T, p *harness.Paddock, value string) {
 		return err
 	})
 
-	// The API server's own Service, with a certificate that the cluster's authority vouches for.
+	// The API server's own Service, with a certificate that the cluster's CA has signed.
 	ca := field(t, p, "configmap/kube-root-ca.crt", `.data.ca\.crt`)
 	status := p.Must(t, ca, "paddock", "exec", "-i", "caller", "--", "bash", "-c",
 		`cat >/tmp/ca && curl -sS --cacert /tmp/ca -o /dev/null -w '%{http_code}' https://kubernetes.default.svc/api`)

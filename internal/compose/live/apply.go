@@ -174,7 +174,7 @@ func covers(have, want any, except map[string]any) bool {
 }
 
 // updatedFields returns the fields that Update has written. If Apply restored them, a claim
-// and a patch to its composite's spec would undo each other for ever.
+// and a patch to its composite's spec would undo each other forever.
 func updatedFields(obj *unstructured.Unstructured) map[string]any {
 	value, _, _ := fieldpath.Path{"metadata", "managedFields"}.Get(obj.Object)
 	entries, _ := value.([]any)

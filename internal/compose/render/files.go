@@ -50,7 +50,7 @@ func decodeAll[T any](r *Result, objects []*unstructured.Unstructured, kind stri
 		}
 		for _, err := range unknown {
 			// The API server accepts metadata in a step's input too.
-if field, ok := errors.AsType[kjson.FieldError](err); !ok || !strings.HasSuffix(field.FieldPath(), ".input.metadata") {
+			if field, ok := errors.AsType[kjson.FieldError](err); !ok || !strings.HasSuffix(field.FieldPath(), ".input.metadata") {
 				r.Warnings = append(r.Warnings, fmt.Sprintf("%s: %v", xrd.RefTo(obj), err))
 			}
 		}

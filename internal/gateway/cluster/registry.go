@@ -11,7 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// Registry opens clusters for callers. It reads the Secrets anew for each call, so that a cluster
+// Registry opens clusters for callers. It reads the Secrets at each call, so that a cluster
 // can be used as soon as it is added and no longer than until it is removed.
 type Registry struct {
 	own     *Client
@@ -90,7 +90,7 @@ func (r *Registry) client(hash [sha256.Size]byte, stored Registration) (*Client,
 
 // verifyImpersonation checks that a cluster authenticates us as the caller.
 // A proxy in front of it that dropped the
-// headers of impersonation would otherwise give every caller the stored credentials' rights.
+// headers of impersonation would otherwise give every caller the stored credentials' permissions.
 func (r *Registry) verifyImpersonation(ctx context.Context, hash [sha256.Size]byte, c *Client) error {
 	caller, err := callerOf(ctx)
 	if err != nil {

@@ -29,7 +29,7 @@ type Registration struct{ secret *corev1.Secret }
 // Name is what callers call the cluster.
 func (r Registration) Name() string { return r.secret.Name }
 
-// Kubeconfig checks the stored kubeconfig anew, since a Secret can be written by other means.
+// Kubeconfig checks the stored kubeconfig again, since a Secret can be written by other means.
 func (r Registration) Kubeconfig() (*Kubeconfig, error) {
 	k, err := ParseKubeconfig(r.secret.Data[secretKey], "")
 	if err != nil {

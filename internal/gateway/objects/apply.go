@@ -121,7 +121,7 @@ func (a *applier) write(ctx context.Context, obj Object) error {
 		SetHeader("Content-Type", string(types.ApplyYAMLPatchType)).
 		SetHeader("Accept", runtime.ContentTypeProtobuf+", "+runtime.ContentTypeJSON). // The cheaper reply to make.
 		Param("fieldManager", cluster.FieldManager).Param("force", "true").
-		// Apply refuses unknown fields anyway. This spares a second parse for repeated keys, and the body has none.
+		// Apply refuses unknown fields anyway. This saves a second parse for repeated keys, and the body has none.
 		Param("fieldValidation", metav1.FieldValidationIgnore).
 		Body(body).Do(ctx).Error()
 	// An object that does not fit the schema gets a bare 500. Only the message tells it from a failure of the API server.

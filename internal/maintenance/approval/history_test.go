@@ -102,7 +102,7 @@ func (w *world) find(uid types.UID) *repairmanv1.MaintenanceRequest {
 	return nil
 }
 
-// fits states the rule afresh, on what is true. A slot that is given counts as an approval.
+// fits restates the rule, on the true state. A slot that is given counts as an approval.
 func (w *world) fits(request repairmanv1.MaintenanceRequest) bool {
 	held := map[string]bool{}
 	for _, r := range w.requests {
