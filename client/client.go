@@ -31,6 +31,8 @@ type Client struct {
 	config *rest.Config
 	// transport is nil for the way through the Kubernetes API.
 	transport Transport
+	// observe may be nil.
+	observe func(*agentsv1.Sandbox)
 	// taking holds the UIDs of the pool members being taken, so that concurrent calls try different ones.
 	taking *sync.Map
 }

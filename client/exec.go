@@ -59,6 +59,14 @@ func (c *Client) WithTransport(t Transport) *Client {
 	return &with
 }
 
+// WithObserver returns a Client that calls observe with the Sandbox that it reads on its way in through
+// the Kubernetes API. So a caller can warn of lost state with no request of its own.
+func (c *Client) WithObserver(observe func(*agentsv1.Sandbox)) *Client {
+	with := *c
+	with.observe = observe
+	return &with
+}
+
 // Exec runs a command and returns its exit code, which is 128 plus the signal's number if one killed
 // it. An error means that it did not start, or that its end was not seen. If ctx ends first, or its
 // input or output fails, a Paddock node kills it with all that it has started.

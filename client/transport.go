@@ -44,7 +44,7 @@ var errNoExitStatus = errors.New("the connection to the sandbox ended before the
 type apiTransport struct{ *Client }
 
 // connect returns a connection to the Pod that the Sandbox controls. Nothing happens in a Pod until a
-// connection has its streams, so it is made while the Pod's owner is checked, which costs no round trip.
+// connection has its streams, so it is made while the Pod's owner is being checked.
 func (t apiTransport) connect(ctx context.Context, key client.ObjectKey, subresource, protocol string, query url.Values) (httpstream.Connection, error) {
 	if t.config == nil {
 		return nil, errors.New("only a client from NewForConfig can reach into a sandbox")
@@ -54,11 +54,18 @@ func (t apiTransport) connect(ctx context.Context, key client.ObjectKey, subreso
 		var sb *agentsv1.Sandbox
 		var pod *corev1.Pod
 		var reads errgroup.Group
-		reads.Go(func() (err error) { sb, err = t.get(ctx, key); return })
-		reads.Go(func() (err error) { pod, err = kube.Find[corev1.Pod](ctx, t.kube, key.Namespace, podName); return })
+		reads.Go(func() (err error) { // In turn, since a new client would open a connection for each.
+			if sb, err = t.get(ctx, key); err == nil {
+				pod, err = kube.Find[corev1.Pod](ctx, t.kube, key.Namespace, podName)
+			}
+			return err
+		})
 		conn, refusal := t.upgrade(ctx, key.Namespace, podName, subresource, protocol, query)
 		ok, err := false, reads.Wait()
 		if err == nil {
+			if t.observe != nil {
+				t.observe(sb)
+			}
 			ok, err = Reachable(sb, pod)
 		}
 		if ok && refusal == nil {

@@ -39,11 +39,13 @@ The image needs no tar, but the sandbox must be on a Paddock node. For any other
 			if err != nil {
 				return err
 			}
-			name, transfer := to.sandbox, c.verbs.CopyIn
-			if name == "" {
-				name, transfer = from.sandbox, c.verbs.CopyOut
-			}
-			err = p.inSandbox(cmd.Context(), c, name, func() error { return transfer(cmd.Context(), c.key(name), from.path, to.path, opts) })
+			ctx, name := cmd.Context(), cmp.Or(to.sandbox, from.sandbox)
+			err = p.inSandbox(ctx, c, name, func(sandboxes *paddock.Client) error {
+				if to.sandbox != "" {
+					return sandboxes.CopyIn(ctx, c.key(name), from.path, to.path, opts)
+				}
+				return sandboxes.CopyOut(ctx, c.key(name), from.path, to.path, opts)
+			})
 			if errors.Is(err, paddock.ErrNoAgent) {
 				return fmt.Errorf(`sandbox %q is not on a Paddock node: use "kubectl cp" for it`, name)
 			}

@@ -64,8 +64,8 @@ standard error, once for each user.`,
 			} else {
 				command.TTY = tty
 			}
-			return p.inSandbox(ctx, c, key.Name, func() error {
-				code, err := c.verbs.Exec(ctx, key, command)
+			return p.inSandbox(ctx, c, key.Name, func(sandboxes *paddock.Client) error {
+				code, err := sandboxes.Exec(ctx, key, command)
 				if code != 0 {
 					return exitCode(code)
 				}

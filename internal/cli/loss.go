@@ -7,38 +7,32 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"sync"
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
+	paddock "paddock.dev/paddock/client"
 )
 
-// inSandbox calls use, and warns if the sandbox has lost state. It looks while use runs, so as to add
-// no round trip, and again if use fails, which a loss or the sandbox's phase may be the cause of.
-func (p *program) inSandbox(ctx context.Context, c *cluster, sandbox string, use func() error) error {
+// inSandbox calls use, and warns if the sandbox has lost state. If use fails it looks again, since a
+// loss or the sandbox's phase may be the cause.
+func (p *program) inSandbox(ctx context.Context, c *cluster, name string, use func(*paddock.Client) error) error {
 	var told string
-	warn := func() (notRunning error) {
-		var sb agentsv1.Sandbox
-		if c.Get(ctx, c.key(sandbox), &sb) != nil {
-			return nil //nolint:nilerr // It is for use to say what is wrong.
-		}
-		if loss := sb.Loss().String(); loss != "" && loss != told && isNews(&sb, loss) {
+	warn := func(sb *agentsv1.Sandbox) {
+		if loss := sb.Loss().String(); loss != "" && loss != told && isNews(sb, loss) {
 			told = loss
 			end := "\n"
 			if _, isTerminal := terminalFD(p.In); isTerminal {
 				end = "\r\n" // It may be raw.
 			}
-			fmt.Fprintf(p.ErrOut, "paddock: warning: sandbox %q %s%s", sandbox, oneLine(loss), end)
+			fmt.Fprintf(p.ErrOut, "paddock: warning: sandbox %q %s%s", name, oneLine(loss), end)
 		}
-		return whyNotRunning(&sb)
 	}
-	var looking sync.WaitGroup
-	looking.Go(func() { _ = warn() })
-	err := use()
-	looking.Wait()
-	if _, exited := errors.AsType[exitCode](err); err != nil && !exited {
-		return cmp.Or(warn(), err)
+	err := use(c.verbs.WithObserver(warn))
+	var sb agentsv1.Sandbox
+	if _, exited := errors.AsType[exitCode](err); err == nil || exited || c.Get(ctx, c.key(name), &sb) != nil {
+		return err
 	}
-	return err
+	warn(&sb)
+	return cmp.Or(whyNotRunning(&sb), err)
 }
 
 // isNews reports whether this user has yet to be warned of a loss, and notes that they now are. If
