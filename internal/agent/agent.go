@@ -61,7 +61,6 @@ func New(config Config) *Agent {
 		connect.WithCompression("gzip", nil, nil),
 	)
 
-	var underWay calls
 	mux := http.NewServeMux()
 	mux.Handle(agentv1.NewContainerHandler(container.New(settings, spawner, config.Log), options))
 	mux.Handle(processpb.NewProcessHandler(process.New(settings, spawner), options))
@@ -85,12 +84,7 @@ func New(config Config) *Agent {
 				wire.WriteJSON(w, http.StatusBadGateway, map[string]any{"code": http.StatusBadGateway, "message": sessionLost})
 			case r.Method == http.MethodConnect:
 				tunnel(w, r)
-			case r.URL.Path == wire.QuietPath:
-				underWay.serveQuiet(w, r)
-			case r.URL.Path == agentv1.ContainerWaitProcedure: // The node always has one open.
-				mux.ServeHTTP(w, r)
 			default:
-				defer underWay.begin()()
 				mux.ServeHTTP(w, r)
 			}
 		}),

@@ -40,7 +40,7 @@ func (u user) awaitCordon(node *harness.Node, want bool) {
 	})
 }
 
-func TestARollThroughEveryNodeKeepsEveryCounter(t *testing.T) {
+func TestARollThroughEveryNodeLosesNoCall(t *testing.T) {
 	u := newUser(t)
 	u.allowOneAtATime()
 

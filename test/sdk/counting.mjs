@@ -1,5 +1,5 @@
 // Starts sandboxes that count in memory, prints a line, and calls each in turn until stdin closes.
-// It fails if a counter is not continuous, or more calls in a row fail than a sandbox makes moves. The tests of maintenance run it.
+// It fails if a counter is not continuous, or if a call is lost. The tests of maintenance run it.
 import assert from 'node:assert/strict'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { CommandExitError, Sandbox } from 'e2b'
@@ -7,15 +7,16 @@ import './helpers.mjs'
 
 const counter = 'cd /tmp; mkfifo next; n=0; exec 3<>next; while read -r reply <&3; do echo $((n += 1)) >"$reply"; done'
 const ask = 'cd /tmp; until [ -p next ]; do sleep 0.05; done; mkfifo r$$; echo r$$ >next; read -r n <r$$; echo $n'
-const patience = { timeoutMs: 120_000, requestTimeoutMs: 120_000 }
+const timeouts = { timeoutMs: 120_000, requestTimeoutMs: 120_000 }
 
 async function start() {
-  const sandbox = await Sandbox.create({ ...patience, timeoutMs: 600_000 })
-  await sandbox.commands.run(`(${counter}) >/dev/null 2>&1 </dev/null &`, patience)
+  const sandbox = await Sandbox.create({ ...timeouts, timeoutMs: 600_000 })
+  await sandbox.commands.run(`(${counter}) >/dev/null 2>&1 </dev/null &`, timeouts)
   return sandbox
 }
 
-const movesInARoll = 3
+/** How long a move waits for a call that is under way. */
+const graceMs = 2000
 const durations = []
 let brokenOff = 0
 let calling = true
@@ -24,20 +25,21 @@ process.stdin.on('end', () => (calling = false)).resume()
 async function keepCalling(sandbox) {
   let count = 0
   let asked = 0
-  // A call that outlasts the 2 s that a move waits for it breaks off, and may yet take a number. The next is
-  // made during that move, and only another move can break it off.
-  const call = (movesLeft) => {
+  // Every call must begin. Only one that then outlasts the grace may break off, and may yet take a number.
+  const call = async () => {
     asked++
-    return sandbox.commands.run(ask, patience).catch((error) => {
-      if (error instanceof CommandExitError || movesLeft === 0) throw error
+    const began = Date.now()
+    const command = await sandbox.commands.run(ask, { ...timeouts, background: true })
+    return command.wait().catch((error) => {
+      if (error instanceof CommandExitError || Date.now() - began < graceMs) throw error
       brokenOff++
-      return call(movesLeft - 1)
+      return call()
     })
   }
   for (let last = false; !last; await sleep(1000)) {
     last = !calling
     const began = Date.now()
-    const { stdout } = await call(movesInARoll)
+    const { stdout } = await call()
     durations.push(Date.now() - began)
     assert.ok(count < Number(stdout) && Number(stdout) <= asked, `${sandbox.sandboxId} said ${stdout} after ${count}`)
     count = Number(stdout)

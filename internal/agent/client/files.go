@@ -14,7 +14,6 @@ import (
 	"connectrpc.com/connect"
 
 	"paddock.dev/paddock/internal/agent/gen/filesystempb"
-	"paddock.dev/paddock/internal/agent/wire"
 )
 
 // Download returns the content of a file. If there is none, the error is fs.ErrNotExist.
@@ -43,15 +42,6 @@ func (c *Client) Upload(ctx context.Context, path string, content io.Reader) err
 	reply.Close()
 	_, err = c.Filesystem.Move(ctx, connect.NewRequest(&filesystempb.MoveRequest{Source: draft, Destination: path}))
 	return err
-}
-
-// AwaitQuiet returns once the agent has no call under way.
-func (c *Client) AwaitQuiet(ctx context.Context) error {
-	reply, err := c.request(ctx, http.MethodGet, wire.QuietPath, nil)
-	if err != nil {
-		return err
-	}
-	return reply.Close()
 }
 
 func (c *Client) request(ctx context.Context, method, target string, body io.Reader) (io.ReadCloser, error) {

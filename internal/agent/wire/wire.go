@@ -46,6 +46,3 @@ func (k Keepalive) Due() <-chan time.Time {
 	}
 	return time.After(k.interval)
 }
-
-// QuietPath answers once the agent has no other call under way.
-const QuietPath = "/quiet"

@@ -86,6 +86,17 @@ func (m *Manager) named(name types.NamespacedName) (*worker, error) {
 	return nil, fmt.Errorf("pod %q: %w", name, ErrNotFound)
 }
 
+// BeginCall makes a move wait until ctx ends, or for its grace period. It fails if a move has begun.
+func (s *Sandbox) BeginCall(ctx context.Context) error {
+	if s.sandbox.calls.TryAcquire(1) {
+		context.AfterFunc(ctx, func() { s.sandbox.calls.Release(1) })
+		if !s.sandbox.draining.Load() {
+			return nil
+		}
+	}
+	return fmt.Errorf("%w: it is being moved", nodeapi.ErrNotRunning)
+}
+
 // Exec runs a command in a running container.
 func (s *Sandbox) Exec(ctx context.Context, name string, command agentclient.Command) (exitCode int, err error) {
 	i := slices.IndexFunc(s.sandbox.containers, func(c *container) bool { return c.spec.Name == name })

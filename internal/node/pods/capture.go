@@ -171,6 +171,7 @@ func (l *loop) driveKernel() {
 	case c == nil:
 	case c.drain && l.frozenBy == "":
 		c.drain = false
+		s.draining.Store(true)
 		l.callKernel(s.letCallsFinish, func(*loop, error) {})
 	case c.pause && l.pausedBy != c.snapshot:
 		l.pausedBy = c.snapshot
@@ -242,6 +243,7 @@ func (l *loop) changeFreeze() {
 func (l *loop) answerCapture(c *capture, err error) {
 	if len(l.run.captures) > 0 && l.run.captures[0] == c {
 		l.run.captures = l.run.captures[1:]
+		l.sandbox.draining.Store(false) // It is frozen by now, or its move has failed.
 		c.result <- err
 	}
 }
@@ -286,12 +288,17 @@ func (s *sandbox) frozenBy() types.UID {
 	return ""
 }
 
-// letCallsFinish spares the callers of a sandbox that moves, who did not ask for it. The server is holding new
-// calls back by now. A terminal or a long command is not waited out.
+// letCallsFinish spares the callers of a sandbox that moves, who did not ask for it. New calls are
+// refused by now, and wait at their callers. The server closes each connection when it has no call, so
+// once all are closed, no call can be on its way. A terminal or a long command is not waited out.
 func (s *sandbox) letCallsFinish() error {
 	ctx, cancel := context.WithTimeout(s.alive, 2*time.Second)
 	defer cancel()
-	return s.containers[0].agent.AwaitQuiet(ctx)
+	if err := s.calls.Acquire(ctx, maxCalls); err != nil {
+		return err
+	}
+	s.calls.Release(maxCalls)
+	return nil
 }
 
 // limit reports a failure as an event, since the sandbox and its snapshot are sound all the same.

@@ -232,6 +232,29 @@ func TestAPausedSandboxNeverRunsAgain(t *testing.T) {
 	}
 }
 
+func TestAMoveRefusesNewCallsUntilItFails(t *testing.T) {
+	n := newTestNode(t)
+	n.run("box", oneContainer, "")
+	s, err := n.pods.Sandbox(types.NamespacedName{Namespace: "team", Name: "box"})
+	testenv.Must(t, err)
+	try := func() error {
+		ctx, end := context.WithCancel(t.Context())
+		defer end()
+		return s.BeginCall(ctx)
+	}
+	open, end := context.WithCancel(t.Context())
+	defer end()
+	testenv.Must(t, s.BeginCall(open))
+	n.failNext(fake.Save, errors.New("no luck"))
+	move := n.snapshot("move", "box", paddock.PurposePause, func(s *paddock.SandboxSnapshot) {
+		s.Annotations = map[string]string{paddock.MoveAnnotation: paddock.AnyOtherNode}
+	})
+	n.eventually("new calls are refused", func() bool { return errors.Is(try(), nodeapi.ErrNotRunning) })
+	end()
+	n.expect(move, "no luck")
+	testenv.Must(t, try())
+}
+
 func TestAPauseThatFailsThawsBeforeItIsReported(t *testing.T) {
 	for _, op := range []fake.Op{fake.Freeze, fake.Save} {
 		t.Run(string(op), func(t *testing.T) {

@@ -287,10 +287,13 @@ func exit(s *fake.Sandbox, container int, code int32) {
 }
 
 // snapshot creates a SandboxSnapshot of a Pod.
-func (n *testNode) snapshot(name, pod string, purpose paddock.SnapshotPurpose) *paddock.SandboxSnapshot {
+func (n *testNode) snapshot(name, pod string, purpose paddock.SnapshotPurpose, edits ...func(*paddock.SandboxSnapshot)) *paddock.SandboxSnapshot {
 	object := &paddock.SandboxSnapshot{Namespace: "team", Name: name, UID: types.UID(name), Spec: paddock.SandboxSnapshotSpec{
 		SandboxName: pod, Purpose: purpose, Source: &paddock.SnapshotSource{NodeName: "node", SandboxUID: types.UID(pod), PodUID: types.UID(pod)},
 	}}
+	for _, edit := range edits {
+		edit(object)
+	}
 	testenv.Must(n.T, n.snapshots.Create(n.ctx, object))
 	n.keeper.Observe(n.ctx, object.DeepCopy())
 	return object

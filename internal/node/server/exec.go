@@ -31,6 +31,9 @@ func (s *server) exec(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	w, r = untilHangUp(w, r)
+	if err := sandbox.BeginCall(r.Context()); err != nil {
+		return err
+	}
 	remotecommand.ServeExec(w, r, executor{sandbox}, sandbox.Pod.Name, string(sandbox.Pod.UID), r.PathValue("container"),
 		r.URL.Query()["command"], options, streamIdleTimeout, streamCreationTimeout, remotecommand.SupportedStreamingProtocols)
 	return nil

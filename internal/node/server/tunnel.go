@@ -56,6 +56,9 @@ func (s *server) tunnel(w http.ResponseWriter, r *http.Request) error {
 	if string(sandbox.Pod.UID) != r.PathValue("uid") {
 		return nodeapi.ErrNotRunning
 	}
+	if err := sandbox.BeginCall(r.Context()); err != nil {
+		return err
+	}
 	inside, err := dial(r.Context(), sandbox, r.PathValue("port"))
 	if err != nil {
 		return err
