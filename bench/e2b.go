@@ -11,8 +11,7 @@ import (
 	"path/filepath"
 	"time"
 
-	"paddock.dev/paddock/internal/sandbox/provision"
-	"paddock.dev/paddock/internal/server/e2b/base"
+	paddock "paddock.dev/paddock/client"
 )
 
 const transferBytes = 256 << 20
@@ -48,9 +47,9 @@ func e2bSuite(ctx context.Context, b *bench) (err error) {
 
 // resizeBasePool resizes the pool that "paddock up" keeps, which only this suite uses.
 func (b *bench) resizeBasePool(ctx context.Context, size int32) error {
-	scaled, err := provision.ScalePool(ctx, b.Client, key(base.Name), size)
+	scaled, err := paddock.New(b.Client).ScalePool(ctx, key(paddock.BaseTemplate), size)
 	if err == nil {
-		_, err = provision.WaitFull(ctx, b.Client, scaled, nil)
+		_, err = paddock.New(b.Client).WaitPool(ctx, scaled, nil)
 	}
 	return err
 }

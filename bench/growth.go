@@ -117,13 +117,13 @@ func pausedSuite(ctx context.Context, b *bench) (err error) {
 		return err
 	}
 	addPaused := func(int) error {
-		snapshot, err := m.verbs.Snapshot(ctx, seed, agentsv1.SandboxSnapshotOptions{})
+		snapshot, err := m.verbs.Snapshot(ctx, seed, paddock.SnapshotOptions{})
 		if err != nil {
 			return err
 		}
 		paused := &agentsv1.Sandbox{Namespace: seed.Namespace, GenerateName: "paused-", Spec: *original.Spec.DeepCopy()}
 		paused.Spec.OperatingMode = agentsv1.SandboxOperatingModeSuspended
-		paddockv1.SetPendingSnapshot(paused, snapshot.SnapshotID)
+		paddockv1.SetPendingSnapshot(paused, snapshot.Name)
 		return b.Client.Create(ctx, paused)
 	}
 	list := func() (time.Duration, error) {

@@ -15,8 +15,8 @@ import (
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	extv1 "paddock.dev/paddock/api/extensions/v1beta1"
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
+	paddock "paddock.dev/paddock/client"
 	"paddock.dev/paddock/internal/kube"
-	"paddock.dev/paddock/internal/sandbox/provision"
 )
 
 const (
@@ -64,7 +64,7 @@ func (t *tenant) measure(rounds int) (r kubernetesResults, err error) {
 	if err := errors.Join(t.client.Create(t.ctx, &corev1.Namespace{Name: pool.Namespace}), t.client.Create(t.ctx, template)); err != nil {
 		return r, err
 	}
-	if _, err := provision.CreatePool(t.ctx, t.client, pool, pool.Name, 0); err != nil {
+	if _, err := paddock.New(t.client).CreatePool(t.ctx, pool, pool.Name, 0); err != nil {
 		return r, err
 	}
 	if r.Cold, err = sample(rounds, t.cold); err != nil {
@@ -110,7 +110,7 @@ func (t *tenant) cold() (time.Duration, error) {
 
 func (t *tenant) claim() (time.Duration, error) {
 	return timed(func() error {
-		return createAndWait(t, provision.NewClaim(pool), func(c *extv1.SandboxClaim) bool {
+		return createAndWait(t, paddock.NewClaim(pool), func(c *extv1.SandboxClaim) bool {
 			return meta.IsStatusConditionTrue(c.Status.Conditions, "Ready")
 		})
 	})
@@ -154,7 +154,7 @@ func createAndWait[T client.Object](t *tenant, object T, done func(T) bool) erro
 }
 
 func (t *tenant) resize(size int32) error {
-	scaled, err := provision.ScalePool(t.ctx, t.client, pool, size)
+	scaled, err := paddock.New(t.client).ScalePool(t.ctx, pool, size)
 	if err == nil {
 		_, err = kube.Wait(t.ctx, t.client, scaled, func(p *extv1.SandboxWarmPool) (bool, error) {
 			return p.Status.ReadyReplicas == size && p.Status.Replicas == size, nil

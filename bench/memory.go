@@ -109,11 +109,11 @@ func (m *memory) bareCreate(argv []string, answers bool) trial {
 
 func (m *memory) snapshot() (time.Duration, error) {
 	start := time.Now()
-	result, err := m.verbs.Snapshot(m.ctx, source, agentsv1.SandboxSnapshotOptions{})
+	result, err := m.verbs.Snapshot(m.ctx, source, paddock.SnapshotOptions{})
 	if err != nil {
 		return 0, err
 	}
-	return time.Since(start), m.bench.Client.Delete(m.ctx, &paddockv1.SandboxSnapshot{Namespace: source.Namespace, Name: result.SnapshotID})
+	return time.Since(start), m.bench.Client.Delete(m.ctx, &paddockv1.SandboxSnapshot{Namespace: source.Namespace, Name: result.Name})
 }
 
 func (m *memory) checkpointDir() string { return filepath.Join(m.bare.dir, "checkpoint") }
@@ -146,13 +146,13 @@ func (m *memory) resume() (time.Duration, error) {
 func (m *memory) fork(count int) trial {
 	return func() (time.Duration, error) {
 		start := time.Now()
-		result, err := m.verbs.Fork(m.ctx, source, agentsv1.SandboxForkOptions{Count: int32(count)})
+		children, err := m.verbs.Fork(m.ctx, source, paddock.ForkOptions{Count: int32(count)})
 		if err != nil {
 			return 0, err
 		}
-		err = each(result.Children, func(child agentsv1.ForkedSandbox) error { return ask(m.ctx, child.Address, m.heapMiB) })
+		err = each(children, func(child agentsv1.ForkedSandbox) error { return ask(m.ctx, child.Address, m.heapMiB) })
 		took := time.Since(start)
-		return took, errors.Join(err, each(result.Children, func(child agentsv1.ForkedSandbox) error {
+		return took, errors.Join(err, each(children, func(child agentsv1.ForkedSandbox) error {
 			return m.verbs.Delete(m.ctx, key(child.SandboxID))
 		}))
 	}

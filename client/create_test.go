@@ -3,6 +3,7 @@ package client_test
 import (
 	"slices"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -49,6 +50,8 @@ func TestFailedCreateNamesTheCauseAndLeavesNothing(t *testing.T) {
 		{opts: paddock.CreateOptions{Snapshot: "nope"}, code: 404, cause: `"nope"`},
 		{opts: paddock.CreateOptions{Snapshot: "nope", Image: "x"}, code: 400, cause: "takes its image"},
 		{opts: paddock.CreateOptions{TTL: -1}, code: 400, cause: "negative"},
+		{opts: paddock.CreateOptions{Template: "nope", Command: []string{"x"}}, code: 400, cause: "takes its snapshot, command"},
+		{opts: paddock.CreateOptions{TTL: time.Hour, Lease: paddock.Lease{Duration: time.Hour}}, code: 400, cause: "either"},
 		{capacity: 1, code: 409, cause: "Insufficient memory"},
 	} {
 		f.node.Capacity.Store(tc.capacity)
@@ -72,7 +75,7 @@ func TestQuotaRefusesCreateAndFork(t *testing.T) {
 
 	_, err := f.verbs.Create(f.ctx, f.Key("b"), paddock.CreateOptions{})
 	wantStatus(t, err, 403, "exceeded quota")
-	_, err = f.verbs.Fork(f.ctx, f.Key("a"), agentsv1.SandboxForkOptions{Count: 2})
+	_, err = f.verbs.Fork(f.ctx, f.Key("a"), paddock.ForkOptions{Count: 2})
 	wantStatus(t, err, 403, "exceeded quota")
 	f.settles(1, 1, 0)
 }
@@ -80,9 +83,9 @@ func TestQuotaRefusesCreateAndFork(t *testing.T) {
 func TestSnapshotOutlivesItsSource(t *testing.T) {
 	f := newFixture(t)
 	f.create("a", paddock.CreateOptions{Image: "example.test/app", Labels: map[string]string{"team": "x"}})
-	result, err := f.verbs.Snapshot(f.ctx, f.Key("a"), agentsv1.SandboxSnapshotOptions{Name: "golden"})
+	result, err := f.verbs.Snapshot(f.ctx, f.Key("a"), paddock.SnapshotOptions{Name: "golden"})
 	testenv.Must(t, err)
-	if result.SnapshotID != "golden" || result.NodeName != f.node.Name {
+	if result.Name != "golden" || result.Spec.Source.NodeName != f.node.Name {
 		t.Errorf("the result is %+v", result)
 	}
 	testenv.Must(t, f.verbs.Delete(f.ctx, f.Key("a")))
@@ -101,12 +104,12 @@ func TestSnapshotOutlivesItsSource(t *testing.T) {
 func TestFailedSnapshotFreesItsName(t *testing.T) {
 	f := newFixture(t)
 	f.create("a", paddock.CreateOptions{})
-	_, err := f.verbs.Snapshot(f.ctx, f.Key("a"), agentsv1.SandboxSnapshotOptions{Name: "Not/valid"})
+	_, err := f.verbs.Snapshot(f.ctx, f.Key("a"), paddock.SnapshotOptions{Name: "Not/valid"})
 	wantStatus(t, err, 400, "cannot name a snapshot")
-	_, err = f.verbs.Snapshot(f.ctx, f.Key("nope"), agentsv1.SandboxSnapshotOptions{})
+	_, err = f.verbs.Snapshot(f.ctx, f.Key("nope"), paddock.SnapshotOptions{})
 	wantStatus(t, err, 404, `"nope"`)
 	f.node.FailCaptures.Store(true)
-	_, err = f.verbs.Snapshot(f.ctx, f.Key("a"), agentsv1.SandboxSnapshotOptions{Name: "s"})
+	_, err = f.verbs.Snapshot(f.ctx, f.Key("a"), paddock.SnapshotOptions{Name: "s"})
 	wantStatus(t, err, 500, "no space left")
 	f.settles(1, 1, 0)
 }

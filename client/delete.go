@@ -20,9 +20,8 @@ func (c *Client) Delete(ctx context.Context, key client.ObjectKey) error {
 	if err != nil {
 		return err
 	}
-	if owner := metav1.GetControllerOfNoCopy(sb); owner != nil && owner.Kind == "SandboxClaim" {
-		claim := &extv1.SandboxClaim{Namespace: sb.Namespace, Name: owner.Name}
-		if err := c.deleteThis(ctx, claim, owner.UID); err != nil {
+	if claim := claimOf(sb); claim != nil {
+		if err := c.deleteThis(ctx, claim, claim.UID); err != nil {
 			return err
 		}
 	}
@@ -43,7 +42,15 @@ func (c *Client) delete(ctx context.Context, sb *agentsv1.Sandbox) error {
 	return kube.WaitGone(ctx, c.kube, pod)
 }
 
-// deleteThis succeeds too if someone else has been first, even if a namesake has since been made.
+// deleteThis succeeds too if someone else has been first, even if another of that name has since been made.
 func (c *Client) deleteThis(ctx context.Context, obj client.Object, uid types.UID) error {
 	return kube.IgnoreOutdated(c.kube.Delete(ctx, obj, client.Preconditions{UID: &uid}))
+}
+
+// claimOf returns the name and UID of the claim that holds sb, or nil.
+func claimOf(sb *agentsv1.Sandbox) *extv1.SandboxClaim {
+	if owner := metav1.GetControllerOfNoCopy(sb); owner != nil && owner.Kind == "SandboxClaim" {
+		return &extv1.SandboxClaim{Namespace: sb.Namespace, Name: owner.Name, UID: owner.UID}
+	}
+	return nil
 }

@@ -3,6 +3,7 @@ package client_test
 import (
 	"maps"
 	"testing"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
@@ -20,18 +21,17 @@ func TestForkMakesIndependentChildren(t *testing.T) {
 		sb.Labels = map[string]string{agentsv1.SandboxTemplateRefHashLabel: "policy", agentsv1.SandboxClaimUIDLabel: "claim"}
 		sb.Spec.PodTemplate.ObjectMeta.Labels = map[string]string{"app": "x"}
 	})
-	result, err := f.verbs.Fork(f.ctx, f.Key("a"), agentsv1.SandboxForkOptions{Count: 3})
+	children, err := f.verbs.Fork(f.ctx, f.Key("a"), paddock.ForkOptions{Count: 3})
 	testenv.Must(t, err)
-	if len(result.Children) != 3 {
-		t.Fatalf("the children are %v", result.Children)
+	if len(children) != 3 {
+		t.Fatalf("the children are %v", children)
 	}
-	for _, entry := range result.Children {
+	for _, entry := range children {
 		child, pod := f.sandbox(entry.SandboxID), f.pod(entry.SandboxID)
 		if !child.Is(agentsv1.SandboxConditionReady) || entry.NodeName != f.node.Name || entry.Address != pod.Status.PodIP {
 			t.Errorf("%+v has status %+v", entry, child.Status)
 		}
-		if len(child.OwnerReferences) > 0 || child.Annotations[paddockv1.ForkedFromAnnotation] != "a" ||
-			child.Spec.ShutdownTime == nil || *child.Spec.ShutdownPolicy != agentsv1.ShutdownPolicyDelete {
+		if len(child.OwnerReferences) > 0 || child.Status.Origin.Sandbox != "a" || child.Status.Expiry.Time == nil || child.Status.Expiry.Action != agentsv1.ExpiryPause {
 			t.Errorf("the child is %+v", child)
 		}
 		delete(pod.Labels, agentsv1.SandboxNameHashLabel)
@@ -40,7 +40,7 @@ func TestForkMakesIndependentChildren(t *testing.T) {
 		}
 	}
 	testenv.Must(t, f.verbs.Delete(f.ctx, f.Key("a")))
-	testenv.Must(t, f.verbs.Delete(f.ctx, f.Key(result.Children[0].SandboxID)))
+	testenv.Must(t, f.verbs.Delete(f.ctx, f.Key(children[0].SandboxID)))
 	f.settles(2, 2, 0)
 }
 
@@ -48,7 +48,7 @@ func TestPausedSourceStaysPaused(t *testing.T) {
 	f := newFixture(t)
 	f.create("a", paddock.CreateOptions{})
 	testenv.Must(t, f.verbs.Pause(f.ctx, f.Key("a")))
-	_, err := f.verbs.Fork(f.ctx, f.Key("a"), agentsv1.SandboxForkOptions{})
+	_, err := f.verbs.Fork(f.ctx, f.Key("a"), paddock.ForkOptions{})
 	testenv.Must(t, err)
 	f.settles(2, 1, 1)
 	if !f.sandbox("a").Is(agentsv1.SandboxConditionSuspended) {
@@ -67,7 +67,7 @@ func TestCopyInProgressKeepsItsOriginal(t *testing.T) {
 	f.node.HoldCaptures.Store(true)
 	var caller errgroup.Group
 	caller.Go(func() error {
-		_, err := f.verbs.Fork(f.ctx, f.Key("a"), agentsv1.SandboxForkOptions{})
+		_, err := f.verbs.Fork(f.ctx, f.Key("a"), paddock.ForkOptions{})
 		return err
 	})
 	f.settles(3, 1, 3)
@@ -87,17 +87,18 @@ func TestFailedForkLeavesNoChild(t *testing.T) {
 	f := newFixture(t)
 	f.create("a", paddock.CreateOptions{})
 	for _, tc := range []struct {
-		opts         agentsv1.SandboxForkOptions
+		opts         paddock.ForkOptions
 		capacity     int32
 		failCaptures bool
 		code         int32
 		cause        string
 	}{
-		{opts: agentsv1.SandboxForkOptions{Count: -1}, code: 400, cause: "count"},
-		{opts: agentsv1.SandboxForkOptions{TTLSeconds: -1}, code: 400, cause: "ttlSeconds"},
-		{opts: agentsv1.SandboxForkOptions{Count: 1 << 30}, code: 400, cause: "limit of 4"},
-		{opts: agentsv1.SandboxForkOptions{Count: 4}, capacity: 3, code: 409, cause: "Insufficient memory"},
-		{opts: agentsv1.SandboxForkOptions{Count: 2}, failCaptures: true, code: 500, cause: "no space left"},
+		{opts: paddock.ForkOptions{Count: -1}, code: 400, cause: "count"},
+		{opts: paddock.ForkOptions{Lease: -1}, code: 400, cause: "ttlSeconds"},
+		{opts: paddock.ForkOptions{Lease: 25 * time.Hour}, code: 400, cause: "maximum of 24h"},
+		{opts: paddock.ForkOptions{Count: 1 << 30}, code: 400, cause: "limit of 4"},
+		{opts: paddock.ForkOptions{Count: 4}, capacity: 3, code: 409, cause: "Insufficient memory"},
+		{opts: paddock.ForkOptions{Count: 2}, failCaptures: true, code: 500, cause: "no space left"},
 	} {
 		f.node.Capacity.Store(tc.capacity)
 		f.node.FailCaptures.Store(tc.failCaptures)
@@ -116,7 +117,7 @@ func TestDeletedChildIsNotMadeAgain(t *testing.T) {
 	f.node.HoldCaptures.Store(true)
 	var caller errgroup.Group
 	caller.Go(func() error {
-		_, err := f.verbs.Fork(f.ctx, f.Key("a"), agentsv1.SandboxForkOptions{Count: 2})
+		_, err := f.verbs.Fork(f.ctx, f.Key("a"), paddock.ForkOptions{Count: 2})
 		return err
 	})
 	f.settles(3, 3, 1)
@@ -138,6 +139,6 @@ func TestForkRefusesAWritableClaim(t *testing.T) {
 			},
 		}}
 	})
-	_, err := f.verbs.Fork(f.ctx, f.Key("a"), agentsv1.SandboxForkOptions{})
+	_, err := f.verbs.Fork(f.ctx, f.Key("a"), paddock.ForkOptions{})
 	wantStatus(t, err, 409, `volume "data"`)
 }

@@ -1,10 +1,13 @@
 package client
 
 import (
+	"cmp"
 	"context"
 
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/watch"
@@ -55,4 +58,44 @@ func (c liveReads) List(ctx context.Context, list client.ObjectList, opts ...cli
 
 func (c liveReads) Watch(ctx context.Context, list client.ObjectList, opts ...client.ListOption) (watch.Interface, error) {
 	return c.live.Watch(ctx, list, opts...)
+}
+
+// read gets an object from the cache if there is one, and otherwise, or if that lacks it, from the API server.
+func (c *Client) read(ctx context.Context, key client.ObjectKey, obj client.Object) error {
+	if c.informers != nil && c.cached.Get(ctx, key, obj) == nil {
+		return nil
+	}
+	return c.kube.Get(ctx, key, obj)
+}
+
+// NotInternal is a label selector for the Sandboxes of which IsInternal is false.
+const NotInternal = "!" + agentsv1.SandboxWarmPoolLabel + ",!" + paddockv1.VolumeHelperLabel + ",!" + paddockv1.BuildTemplateLabel
+
+// IsInternal reports whether Paddock keeps a Sandbox for itself: for a pool, a volume or a build.
+func IsInternal(sb *agentsv1.Sandbox) bool {
+	return cmp.Or(sb.Labels[agentsv1.SandboxWarmPoolLabel], sb.Labels[paddockv1.VolumeHelperLabel], sb.Labels[paddockv1.BuildTemplateLabel]) != ""
+}
+
+// Get returns a Sandbox.
+func (c *Client) Get(ctx context.Context, key client.ObjectKey) (*agentsv1.Sandbox, error) {
+	sb := &agentsv1.Sandbox{}
+	return sb, c.read(ctx, key, sb)
+}
+
+// Update stores what edit changes in sb, and returns the result. If sb is out of date, edit is
+// applied to the current Sandbox instead. sb itself is left as it is.
+func (c *Client) Update(ctx context.Context, sb *agentsv1.Sandbox, edit Edit) (*agentsv1.Sandbox, error) {
+	next := sb.DeepCopy()
+	if err := edit(next); err != nil || equality.Semantic.DeepEqual(sb, next) {
+		return next, err
+	}
+	if err := c.kube.Patch(ctx, next, client.MergeFromWithOptions(sb, client.MergeFromWithOptimisticLock{})); !apierrors.IsConflict(err) {
+		return next, err
+	}
+	return c.update(ctx, client.ObjectKeyFromObject(sb), func(current *agentsv1.Sandbox) error {
+		if current.UID != sb.UID {
+			return beingDeleted(sb)
+		}
+		return edit(current)
+	})
 }

@@ -151,9 +151,9 @@ func TestOrdinaryKubeletHasNoMemoryVerbs(t *testing.T) {
 	f.apply("a", func(sb *agentsv1.Sandbox) { sb.Spec.PodTemplate.Spec.NodeName = kubelet.Name })
 
 	wantStatus(t, f.verbs.Pause(f.ctx, f.Key("a")), 409, "ordinary kubelet")
-	_, err := f.verbs.Fork(f.ctx, f.Key("a"), agentsv1.SandboxForkOptions{})
+	_, err := f.verbs.Fork(f.ctx, f.Key("a"), paddock.ForkOptions{})
 	wantStatus(t, err, 409, "ordinary kubelet")
-	_, err = f.verbs.Snapshot(f.ctx, f.Key("a"), agentsv1.SandboxSnapshotOptions{})
+	_, err = f.verbs.Snapshot(f.ctx, f.Key("a"), paddock.SnapshotOptions{})
 	wantStatus(t, err, 409, "ordinary kubelet")
 	f.settles(1, 1, 0)
 }

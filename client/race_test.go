@@ -114,7 +114,7 @@ func TestAForkThatItsServerDiesInLeavesNoChild(t *testing.T) {
 	}})
 	var caller errgroup.Group
 	caller.Go(func() error {
-		_, err := f.verbs.Fork(f.ctx, f.Key("a"), agentsv1.SandboxForkOptions{Count: 4})
+		_, err := f.verbs.Fork(f.ctx, f.Key("a"), paddock.ForkOptions{Count: 4})
 		return err
 	})
 	f.settles(3, 3, 1)
@@ -131,11 +131,11 @@ func TestDeleteEndsAVerbThatWaitsForTheNode(t *testing.T) {
 	}{
 		"pause": {func(f *fixture) error { return f.verbs.Pause(f.ctx, f.Key("a")) }, 1, 404},
 		"snapshot": {func(f *fixture) error {
-			_, err := f.verbs.Snapshot(f.ctx, f.Key("a"), agentsv1.SandboxSnapshotOptions{})
+			_, err := f.verbs.Snapshot(f.ctx, f.Key("a"), paddock.SnapshotOptions{})
 			return err
 		}, 1, 409},
 		"fork": {func(f *fixture) error {
-			_, err := f.verbs.Fork(f.ctx, f.Key("a"), agentsv1.SandboxForkOptions{Count: 2})
+			_, err := f.verbs.Fork(f.ctx, f.Key("a"), paddock.ForkOptions{Count: 2})
 			return err
 		}, 3, 409},
 	} {

@@ -10,7 +10,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
-	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
@@ -18,49 +17,85 @@ import (
 	"paddock.dev/paddock/internal/kube"
 )
 
+// SnapshotOptions describes a new snapshot. All of it is stored before the capture begins.
+type SnapshotOptions struct {
+	// Name defaults to one that is made from the sandbox's.
+	Name                string
+	Labels, Annotations map[string]string
+	// Owners take the snapshot with them when they are deleted.
+	Owners []metav1.OwnerReference
+}
+
 // Snapshot captures a running or paused sandbox, which stays so, and returns once the snapshot is
 // on disk. A snapshot that fails is deleted, so that its name is free again.
-func (c *Client) Snapshot(ctx context.Context, key client.ObjectKey, opts agentsv1.SandboxSnapshotOptions) (*agentsv1.SandboxSnapshotResult, error) {
-	name := cmp.Or(opts.Name, snapshotName(key.Name, "snap"))
-	if faults := validation.IsDNS1123Subdomain(name); len(faults) > 0 {
-		return nil, apierrors.NewBadRequest(fmt.Sprintf("%q cannot name a snapshot: %s", name, strings.Join(faults, "; ")))
+func (c *Client) Snapshot(ctx context.Context, key client.ObjectKey, opts SnapshotOptions) (*paddockv1.SandboxSnapshot, error) {
+	snap := &paddockv1.SandboxSnapshot{
+		Name: cmp.Or(opts.Name, snapshotName(key.Name, "snap")), Labels: opts.Labels, Annotations: opts.Annotations, OwnerReferences: opts.Owners,
+		Spec: paddockv1.SandboxSnapshotSpec{Purpose: paddockv1.PurposeNamed},
 	}
-	snap, err := c.capture(ctx, key, name, paddockv1.SandboxSnapshotSpec{Purpose: paddockv1.PurposeNamed},
-		func(snap *paddockv1.SandboxSnapshot) bool { return snap.Outcome() != nil })
+	if faults := validation.IsDNS1123Subdomain(snap.Name); len(faults) > 0 {
+		return nil, apierrors.NewBadRequest(fmt.Sprintf("%q cannot name a snapshot: %s", snap.Name, strings.Join(faults, "; ")))
+	}
+	if err := c.beginCapture(ctx, key, snap); err != nil {
+		return nil, err
+	}
+	snap, err := kube.Wait(ctx, c.kube, snap, func(snap *paddockv1.SandboxSnapshot) (bool, error) { return snap.Outcome() != nil, nil })
 	if err != nil {
 		return nil, err
 	}
 	if outcome := snap.Outcome(); snap.Failed() {
 		err := failure("snapshot", key.Name, outcome.Reason, outcome.Message)
-		if undoErr := client.IgnoreNotFound(c.kube.Delete(ctx, snap, client.Preconditions{UID: &snap.UID})); undoErr != nil {
-			return nil, errors.Join(err, fmt.Errorf("deleting snapshot %q again: %w", name, undoErr))
+		if undoErr := c.deleteThis(ctx, snap, snap.UID); undoErr != nil {
+			err = errors.Join(err, fmt.Errorf("deleting snapshot %q again: %w", snap.Name, undoErr))
 		}
 		return nil, err
 	}
-	return &agentsv1.SandboxSnapshotResult{
-		TypeMeta:          typeMeta("SandboxSnapshotResult"),
-		SnapshotID:        snap.Name,
-		Name:              opts.Name,
-		NodeName:          snap.Spec.Source.NodeName,
-		CreationTimestamp: ptr.Deref(snap.Status.CapturedAt, snap.CreationTimestamp),
-	}, nil
+	return snap, nil
 }
 
-// capture creates a snapshot of a sandbox, and returns it once it has ended.
-func (c *Client) capture(ctx context.Context, key client.ObjectKey, name string, spec paddockv1.SandboxSnapshotSpec,
-	ended func(*paddockv1.SandboxSnapshot) bool,
-) (*paddockv1.SandboxSnapshot, error) {
+// beginCapture stores snap as a snapshot of a sandbox, which must exist.
+func (c *Client) beginCapture(ctx context.Context, key client.ObjectKey, snap *paddockv1.SandboxSnapshot) error {
 	if _, err := c.get(ctx, key); err != nil {
-		return nil, err
+		return err
 	}
-	spec.SandboxName = key.Name
-	snap := &paddockv1.SandboxSnapshot{Namespace: key.Namespace, Name: name, Spec: spec}
-	if err := c.kube.Create(ctx, snap); err != nil {
-		return nil, err
-	}
-	return kube.Wait(ctx, c.kube, snap, func(snap *paddockv1.SandboxSnapshot) (bool, error) { return ended(snap), nil })
+	snap.Namespace, snap.Spec.SandboxName = key.Namespace, key.Name
+	return c.kube.Create(ctx, snap)
 }
 
-func typeMeta(kind string) metav1.TypeMeta {
-	return metav1.TypeMeta{APIVersion: agentsv1.GroupVersion.String(), Kind: kind}
+// awaitSnapshot returns a Named snapshot to start from, once it is usable. It then has an origin.
+func (c *Client) awaitSnapshot(ctx context.Context, key client.ObjectKey, usable func(*paddockv1.SandboxSnapshot) bool) (*paddockv1.SandboxSnapshot, error) {
+	snap := &paddockv1.SandboxSnapshot{}
+	if err := c.read(ctx, key, snap); err != nil {
+		return nil, err
+	}
+	if snap.Spec.Purpose != paddockv1.PurposeNamed {
+		return nil, apierrors.NewBadRequest(fmt.Sprintf("snapshot %q has purpose %s and may go at any time: take a Named snapshot of sandbox %q instead",
+			snap.Name, snap.Spec.Purpose, snap.Spec.SandboxName))
+	}
+	return kube.Wait(ctx, c.kube, snap, func(snap *paddockv1.SandboxSnapshot) (bool, error) {
+		switch {
+		case snap.Failed():
+			return false, failure("restore", snap.Spec.SandboxName, agentsv1.SandboxReasonSnapshotFailed,
+				fmt.Sprintf("snapshot %q failed: %s", snap.Name, snap.Outcome().Message))
+		case usable(snap) && (snap.Spec.Source == nil || snap.Spec.Source.Origin == nil):
+			return false, apierrors.NewBadRequest(fmt.Sprintf("nothing can start from snapshot %q, which has no origin", snap.Name))
+		}
+		return usable(snap), nil
+	})
+}
+
+// DeleteSnapshot deletes a Named snapshot, and returns once it is gone. Sandboxes that have started from it stay.
+func (c *Client) DeleteSnapshot(ctx context.Context, key client.ObjectKey) error {
+	snap := &paddockv1.SandboxSnapshot{}
+	if err := c.kube.Get(ctx, key, snap); err != nil {
+		return err
+	}
+	if snap.Spec.Purpose != paddockv1.PurposeNamed {
+		return apierrors.NewBadRequest(fmt.Sprintf("snapshot %q belongs to a pause or fork of sandbox %q, and goes by itself once no sandbox needs it",
+			snap.Name, snap.Spec.SandboxName))
+	}
+	if err := c.deleteThis(ctx, snap, snap.UID); err != nil || len(snap.Finalizers) == 0 {
+		return err
+	}
+	return kube.WaitGone(ctx, c.kube, snap)
 }

@@ -62,6 +62,18 @@ spec:
                     format: int32
                     minimum: 1
                     type: integer
+                  firstTTLSeconds:
+                    format: int32
+                    minimum: 0
+                    type: integer
+                  onExpiry:
+                    default: ShutdownTime
+                    enum:
+                    - ShutdownTime
+                    - Delete
+                    - Pause
+                    - Inherit
+                    type: string
                   ttlSeconds:
                     format: int32
                     minimum: 0

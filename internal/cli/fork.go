@@ -9,6 +9,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
+	paddock "paddock.dev/paddock/client"
 )
 
 func newForkCommand(p *program) *cobra.Command {
@@ -17,9 +18,11 @@ func newForkCommand(p *program) *cobra.Command {
 		Short: "Make running copies of a sandbox",
 		Long: `Make running copies of a sandbox, each with its memory, processes and files.
 
-The children are independent of their parent, and are deleted when their lease ends. The parent
-may be running or paused, and stays so. Either all the children start or none is left. A node makes
-at most 128 in one fork, unless it was given another limit.`,
+The children are independent of their parent. Each has a lease, which runs only while it does. At its
+end a child is deleted if --ttl was given, and otherwise paused. "paddock keep" removes or extends it.
+
+The parent may be running or paused, and stays so. Either all the children start or none is left. A
+node makes at most 128 in one fork, unless it was given another limit.`,
 		Example: `  paddock fork dev --count 3
   for child in $(paddock fork dev --count 3 --ttl 10m -o name); do
     paddock exec "$child" -- hostname
@@ -30,7 +33,7 @@ at most 128 in one fork, unless it was given another limit.`,
 	}
 	var ttl time.Duration
 	count := cmd.Flags().Int32("count", 1, "how many children to make")
-	cmd.Flags().Var((*ttlValue)(&ttl), "ttl", "each child's lease, such as 10m or 2h (default: the node's, usually 1h)")
+	cmd.Flags().Var((*ttlValue)(&ttl), "ttl", "delete each child once it has run for this long, up to 24h (default: pause it after the node's lease, usually 1h)")
 	out := addOutputFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if *count < 1 {
@@ -40,11 +43,11 @@ at most 128 in one fork, unless it was given another limit.`,
 		if err != nil {
 			return err
 		}
-		result, err := c.verbs.Fork(cmd.Context(), key, agentsv1.SandboxForkOptions{Count: *count, TTLSeconds: int32(ttl / time.Second)})
+		children, err := c.verbs.Fork(cmd.Context(), key, paddock.ForkOptions{Count: *count, Lease: ttl})
 		if err != nil {
 			return err
 		}
-		return p.printChildren(cmd.Context(), c, out, result.Children)
+		return p.printChildren(cmd.Context(), c, out, children)
 	}
 	return cmd
 }
@@ -62,12 +65,12 @@ func (p *program) printChildren(ctx context.Context, c *cluster, out *output, ch
 		return out.printList(p.Out, objs)
 	}
 	// The node may have chosen the lease. All the children have the same one.
-	var first agentsv1.Sandbox
-	if err := c.Get(ctx, c.key(children[0].SandboxID), &first); err != nil {
+	first, err := c.verbs.Get(ctx, c.key(children[0].SandboxID))
+	if err != nil {
 		return err
 	}
 	for _, child := range children {
-		if _, err := fmt.Fprintln(p.Out, created(child.SandboxID, first.Spec.ShutdownTime, time.Now())); err != nil {
+		if _, err := fmt.Fprintln(p.Out, ref{sandboxKind, child.SandboxID}.did("created")+leaseNote(first, time.Now())); err != nil {
 			return err
 		}
 	}

@@ -1,12 +1,15 @@
 package cli
 
 import (
+	"context"
 	"fmt"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/util/rand"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
+	paddock "paddock.dev/paddock/client"
 	"paddock.dev/paddock/internal/server/keys"
 )
 
@@ -20,7 +23,9 @@ func newKeyCommand(p *program) *cobra.Command {
 	cmd := newKindCommand(keyKind, "Manage a namespace's API keys, which the E2B SDKs use",
 		newKeyCreateCommand(p),
 		newKindLsCommand(p, keyKind, func(*paddockv1.APIKey) []cell { return nil }),
-		newKindRmCommand(p, keyKind, keys.Delete),
+		newKindRmCommand(p, keyKind, func(c *paddock.Client, ctx context.Context, key client.ObjectKey) error { //nolint:revive // It has the shape of a method expression.
+			return keys.Delete(ctx, c.Kubernetes(), key)
+		}),
 	)
 	cmd.GroupID = groupOperate
 	return cmd

@@ -18,7 +18,7 @@ func newLsCommand(p *program) *cobra.Command {
 		Short:      "List sandboxes or snapshots",
 		Long: `List sandboxes or snapshots.
 
-LEASE is the time until a sandbox is deleted, and PARENT the sandbox that it is a fork of. -o wide
+LEASE is the time until a sandbox expires, and PARENT the sandbox that it is a fork of. -o wide
 adds its address, node, image and owner, and the reason for its state:
 
   Starting               On its way to running

@@ -12,7 +12,7 @@ import (
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	extv1 "paddock.dev/paddock/api/extensions/v1beta1"
-	"paddock.dev/paddock/internal/sandbox/provision"
+	paddock "paddock.dev/paddock/client"
 )
 
 var poolKind = &kind{
@@ -26,7 +26,7 @@ func newPoolCommand(p *program) *cobra.Command {
 		newPoolCreateCommand(p),
 		newPoolScaleCommand(p),
 		newKindLsCommand(p, poolKind, poolCells),
-		newKindRmCommand(p, poolKind, provision.DeletePool),
+		newKindRmCommand(p, poolKind, (*paddock.Client).DeletePool),
 	)
 }
 
@@ -49,7 +49,7 @@ func newPoolCreateCommand(p *program) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		pool, err := provision.CreatePool(cmd.Context(), c, key, templateName, *size)
+		pool, err := c.verbs.CreatePool(cmd.Context(), key, templateName, *size)
 		if err != nil {
 			return err
 		}
@@ -74,7 +74,7 @@ func newPoolScaleCommand(p *program) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		pool, err := provision.ScalePool(cmd.Context(), c, key, *size)
+		pool, err := c.verbs.ScalePool(cmd.Context(), key, *size)
 		if err != nil {
 			return err
 		}
@@ -86,7 +86,7 @@ func newPoolScaleCommand(p *program) *cobra.Command {
 // showFull waits until a pool is full, and then says what was done to it.
 func (p *program) showFull(ctx context.Context, c *cluster, pool *extv1.SandboxWarmPool, out *output, done string) error {
 	progress := newProgress(p.ErrOut)
-	pool, err := provision.WaitFull(ctx, c, pool, func(pool *extv1.SandboxWarmPool) { progress.show("Ready: " + readyOfSize(pool)) })
+	pool, err := c.verbs.WaitPool(ctx, pool, func(pool *extv1.SandboxWarmPool) { progress.show("Ready: " + readyOfSize(pool)) })
 	progress.clear()
 	if err != nil {
 		return err
@@ -127,12 +127,12 @@ An empty pool starts one cold. The sandbox never returns to the pool: "paddock r
 		if err != nil {
 			return err
 		}
-		request := provision.NewClaim(key)
+		request := paddock.NewClaim(key)
 		if ttl > 0 {
 			end := agentsv1.DeleteAt(time.Now().Add(ttl)).ShutdownTime
 			request.Spec.Lifecycle = &extv1.Lifecycle{ShutdownTime: end, ShutdownPolicy: extv1.ShutdownPolicyDelete}
 		}
-		claim, err := provision.Claim(cmd.Context(), c, request)
+		claim, err := c.verbs.Claim(cmd.Context(), request)
 		if err != nil {
 			return err
 		}

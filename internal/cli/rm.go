@@ -8,9 +8,6 @@ import (
 	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-
-	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
-	"paddock.dev/paddock/internal/kube"
 )
 
 // parallelDeletes overlaps the waits for sandboxes to stop.
@@ -80,19 +77,8 @@ func (p *program) removeAll(ctx context.Context, c *cluster, refs []ref, ignoreN
 }
 
 func (c *cluster) remove(ctx context.Context, r ref) error {
-	snap, ok := c.object(r).(*paddockv1.SandboxSnapshot)
-	if !ok {
-		return c.verbs.Delete(ctx, c.key(r.name))
+	if r.kind == snapshotKind {
+		return c.verbs.DeleteSnapshot(ctx, c.key(r.name))
 	}
-	if err := c.Get(ctx, c.key(r.name), snap); err != nil {
-		return err
-	}
-	if keptByPaddock(snap) {
-		return fmt.Errorf("snapshot %q belongs to a pause or fork of sandbox %q, and goes by itself once no sandbox needs it",
-			snap.Name, snap.Spec.SandboxName)
-	}
-	if err := c.Delete(ctx, snap, client.Preconditions{UID: &snap.UID}); err != nil {
-		return err
-	}
-	return kube.WaitGone(ctx, c, snap)
+	return c.verbs.Delete(ctx, c.key(r.name))
 }

@@ -119,6 +119,7 @@ func newRootCommand(p *program) *cobra.Command {
 		newPauseCommand(p),
 		newResumeCommand(p),
 		newForkCommand(p),
+		newKeepCommand(p),
 		newMoveCommand(p),
 		newSnapshotCommand(p),
 		newRmCommand(p),

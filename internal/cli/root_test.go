@@ -14,7 +14,9 @@ import (
 // The kubeconfig is missing, so a command line that got past its checks would fail in other words.
 func TestBadCommandLinesAreRefusedBeforeConnecting(t *testing.T) {
 	for line, want := range map[string]string{
-		"create":                             "name a sandbox; usage: paddock create NAME",
+		"create a --reserve":                 "--reserve needs",
+		"keep":                               "name a sandbox",
+		"create":                             "name a sandbox; usage: paddock create [NAME]",
 		"create -- ls":                       "name a sandbox",
 		"create a python3":                   `unexpected argument "python3"`,
 		"create My_Box":                      "not a valid name",

@@ -3,7 +3,7 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
-	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
+	paddock "paddock.dev/paddock/client"
 )
 
 func newSnapshotCommand(p *program) *cobra.Command {
@@ -17,7 +17,7 @@ func newSnapshotCommand(p *program) *cobra.Command {
 		Args:              oneName,
 		ValidArgsFunction: p.completeSandbox,
 	}
-	var opts agentsv1.SandboxSnapshotOptions
+	var opts paddock.SnapshotOptions
 	cmd.Flags().Var(&nameValue{snapshotKind, &opts.Name}, "name", "name of the snapshot (default: one made from the sandbox's)")
 	out := addOutputFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -25,16 +25,11 @@ func newSnapshotCommand(p *program) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		result, err := c.verbs.Snapshot(cmd.Context(), key, opts)
+		snap, err := c.verbs.Snapshot(cmd.Context(), key, opts)
 		if err != nil {
 			return err
 		}
-		taken := ref{snapshotKind, result.SnapshotID}
-		snap, err := c.result(cmd.Context(), out, taken)
-		if err != nil {
-			return err
-		}
-		return out.print(p.Out, snap, taken.did("created"))
+		return out.print(p.Out, snap, ref{snapshotKind, snap.Name}.did("created"))
 	}
 	return cmd
 }

@@ -11,10 +11,12 @@ import (
 	"github.com/docker/go-units"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/duration"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
+	paddock "paddock.dev/paddock/client"
 )
 
 // cell is a value and the heading of its column.
@@ -105,8 +107,8 @@ func sandboxCells(sb *agentsv1.Sandbox, now time.Time) (usual, wide []cell) {
 	}
 	usual = []cell{
 		{"STATE", string(s)},
-		{"LEASE", leaseLeft(paddockv1.ExpiresAt(sb), now)},
-		{"PARENT", sb.Annotations[paddockv1.ForkedFromAnnotation]},
+		{"LEASE", leaseLeft(paddock.EndOf(sb, now), now)},
+		{"PARENT", ptr.Deref(sb.Status.Origin, agentsv1.Origin{}).Sandbox},
 	}
 	wide = []cell{
 		{"IP", strings.Join(sb.Status.PodIPs, ",")},

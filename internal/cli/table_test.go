@@ -17,9 +17,9 @@ import (
 func TestTable(t *testing.T) {
 	now := time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC)
 	born := metav1.NewTime(now.Add(-90 * time.Second))
-	child := sandboxWith(withCondition(agentsv1.SandboxConditionStalled, "True", "StartError", "two\nlines\t\x1b[2J"))
+	child := sandboxWith(inPhase(agentsv1.SandboxFailed, "two\nlines\t\x1b[2J"))
 	child.CreationTimestamp = born
-	child.Annotations = map[string]string{paddockv1.ForkedFromAnnotation: "base"}
+	child.Status.Origin = &agentsv1.Origin{Sandbox: "base"}
 	child.Spec.Lifecycle = agentsv1.DeleteAt(now.Add(45 * time.Minute))
 	child.Spec.PodTemplate.Spec.Containers = []corev1.Container{{Image: "a"}, {Image: "b"}}
 	lost := sandboxWith(withCondition(agentsv1.SandboxConditionStateLost, "True", "SandboxLost", "Why"))

@@ -12,8 +12,8 @@ import (
 
 	extv1 "paddock.dev/paddock/api/extensions/v1beta1"
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
-	"paddock.dev/paddock/internal/controller/template"
-	"paddock.dev/paddock/internal/sandbox/provision"
+	paddock "paddock.dev/paddock/client"
+	"paddock.dev/paddock/internal/template"
 )
 
 var templateKind = &kind{
@@ -26,7 +26,7 @@ func newTemplateCommand(p *program) *cobra.Command {
 	return newKindCommand(templateKind, "Manage templates, the recipes for sandboxes and pools",
 		newTemplateCreateCommand(p),
 		newKindLsCommand(p, templateKind, templateCells),
-		newKindRmCommand(p, templateKind, provision.DeleteTemplate),
+		newKindRmCommand(p, templateKind, (*paddock.Client).DeleteTemplate),
 	)
 }
 
@@ -56,9 +56,9 @@ func newTemplateCreateCommand(p *program) *cobra.Command {
 		}
 		var t *extv1.SandboxTemplate
 		if snapshot != "" {
-			t, err = provision.TemplateFromSnapshot(cmd.Context(), c, key, snapshot)
+			t, err = c.verbs.TemplateFromSnapshot(cmd.Context(), key, snapshot)
 		} else {
-			t, err = provision.TemplateFromImage(cmd.Context(), c, key, *image, command)
+			t, err = c.verbs.TemplateFromImage(cmd.Context(), key, *image, command)
 		}
 		if err != nil {
 			return err
@@ -125,7 +125,7 @@ func newKindLsCommand[T client.Object](p *program, k *kind, cells func(T) []cell
 	return cmd
 }
 
-func newKindRmCommand(p *program, k *kind, remove func(context.Context, client.Client, client.ObjectKey) error) *cobra.Command {
+func newKindRmCommand(p *program, k *kind, remove func(*paddock.Client, context.Context, client.ObjectKey) error) *cobra.Command {
 	return &cobra.Command{
 		Use:               "rm NAME...",
 		Aliases:           []string{"delete"},
@@ -143,7 +143,7 @@ func newKindRmCommand(p *program, k *kind, remove func(context.Context, client.C
 			for _, arg := range args {
 				name, err := k.parseName(arg)
 				if err == nil {
-					err = remove(cmd.Context(), c, c.key(name))
+					err = remove(c.verbs, cmd.Context(), c.key(name))
 				}
 				if err != nil {
 					p.report(err)

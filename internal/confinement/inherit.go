@@ -11,7 +11,7 @@ import (
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	extv1 "paddock.dev/paddock/api/extensions/v1beta1"
-	"paddock.dev/paddock/internal/controller/template"
+	"paddock.dev/paddock/internal/template"
 )
 
 // Inherit makes a template's Sandboxes as confined as source is. The template gets the rules of the

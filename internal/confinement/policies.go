@@ -5,11 +5,13 @@ import (
 	"net/netip"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/intstr"
 
-	"paddock.dev/paddock/internal/node/network/policy"
+	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
 )
 
 // The two directions of traffic.
@@ -54,7 +56,33 @@ func allowsInternet(rule networkingv1.NetworkPolicyEgressRule) bool {
 
 func hasPublicAddress(cidr string) bool {
 	prefix, err := netip.ParsePrefix(cidr)
-	return err != nil || !slices.ContainsFunc(policy.NotInternet, func(private netip.Prefix) bool {
+	return err != nil || !slices.ContainsFunc(paddockv1.NotInternet, func(private netip.Prefix) bool {
 		return private.Bits() <= prefix.Bits() && private.Contains(prefix.Addr())
 	})
+}
+
+// InternetRules returns rules that allow the cluster's DNS and every public address.
+func InternetRules() []networkingv1.NetworkPolicyEgressRule {
+	return []networkingv1.NetworkPolicyEgressRule{ClusterDNS(), AllExcept(paddockv1.NotInternet)}
+}
+
+// AllExcept returns a rule that allows every IPv4 address but those given.
+func AllExcept(closed []netip.Prefix) networkingv1.NetworkPolicyEgressRule {
+	block := &networkingv1.IPBlock{CIDR: "0.0.0.0/0"}
+	for _, prefix := range closed {
+		block.Except = append(block.Except, prefix.String())
+	}
+	return networkingv1.NetworkPolicyEgressRule{To: []networkingv1.NetworkPolicyPeer{{IPBlock: block}}}
+}
+
+// ClusterDNS returns a rule that allows queries to the cluster's DNS.
+func ClusterDNS() networkingv1.NetworkPolicyEgressRule {
+	port := new(intstr.FromInt32(53))
+	return networkingv1.NetworkPolicyEgressRule{
+		To: []networkingv1.NetworkPolicyPeer{{
+			NamespaceSelector: &metav1.LabelSelector{MatchLabels: map[string]string{corev1.LabelMetadataName: metav1.NamespaceSystem}},
+			PodSelector:       &metav1.LabelSelector{MatchLabels: map[string]string{"k8s-app": "kube-dns"}},
+		}},
+		Ports: []networkingv1.NetworkPolicyPort{{Protocol: new(corev1.ProtocolUDP), Port: port}, {Protocol: new(corev1.ProtocolTCP), Port: port}},
+	}
 }

@@ -12,7 +12,7 @@ import (
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	extv1 "paddock.dev/paddock/api/extensions/v1beta1"
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
-	"paddock.dev/paddock/internal/controller/template"
+	"paddock.dev/paddock/internal/template"
 )
 
 // widening describes traffic that a copy would have, that its source lacked and that nobody chose

@@ -14,8 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"paddock.dev/paddock/internal/sandbox/provision"
-	"paddock.dev/paddock/internal/server/e2b/base"
+	paddock "paddock.dev/paddock/client"
 	"paddock.dev/paddock/internal/server/keys"
 )
 
@@ -74,9 +73,7 @@ func (m *machine) prepareE2B(ctx context.Context) error {
 	if err := m.dir.keep(e2bFile, data); err != nil {
 		return err
 	}
-	t, err := base.Ensure(ctx, m.client, metav1.NamespaceDefault)
-	if err == nil {
-		_, err = provision.CreatePool(ctx, m.client, client.ObjectKeyFromObject(t), t.Name, basePoolSize)
-	}
+	pool := client.ObjectKey{Namespace: metav1.NamespaceDefault, Name: paddock.BaseTemplate}
+	_, err = paddock.New(m.client).CreatePool(ctx, pool, paddock.BaseTemplate, basePoolSize)
 	return client.IgnoreAlreadyExists(err)
 }

@@ -196,18 +196,18 @@ func TestDeleteWinsAgainstEachVerb(t *testing.T) {
 			return err
 		},
 		"fork": func(key client.ObjectKey) error {
-			fork, err := sandboxes.Fork(ctx, key, agentsv1.SandboxForkOptions{})
+			fork, err := sandboxes.Fork(ctx, key, paddockclient.ForkOptions{})
 			if err != nil {
 				return err
 			}
-			return sandboxes.Delete(ctx, client.ObjectKey{Namespace: key.Namespace, Name: fork.Children[0].SandboxID})
+			return sandboxes.Delete(ctx, client.ObjectKey{Namespace: key.Namespace, Name: fork[0].SandboxID})
 		},
 		"snapshot": func(key client.ObjectKey) error {
-			snap, err := sandboxes.Snapshot(ctx, key, agentsv1.SandboxSnapshotOptions{})
+			snap, err := sandboxes.Snapshot(ctx, key, paddockclient.SnapshotOptions{})
 			if err != nil {
 				return err
 			}
-			return paddock.Client.Delete(ctx, &paddockv1.SandboxSnapshot{Namespace: key.Namespace, Name: snap.SnapshotID})
+			return paddock.Client.Delete(ctx, &paddockv1.SandboxSnapshot{Namespace: key.Namespace, Name: snap.Name})
 		},
 	} {
 		// The head starts only spread the delete over the verb's steps.

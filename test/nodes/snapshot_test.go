@@ -13,7 +13,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
 	paddockclient "paddock.dev/paddock/client"
 	"paddock.dev/paddock/internal/placement"
@@ -85,9 +84,9 @@ func TestANodeFetchesASnapshotOnceWithItsBuild(t *testing.T) {
 func TestAResumePrefersItsNodeAndAForkStaysThere(t *testing.T) {
 	u := newUser(t)
 	c := u.createCounter("c", a, paddockclient.CreateOptions{})
-	fork, err := u.verbs.Fork(u.ctx, u.key("c"), agentsv1.SandboxForkOptions{Count: 3})
+	fork, err := u.verbs.Fork(u.ctx, u.key("c"), paddockclient.ForkOptions{Count: 3})
 	u.check(err)
-	for _, child := range fork.Children {
+	for _, child := range fork {
 		u.isOn(child.SandboxID, a)
 	}
 	u.pause(c.name)
@@ -120,9 +119,9 @@ func TestEvacuationLetsAPausedSandboxOutliveItsNode(t *testing.T) {
 	})
 	u.check(harness.Lose(doomed))
 
-	fork, err := u.verbs.Fork(u.ctx, u.key("c"), agentsv1.SandboxForkOptions{})
+	fork, err := u.verbs.Fork(u.ctx, u.key("c"), paddockclient.ForkOptions{})
 	u.check(err)
-	u.counts(&counter{fork.Children[0].SandboxID, c.identity, c.count})
+	u.counts(&counter{fork[0].SandboxID, c.identity, c.count})
 	u.check(u.resume(c.name))
 	u.counts(c)
 	if node := u.sandbox("c").Status.NodeName; !snap.HeldBy(node) {

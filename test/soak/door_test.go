@@ -20,8 +20,6 @@ import (
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	extv1 "paddock.dev/paddock/api/extensions/v1beta1"
 	paddock "paddock.dev/paddock/client"
-	"paddock.dev/paddock/internal/sandbox/provision"
-	"paddock.dev/paddock/internal/server/e2b/base"
 	"paddock.dev/paddock/test/harness"
 	"paddock.dev/paddock/test/soak/model"
 )
@@ -63,7 +61,7 @@ func ledgerLimits() corev1.ResourceRequirements {
 
 // clear returns once no Pod is left of the pool that "paddock up" fills in its own time.
 func (d *door) clear(ctx context.Context) error {
-	if err := provision.DeletePool(ctx, d, key(base.Name)); err != nil {
+	if err := d.verbs.DeletePool(ctx, key(paddock.BaseTemplate)); err != nil {
 		return err
 	}
 	return eventually(ctx, poll, func(ctx context.Context) error {
@@ -84,18 +82,18 @@ func (d *door) createPool(ctx context.Context) error {
 	if err := d.Create(ctx, template); err != nil {
 		return err
 	}
-	pool, err := provision.CreatePool(ctx, d, key(poolName), poolName, poolSize)
+	pool, err := d.verbs.CreatePool(ctx, key(poolName), poolName, poolSize)
 	if err == nil {
-		_, err = provision.WaitFull(ctx, d, pool, nil)
+		_, err = d.verbs.WaitPool(ctx, pool, nil)
 	}
 	return err
 }
 
 func (d *door) deletePool(ctx context.Context) error {
-	if err := provision.DeletePool(ctx, d, key(poolName)); err != nil {
+	if err := d.verbs.DeletePool(ctx, key(poolName)); err != nil {
 		return err
 	}
-	return eventually(ctx, poll, func(ctx context.Context) error { return provision.DeleteTemplate(ctx, d, key(poolName)) })
+	return eventually(ctx, poll, func(ctx context.Context) error { return d.verbs.DeleteTemplate(ctx, key(poolName)) })
 }
 
 // post calls a verb's URL, once.

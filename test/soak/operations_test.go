@@ -12,7 +12,6 @@ import (
 
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
 	paddock "paddock.dev/paddock/client"
-	"paddock.dev/paddock/internal/sandbox/provision"
 	"paddock.dev/paddock/test/harness"
 	"paddock.dev/paddock/test/soak/model"
 )
@@ -120,11 +119,11 @@ func (u *user) adopt(ctx context.Context, sb *sandbox, outcome model.Outcome) er
 }
 
 func (u *user) claim(ctx context.Context, _ *sandbox) error {
-	request := provision.NewClaim(key(poolName))
+	request := paddock.NewClaim(key(poolName))
 	request.Name = u.newName("c")
 	var given string
 	outcome, err := u.attempt(ctx, "claim", request.Name, func(ctx context.Context) error {
-		claim, err := provision.Claim(ctx, u.door, request)
+		claim, err := u.door.verbs.Claim(ctx, request)
 		if err == nil {
 			given = claim.Status.SandboxStatus.Name
 		}

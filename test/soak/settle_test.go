@@ -13,7 +13,6 @@ import (
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	extv1 "paddock.dev/paddock/api/extensions/v1beta1"
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
-	"paddock.dev/paddock/internal/controller/claim"
 	"paddock.dev/paddock/internal/kube"
 	"paddock.dev/paddock/test/soak/model"
 )
@@ -86,7 +85,7 @@ func (u *user) awaitClaim(ctx context.Context, name string) (given string, err e
 		if err != nil || object == nil {
 			return err
 		}
-		if ready, _ := claim.Outcome(object); !ready {
+		if ready, _ := object.Outcome(); !ready {
 			return fmt.Errorf("the claim is not Ready: %+v", object.Status)
 		}
 		given = object.Status.SandboxStatus.Name

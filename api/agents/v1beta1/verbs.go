@@ -26,9 +26,13 @@ type SandboxForkOptions struct {
 	// +optional
 	Count int32 `json:"count,omitempty"`
 
-	// ttlSeconds is how long each child lives, whatever is left to the source. Zero means the node's default.
+	// ttlSeconds is how long each child may run, whatever is left to the source. Zero means the node's default.
 	// +optional
 	TTLSeconds int32 `json:"ttlSeconds,omitempty"`
+
+	// pauseAtExpiry pauses each child at the end of its lease, instead of deleting it.
+	// +optional
+	PauseAtExpiry bool `json:"pauseAtExpiry,omitempty"`
 }
 
 // SandboxForkResult is the reply of POST sandboxes/NAME/fork.
@@ -52,6 +56,15 @@ type ForkedSandbox struct {
 	// address is the IP address of the child's Pod.
 	// +optional
 	Address string `json:"address,omitempty"`
+}
+
+// AsForked describes the Sandbox as a child in a fork's reply.
+func (s *Sandbox) AsForked() ForkedSandbox {
+	child := ForkedSandbox{SandboxID: s.Name, NodeName: s.Status.NodeName}
+	if len(s.Status.PodIPs) > 0 {
+		child.Address = s.Status.PodIPs[0]
+	}
+	return child
 }
 
 // SandboxSnapshotOptions is the request of POST sandboxes/NAME/snapshot.

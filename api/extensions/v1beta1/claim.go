@@ -1,6 +1,7 @@
 package v1beta1
 
 import (
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
@@ -170,4 +171,25 @@ type SandboxClaimList struct {
 	metav1.ListMeta `json:"metadata,omitempty"`
 
 	Items []SandboxClaim `json:"items"`
+}
+
+// Outcome reports whether c is Ready and, if waiting will not make it so, the condition that says why.
+func (c *SandboxClaim) Outcome() (ready bool, obstacle *metav1.Condition) {
+	condition := meta.FindStatusCondition(c.Status.Conditions, agentsv1.SandboxConditionReady.String())
+	switch {
+	case condition == nil || condition.ObservedGeneration != c.Generation:
+		return false, nil
+	case condition.Status == metav1.ConditionTrue:
+		return true, nil
+	}
+	switch condition.Reason {
+	case ReasonSandboxMissing, ReasonSandboxNotReady, ReasonSandboxCreatePending, agentsv1.SandboxReasonPodTerminating:
+		return false, nil
+	case agentsv1.SandboxReasonDependenciesNotReady:
+		if stalled := meta.FindStatusCondition(c.Status.Conditions, agentsv1.SandboxConditionStalled.String()); stalled != nil && stalled.Status == metav1.ConditionTrue {
+			return false, stalled
+		}
+		return false, nil
+	}
+	return false, condition
 }

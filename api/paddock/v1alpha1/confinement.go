@@ -1,6 +1,7 @@
 package v1alpha1
 
 import (
+	"net/netip"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -51,4 +52,18 @@ func (s *SandboxSnapshot) Confinement() *agentsv1.Confinement {
 		return nil
 	}
 	return s.Spec.Source.Confinement
+}
+
+// NotInternet is what a Pod on a Paddock node cannot reach unless a policy allows it. It is sorted.
+var NotInternet = []netip.Prefix{
+	netip.MustParsePrefix("0.0.0.0/8"),
+	netip.MustParsePrefix("10.0.0.0/8"),
+	netip.MustParsePrefix("100.64.0.0/10"),
+	netip.MustParsePrefix("127.0.0.0/8"),
+	netip.MustParsePrefix("168.63.129.16/32"), // Azure's host agent, at a public address
+	netip.MustParsePrefix("169.254.0.0/16"),
+	netip.MustParsePrefix("172.16.0.0/12"),
+	netip.MustParsePrefix("192.0.0.0/24"),
+	netip.MustParsePrefix("192.168.0.0/16"),
+	netip.MustParsePrefix("224.0.0.0/3"), // multicast, reserved and broadcast
 }

@@ -32,11 +32,20 @@ const (
 	// ForkedFromAnnotation (on a Sandbox) names the Sandbox that it is a fork of.
 	ForkedFromAnnotation = "paddock.dev/forked-from"
 
-	// FromSnapshotAnnotation (on a Sandbox) names the Named snapshot that it first started from.
+	// FromSnapshotAnnotation (on a Sandbox) names the snapshot that it first started from, which may be gone.
 	FromSnapshotAnnotation = "paddock.dev/from-snapshot"
 
-	// ForkAnnotation (on a Sandbox) names the Fork snapshot that made it, which may be long gone.
-	ForkAnnotation = "paddock.dev/fork"
+	// EndProcessesAnnotation (on a Sandbox) names a snapshot whose processes are to end when the Sandbox
+	// restores it, so that only its files remain. The Pod then has it too, and its node ends them.
+	EndProcessesAnnotation = "paddock.dev/end-processes"
+
+	// NameVariableAnnotation (on a Pod) names a variable of its commands that holds the sandbox's name.
+	// The node sets it when the Pod starts from a Named or Fork snapshot, which has the source's name.
+	NameVariableAnnotation = "paddock.dev/name-variable"
+
+	// ExecInSessionAnnotation (on a Pod), when "true", runs its commands with the user and working
+	// directory of the built template that it starts from, in place of the container's.
+	ExecInSessionAnnotation = "paddock.dev/exec-in-session"
 )
 
 // Limits in a ResourceQuota that Paddock enforces, on the Named snapshots of its namespace.

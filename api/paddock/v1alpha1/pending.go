@@ -40,13 +40,16 @@ func (s *SandboxSnapshot) NewSandbox() *agentsv1.Sandbox {
 		Spec: agentsv1.SandboxSpec{SandboxBlueprint: origin.Blueprint},
 	}
 	SetPendingSnapshot(sb, s.Name)
-	if s.Spec.Purpose == PurposeNamed {
-		sb.Annotations[FromSnapshotAnnotation] = s.Name
-	}
+	sb.Annotations[FromSnapshotAnnotation] = s.Name
 	if origin.TemplateName != "" {
 		sb.Annotations[agentsv1.SandboxTemplateRefAnnotation] = origin.TemplateName
 	}
 	return sb
+}
+
+// EndsProcesses reports whether sb is to get only the files of the snapshot, and not its processes.
+func (s *SandboxSnapshot) EndsProcesses(sb *agentsv1.Sandbox) bool {
+	return sb.Annotations[EndProcessesAnnotation] == s.Name || s.Annotations[E2BDiskOnlyAnnotation] == "true"
 }
 
 // NotOnPaddockNode explains why the memory of a Sandbox on an ordinary kubelet cannot be captured.

@@ -3,12 +3,14 @@ import { test } from 'node:test'
 import { matching, toSandbox } from './sandbox.ts'
 
 /** Conditions are written "Type Status Reason". */
-function sandbox(operatingMode: string, conditions: string[], metadata = {}) {
+function sandbox(phase: string | undefined, conditions: string[], metadata = {}, status = {}) {
   return toSandbox({
     kind: 'Sandbox',
     metadata: { name: 'dev', uid: '1', resourceVersion: '1', creationTimestamp: '', ...metadata },
-    spec: { operatingMode, podTemplate: { spec: { containers: [{ name: 'main', image: 'python' }] } } },
+    spec: { podTemplate: { spec: { containers: [{ name: 'main', image: 'python' }] } } },
     status: {
+      phase,
+      ...status,
       conditions: conditions
         .map((text) => text.split(' '))
         .map(([type = '', status = '', reason]) => ({
@@ -22,25 +24,19 @@ function sandbox(operatingMode: string, conditions: string[], metadata = {}) {
   })
 }
 
-const pending = { 'paddock.dev/pending-snapshot': 's' }
+test('the state is the phase', () => {
+  assert.equal(sandbox('Paused', []).state, 'Paused')
+  assert.equal(sandbox(undefined, []).state, 'Starting')
+  assert.equal(sandbox('Running', [], { deletionTimestamp: 'now' }).state, 'Deleting')
+  assert.equal(sandbox('Failed', [], {}, { message: 'no such image' }).remark, 'no such image')
+})
 
-test('states', () => {
-  for (const [want, row] of Object.entries({
-    Starting: sandbox('Running', [], { annotations: pending }),
-    Running: sandbox('Running', ['Ready True']),
-    Deleting: sandbox('Running', ['Ready True'], { deletionTimestamp: 'now' }),
-    Expired: sandbox('Suspended', ['Ready False SandboxExpired', 'Suspended True']),
-    Pausing: sandbox('Suspended', ['Ready True'], { annotations: pending }),
-    Paused: sandbox('Suspended', ['Suspended True'], { annotations: pending }),
-    Suspending: sandbox('Suspended', ['Suspended False']),
-    Suspended: sandbox('Suspended', ['Suspended True']),
-    Moving: sandbox('Running', ['Ready False'], { annotations: { ...pending, 'paddock.dev/move-to': '*' } }),
-    Completed: sandbox('Running', ['Ready False PodSucceeded']),
-    Unschedulable: sandbox('Running', ['Stalled True Unschedulable']),
-    Failed: sandbox('Running', ['Stalled True ErrImagePull']),
-  })) {
-    assert.equal(row.state, want)
-  }
+test('the lease and the parent come from the status', () => {
+  const expiry = { time: '1970-01-01T00:00:02Z', action: 'Pause' }
+  const fork = sandbox('Running', [], {}, { expiry, origin: { sandbox: 'a', snapshot: 'a-fork' } })
+  assert.deepEqual([fork.leaseEnd, fork.pausesAtExpiry, fork.forkedFrom, fork.fromSnapshot], [2000, true, 'a', ''])
+  const copy = sandbox('Paused', [], {}, { expiry: { action: 'Delete' }, origin: { snapshot: 's' } })
+  assert.deepEqual([copy.leaseEnd, copy.forkedFrom, copy.fromSnapshot], [undefined, '', 's'])
 })
 
 test('a running sandbox tells that it has lost its memory', () => {

@@ -2,15 +2,15 @@
 import { condition, identity, is, type KubeObject, type Row } from './kube.ts'
 
 export type SandboxObject = KubeObject<
+  { podTemplate: { spec: { containers: { name: string; image?: string }[] } } },
   {
-    operatingMode?: string
-    shutdownTime?: string
-    podTemplate: {
-      metadata?: { annotations?: Record<string, string> }
-      spec: { containers: { name: string; image?: string }[] }
-    }
-  },
-  { nodeName?: string; podIPs?: string[] }
+    phase?: string
+    message?: string
+    expiry?: { time?: string; action: string }
+    origin?: { sandbox?: string; snapshot?: string }
+    nodeName?: string
+    podIPs?: string[]
+  }
 >
 
 export interface Sandbox extends Row {
@@ -22,6 +22,7 @@ export interface Sandbox extends Row {
   /** Why it has no traffic, if a NetworkPolicy that confined it is gone. */
   missingPolicy?: string
   leaseEnd?: number
+  pausesAtExpiry: boolean
   node: string
   address: string
   image: string
@@ -36,52 +37,34 @@ export interface Sandbox extends Row {
   text: string
 }
 
-function stateOf(sandbox: SandboxObject): [state: string, reason?: string] {
-  const ready = condition(sandbox, 'Ready')
-  const { annotations = {}, deletionTimestamp } = sandbox.metadata
-  const pending = annotations['paddock.dev/pending-snapshot']
-  if (deletionTimestamp) return ['Deleting']
-  if (ready?.reason === 'SandboxExpired') return ['Expired']
-  if (sandbox.spec.operatingMode === 'Suspended') {
-    if (is(sandbox, 'Suspended')) return [pending ? 'Paused' : 'Suspended']
-    return [pending ? 'Pausing' : 'Suspending']
-  }
-  if (ready?.status === 'True') return ['Running']
-  if (ready?.reason === 'PodSucceeded') return ['Completed']
-  const stalled = condition(sandbox, 'Stalled')
-  if (stalled?.status === 'True')
-    return [stalled.reason === 'Unschedulable' ? 'Unschedulable' : 'Failed', stalled.message]
-  if (ready?.reason === 'PodFailed') return ['Failed', ready.message]
-  if (pending && annotations['paddock.dev/move-to']) return ['Moving']
-  return ['Starting', ready?.message]
-}
-
 const mishaps = ['PauseFailed', 'MoveFailed']
 
 export function toSandbox(sandbox: SandboxObject): Sandbox {
   const { name, annotations = {}, labels = {} } = sandbox.metadata
-  const { podTemplate, shutdownTime } = sandbox.spec
-  const [state, reason] = stateOf(sandbox)
+  const { podTemplate } = sandbox.spec
+  const { phase = 'Starting', message, expiry, origin } = sandbox.status ?? {}
+  const state = sandbox.metadata.deletionTimestamp ? 'Deleting' : phase
   const mishap = sandbox.status?.conditions?.find((c) => c.status === 'True' && mishaps.includes(c.type))
   const lost = is(sandbox, 'StateLost') ? condition(sandbox, 'StateLost') : undefined
   const row = {
     ...identity(sandbox),
     state,
-    remark: reason ?? (mishap ? `${mishap.type}: ${mishap.message}` : ''),
+    remark: message ?? (mishap ? `${mishap.type}: ${mishap.message}` : ''),
     loss: lost && { at: Date.parse(lost.lastTransitionTime ?? ''), message: lost.message ?? '' },
     missingPolicy: is(sandbox, 'NetworkPolicyMissing')
       ? condition(sandbox, 'NetworkPolicyMissing')?.message
       : undefined,
-    leaseEnd: shutdownTime ? Date.parse(shutdownTime) : undefined,
+    leaseEnd: expiry?.time ? Date.parse(expiry.time) : undefined,
+    pausesAtExpiry: expiry?.action === 'Pause',
     node: sandbox.status?.nodeName ?? '',
     address: sandbox.status?.podIPs?.join(', ') ?? '',
     image: podTemplate.spec.containers.map((container) => container.image).join(', '),
     pod: annotations['agents.x-k8s.io/pod-name'] || name,
     container: podTemplate.spec.containers[0]?.name ?? '',
     labels: Object.entries(labels).map(([key, value]) => `${key}=${value}`),
-    forkedFrom: annotations['paddock.dev/forked-from'] ?? '',
-    fromSnapshot:
-      annotations['paddock.dev/from-snapshot'] ?? podTemplate.metadata?.annotations?.['paddock.dev/snapshot'] ?? '',
+    forkedFrom: origin?.sandbox ?? '',
+    // A fork's own snapshot is gone as soon as the fork is over.
+    fromSnapshot: origin?.sandbox ? '' : (origin?.snapshot ?? ''),
     spare: Boolean(labels['agents.x-k8s.io/warm-pool-sandbox']),
   }
   const text = [

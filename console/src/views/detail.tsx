@@ -69,6 +69,7 @@ export function Detail({ namespace, sandbox, all, usage }: Props) {
 }
 
 function factsOf(sandbox: Sandbox, { value, error }: Loaded<Usage>) {
+  const then = sandbox.pausesAtExpiry ? ', then paused' : ''
   return {
     Status: sandbox.remark,
     Image: sandbox.image,
@@ -76,7 +77,7 @@ function factsOf(sandbox: Sandbox, { value, error }: Loaded<Usage>) {
     Address: sandbox.address,
     Usage: value ? `${cores(value.cores)} cores, ${bytes(value.bytes)}` : error ? `Unknown: ${messageOf(error)}` : '',
     Created: moment(sandbox.created),
-    Lease: sandbox.leaseEnd ? `Until ${moment(sandbox.leaseEnd)}` : 'No end',
+    Lease: sandbox.leaseEnd ? `Until ${moment(sandbox.leaseEnd)}${then}` : 'No end',
     Labels: sandbox.labels.join('\n'),
   }
 }

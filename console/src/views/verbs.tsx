@@ -7,15 +7,22 @@ import type { Sandbox } from '../data/sandbox.ts'
 import { Alert, useAction } from '../ui/action.tsx'
 import { Dialog, Field, type Values } from '../ui/dialog.tsx'
 
-const LeaseField = ({ unset }: { unset: string }) => (
-  <Field label="Lease in minutes" name="lease" type="number" min={1} max={525_600} placeholder={unset} />
+const LeaseField = ({ unset, max }: { unset: string; max: number }) => (
+  <Field label="Lease in minutes" name="lease" type="number" min={1} max={max} placeholder={unset} />
 )
 
 const leaseSeconds = (values: Values) => Number(values('lease')) * 60
 
+/** A lease that the user has not asked for ends in a pause. */
+function forkOptions(values: Values) {
+  const ttlSeconds = leaseSeconds(values)
+  return { count: Number(values('count')), ttlSeconds, pauseAtExpiry: ttlSeconds === 0 }
+}
+
 export function Create({ namespace, snapshot, onClose }: { namespace: string; snapshot?: string; onClose(): void }) {
   async function create(values: Values) {
-    const options = { name: values('name'), image: values('image'), snapshot, ttlSeconds: leaseSeconds(values) }
+    const source = { image: values('image'), template: values('template'), snapshot }
+    const options = { name: values('name'), ...source, ttlSeconds: leaseSeconds(values) }
     const { name } = await post<{ name: string }>(paths.own(namespace), options)
     go({ namespace, sandbox: name })
   }
@@ -28,7 +35,8 @@ export function Create({ namespace, snapshot, onClose }: { namespace: string; sn
     >
       <Field label="Name" name="name" placeholder="Generated" />
       {!snapshot && <Field label="Image" name="image" placeholder="paddock.local/base" />}
-      <LeaseField unset="No end" />
+      {!snapshot && <Field label="Template" name="template" placeholder="None" />}
+      <LeaseField unset="No end" max={525_600} />
     </Dialog>
   )
 }
@@ -72,12 +80,9 @@ export function Verbs({ namespace, sandbox: { name, state } }: { namespace: stri
         </Dialog>
       )}
       {form === 'Fork' && (
-        <Dialog
-          {...dialog}
-          onSubmit={(values) => verb('fork', { count: Number(values('count')), ttlSeconds: leaseSeconds(values) })}
-        >
+        <Dialog {...dialog} onSubmit={(values) => verb('fork', forkOptions(values))}>
           <Field label="Copies" name="count" type="number" min={1} placeholder="1" />
-          <LeaseField unset="The node's default" />
+          <LeaseField unset="The node's default, then paused" max={24 * 60} />
         </Dialog>
       )}
       {form === 'Move' && (

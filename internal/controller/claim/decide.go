@@ -18,6 +18,7 @@ import (
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	extv1 "paddock.dev/paddock/api/extensions/v1beta1"
 	"paddock.dev/paddock/internal/controller/pool"
+	"paddock.dev/paddock/internal/template"
 )
 
 const (
@@ -177,7 +178,7 @@ func choose(c *extv1.SandboxClaim, owned []*agentsv1.Sandbox) (own *agentsv1.San
 // bestFirst orders Sandboxes for a claim: the Ready, then those with an address, the oldest first.
 func bestFirst(a, b *agentsv1.Sandbox) int {
 	return cmp.Or(
-		trueFirst(pool.IsReady(a), pool.IsReady(b)),
+		trueFirst(template.IsReady(a), template.IsReady(b)),
 		trueFirst(started(a), started(b)),
 		a.CreationTimestamp.Compare(b.CreationTimestamp.Time),
 		cmp.Compare(a.Name, b.Name),

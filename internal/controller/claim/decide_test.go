@@ -142,12 +142,12 @@ func TestOutcome(t *testing.T) {
 	} {
 		v := testView()
 		v.claim.Status = statusOf(v, tc.sandbox, tc.why)
-		isReady, obstacle := Outcome(v.claim)
+		isReady, obstacle := v.claim.Outcome()
 		if isReady != tc.ready || (obstacle == nil) != (tc.obstacle == "") || obstacle != nil && obstacle.Reason != tc.obstacle {
 			t.Errorf("%s: got %v and %v, want %v and %q", name, isReady, obstacle, tc.ready, tc.obstacle)
 		}
 		v.claim.Generation++
-		if isReady, obstacle := Outcome(v.claim); isReady || obstacle != nil {
+		if isReady, obstacle := v.claim.Outcome(); isReady || obstacle != nil {
 			t.Errorf("%s: the status of an earlier generation counts", name)
 		}
 	}

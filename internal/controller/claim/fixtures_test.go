@@ -9,7 +9,7 @@ import (
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	extv1 "paddock.dev/paddock/api/extensions/v1beta1"
-	"paddock.dev/paddock/internal/controller/template"
+	"paddock.dev/paddock/internal/template"
 )
 
 var now = time.Unix(1e9, 0)

@@ -12,7 +12,7 @@ import (
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	extv1 "paddock.dev/paddock/api/extensions/v1beta1"
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
-	"paddock.dev/paddock/internal/controller/pool"
+	"paddock.dev/paddock/internal/template"
 )
 
 // reservedDomains hold keys that steer Kubernetes or Paddock. No claim sets one, whatever label
@@ -58,7 +58,7 @@ func bind(c *extv1.SandboxClaim, sb *agentsv1.Sandbox, origin *extv1.SandboxTemp
 	adopting := !metav1.IsControlledBy(sb, c)
 	sb = sb.DeepCopy()
 	if adopting {
-		pool.Release(sb)
+		template.Release(sb)
 		sb.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(c, extv1.GroupVersion.WithKind("SandboxClaim"))}
 	}
 	metav1.SetMetaDataLabel(&sb.ObjectMeta, agentsv1.SandboxClaimUIDLabel, string(c.UID))
@@ -67,10 +67,10 @@ func bind(c *extv1.SandboxClaim, sb *agentsv1.Sandbox, origin *extv1.SandboxTemp
 
 	pod := &sb.Spec.PodTemplate.ObjectMeta
 	if origin != nil {
-		synced := origin.Spec.PodTemplate.ObjectMeta.DeepCopy()
+		synced := template.PodMetadata(origin)
 		// The snapshot goes with the Pod's spec, which no later edit of the template changes.
 		synced.Annotations = copyKey(synced.Annotations, pod.Annotations, paddockv1.SnapshotAnnotation)
-		*pod = *synced
+		*pod = synced
 	}
 	var why *refusal
 	if pod.Labels, why = merge("label", pod.Labels, c.Spec.AdditionalPodMetadata.Labels); why != nil {

@@ -197,7 +197,7 @@ func TestBurstTakesTwoWritesEachAndNoMemberIsContended(t *testing.T) {
 	next()
 
 	for _, c := range fakeapi.All[*extv1.SandboxClaim](w.Sim) {
-		if ok, _ := Outcome(c); !ok {
+		if ok, _ := c.Outcome(); !ok {
 			t.Errorf("claim %s is not Ready after one pass: %+v", c.Name, c.Status)
 		}
 	}

@@ -13,7 +13,6 @@ import (
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	extv1 "paddock.dev/paddock/api/extensions/v1beta1"
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
-	"paddock.dev/paddock/internal/controller/claim"
 	"paddock.dev/paddock/internal/telemetry"
 )
 
@@ -130,7 +129,7 @@ func (w *watcher) snapshotChanged(before, after *paddockv1.SandboxSnapshot) {
 func (w *watcher) snapshotGone(snap *paddockv1.SandboxSnapshot) { w.finish(snap.UID, cancelled) }
 
 func (w *watcher) claimChanged(before, after *extv1.SandboxClaim) {
-	switch ready, obstacle := claim.Outcome(after); {
+	switch ready, obstacle := after.Outcome(); {
 	case before == nil:
 		w.begin(after.UID, "claim")
 	case obstacle != nil:

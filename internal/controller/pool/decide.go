@@ -12,6 +12,7 @@ import (
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	extv1 "paddock.dev/paddock/api/extensions/v1beta1"
+	"paddock.dev/paddock/internal/template"
 )
 
 const (
@@ -56,7 +57,7 @@ func decide(v view) plan {
 
 // weed plans the removal of the members that need replacing, and returns the others.
 func weed(v view) (p plan, keep []*agentsv1.Sandbox) {
-	stale := staleFor(v.template)
+	stale := template.StaleFor(v.template)
 	for _, sb := range v.members {
 		failsAt, canFail := deadline(v.pool, sb)
 		failed := canFail && !failsAt.After(v.now)
@@ -82,9 +83,9 @@ func deadline(p *extv1.SandboxWarmPool, sb *agentsv1.Sandbox) (at time.Time, ok 
 	since := sb.CreationTimestamp.Time
 	scheduled := meta.FindStatusCondition(sb.Status.Conditions, agentsv1.SandboxConditionPodScheduled.String())
 	switch {
-	case ended(sb), lostFiles(sb), meta.IsStatusConditionTrue(sb.Status.Conditions, agentsv1.SandboxConditionNetworkPolicyMissing.String()):
+	case ended(sb), template.LostFiles(sb), meta.IsStatusConditionTrue(sb.Status.Conditions, agentsv1.SandboxConditionNetworkPolicyMissing.String()):
 		return time.Time{}, true
-	case IsReady(sb):
+	case template.IsReady(sb):
 		return time.Time{}, false
 	case scheduled == nil:
 	case scheduled.Reason == corev1.PodReasonUnschedulable, scheduled.Reason == corev1.PodReasonSchedulingGated:
@@ -98,9 +99,9 @@ func deadline(p *extv1.SandboxWarmPool, sb *agentsv1.Sandbox) (at time.Time, ok 
 // leastUsefulFirst orders members for a scale-down: the unready, then the newest.
 func leastUsefulFirst(a, b *agentsv1.Sandbox) int {
 	switch {
-	case IsReady(a) == IsReady(b):
+	case template.IsReady(a) == template.IsReady(b):
 		return cmp.Or(b.CreationTimestamp.Compare(a.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
-	case IsReady(a):
+	case template.IsReady(a):
 		return 1
 	}
 	return -1

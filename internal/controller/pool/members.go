@@ -11,8 +11,8 @@ import (
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	extv1 "paddock.dev/paddock/api/extensions/v1beta1"
-	"paddock.dev/paddock/internal/controller/template"
 	"paddock.dev/paddock/internal/kube"
+	"paddock.dev/paddock/internal/template"
 )
 
 // controllerField indexes Sandboxes by the UID of their controller. Setup registers it.
@@ -45,21 +45,15 @@ func OwnedBy(ctx context.Context, cache client.Reader, owner client.Object) ([]*
 func Offers(p *extv1.SandboxWarmPool, t *extv1.SandboxTemplate, members []*agentsv1.Sandbox) []*agentsv1.Sandbox {
 	outdated := func(*agentsv1.Sandbox) bool { return false }
 	if recreates(p) {
-		outdated = staleFor(t)
+		outdated = template.StaleFor(t)
 	}
 	offers := make([]*agentsv1.Sandbox, 0, len(members))
 	for _, sb := range members {
-		suspended := sb.Spec.OperatingMode == agentsv1.SandboxOperatingModeSuspended
-		if sb.DeletionTimestamp.IsZero() && !suspended && failure(sb) == nil && !lostFiles(sb) && !outdated(sb) {
+		if template.Offered(sb) && !outdated(sb) {
 			offers = append(offers, sb)
 		}
 	}
 	return offers
-}
-
-// IsReady reports whether sb has condition Ready.
-func IsReady(sb *agentsv1.Sandbox) bool {
-	return meta.IsStatusConditionTrue(sb.Status.Conditions, string(agentsv1.SandboxConditionReady))
 }
 
 func newMember(p *extv1.SandboxWarmPool, t *extv1.SandboxTemplate) *agentsv1.Sandbox {
@@ -77,29 +71,7 @@ func recreates(p *extv1.SandboxWarmPool) bool {
 	return p.Spec.UpdateStrategy != nil && p.Spec.UpdateStrategy.Type == extv1.RecreateSandboxWarmPoolUpdateStrategyType
 }
 
-// staleFor returns a test for members that t would now make differently.
-func staleFor(t *extv1.SandboxTemplate) func(*agentsv1.Sandbox) bool {
-	revision := template.Revision(t)
-	return func(sb *agentsv1.Sandbox) bool { return sb.Labels[agentsv1.SandboxTemplateHashLabel] != revision }
-}
-
 // ended reports whether sb's processes are over, so that it will not be Ready again.
 func ended(sb *agentsv1.Sandbox) bool {
 	return meta.IsStatusConditionTrue(sb.Status.Conditions, string(agentsv1.SandboxConditionFinished))
-}
-
-// lostFiles reports whether sb has been through a loss, which whoever took it would be warned of.
-func lostFiles(sb *agentsv1.Sandbox) bool {
-	loss := sb.Loss()
-	return loss != nil && loss.Files
-}
-
-// failure returns the condition that says why waiting will not make sb fit to hand out, or nil.
-func failure(sb *agentsv1.Sandbox) *metav1.Condition {
-	for _, kind := range []agentsv1.ConditionType{agentsv1.SandboxConditionStalled, agentsv1.SandboxConditionFinished, agentsv1.SandboxConditionNetworkPolicyMissing} {
-		if c := meta.FindStatusCondition(sb.Status.Conditions, kind.String()); c != nil && c.Status == metav1.ConditionTrue {
-			return c
-		}
-	}
-	return nil
 }

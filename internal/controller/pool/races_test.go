@@ -11,6 +11,7 @@ import (
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	extv1 "paddock.dev/paddock/api/extensions/v1beta1"
+	"paddock.dev/paddock/internal/template"
 	"paddock.dev/paddock/internal/testenv/fakeapi"
 )
 
@@ -70,7 +71,7 @@ func TestNeverOvershootsOrDeletesTheClaimed(t *testing.T) {
 				t.Errorf("ends with %d members and reports %d, want %d", len(stored), status.Replicas, size)
 			}
 			for _, sb := range stored {
-				if staleFor(fakeapi.All[*extv1.SandboxTemplate](sim)[0])(sb) {
+				if template.StaleFor(fakeapi.All[*extv1.SandboxTemplate](sim)[0])(sb) {
 					t.Errorf("ends with %s, which is stale", sb.Name)
 				}
 			}

@@ -10,6 +10,7 @@ import (
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	extv1 "paddock.dev/paddock/api/extensions/v1beta1"
 	"paddock.dev/paddock/internal/kube"
+	"paddock.dev/paddock/internal/template"
 )
 
 // statusOf describes the pool after a pass that planned p, and whose creates ended in createErr.
@@ -21,7 +22,7 @@ func statusOf(v view, p plan, createErr error) extv1.SandboxWarmPoolStatus {
 		Conditions:         slices.Clone(v.pool.Status.Conditions),
 	}
 	for _, sb := range v.members {
-		if IsReady(sb) {
+		if template.IsReady(sb) {
 			status.ReadyReplicas++
 		}
 	}
@@ -56,7 +57,7 @@ func TemplateNotFound(p *extv1.SandboxWarmPool) string {
 func firstFailure(members, removed []*agentsv1.Sandbox) (message string) {
 	var first string
 	for _, sb := range members {
-		if c := failure(sb); c != nil && (first == "" || sb.Name < first) && !slices.Contains(removed, sb) {
+		if c := template.Failure(sb); c != nil && (first == "" || sb.Name < first) && !slices.Contains(removed, sb) {
 			first, message = sb.Name, fmt.Sprintf("Sandbox %q: %s: %s", sb.Name, c.Reason, c.Message)
 		}
 	}

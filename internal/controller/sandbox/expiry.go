@@ -84,5 +84,9 @@ func (o observed) pausedAtExpiry() *agentsv1.Sandbox {
 		sb.Spec.OperatingMode = agentsv1.SandboxOperatingModeSuspended
 		return sb
 	}
-	return paddock.Pausing(o.sandbox)
+	sb := paddock.Pausing(o.sandbox)
+	if sb != nil && sb.Annotations[paddockv1.E2BDiskOnlyAnnotation] == "true" {
+		sb.Annotations[paddockv1.EndProcessesAnnotation] = paddockv1.PendingSnapshot(sb)
+	}
+	return sb
 }

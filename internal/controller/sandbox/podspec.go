@@ -30,6 +30,9 @@ func newPod(sb *agentsv1.Sandbox, snap *paddockv1.SandboxSnapshot) *corev1.Pod {
 	}
 	if snap != nil {
 		metav1.SetMetaDataAnnotation(&pod.ObjectMeta, paddockv1.SnapshotAnnotation, snap.Name)
+		if snap.EndsProcesses(sb) {
+			pod.Annotations[paddockv1.EndProcessesAnnotation] = snap.Name
+		}
 	}
 	return pod
 }

@@ -3,7 +3,6 @@ package snapshot
 import (
 	"context"
 	"fmt"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -18,8 +17,12 @@ import (
 const parallelWrites = 32
 
 // createChildren does not wait for the capture: the node starts each child as soon as it can.
-func (r *reconciler) createChildren(ctx context.Context, snap *paddockv1.SandboxSnapshot, shutdown time.Time) error {
-	err := inParallel(childNames(snap), func(name string) error { return r.client.Create(ctx, newChild(snap, name, shutdown)) })
+func (r *reconciler) createChildren(ctx context.Context, snap *paddockv1.SandboxSnapshot, model *agentsv1.Sandbox) error {
+	err := inParallel(childNames(snap), func(name string) error {
+		child := model.DeepCopy()
+		child.Name = name
+		return r.client.Create(ctx, child)
+	})
 	if err == nil {
 		return nil
 	}
@@ -34,7 +37,7 @@ func (r *reconciler) createChildren(ctx context.Context, snap *paddockv1.Sandbox
 	return r.conclude(ctx, snap, children, outcome)
 }
 
-func (r *reconciler) tendFork(ctx context.Context, snap *paddockv1.SandboxSnapshot) error {
+func (r *reconciler) reconcileFork(ctx context.Context, snap *paddockv1.SandboxSnapshot) error {
 	children, err := r.children(ctx, snap)
 	if err != nil {
 		return err
@@ -83,7 +86,7 @@ func (r *reconciler) children(ctx context.Context, snap *paddockv1.SandboxSnapsh
 		if err != nil {
 			return nil, err
 		}
-		if child != nil && child.DeletionTimestamp == nil && child.Annotations[paddockv1.ForkAnnotation] == snap.Name {
+		if child != nil && child.DeletionTimestamp == nil && child.Annotations[paddockv1.FromSnapshotAnnotation] == snap.Name {
 			children = append(children, child)
 		}
 	}

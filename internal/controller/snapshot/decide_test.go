@@ -2,12 +2,14 @@ package snapshot
 
 import (
 	"cmp"
+	"maps"
 	"strings"
 	"testing"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
@@ -102,7 +104,9 @@ func TestAdmitFork(t *testing.T) {
 		{paddockv1.ForkSpec{Count: 2}, strict, 5 * time.Minute},
 		{paddockv1.ForkSpec{Count: 3}, strict, 0},
 		{paddockv1.ForkSpec{Count: 1, TTLSeconds: 7}, strict, 7 * time.Second},
-		{paddockv1.ForkSpec{Count: 1, TTLSeconds: 1 << 30}, nil, 24 * time.Hour},
+		{paddockv1.ForkSpec{Count: 1, TTLSeconds: 86400}, nil, 24 * time.Hour},
+		{paddockv1.ForkSpec{Count: 1, TTLSeconds: 86401}, nil, 0},
+		{paddockv1.ForkSpec{Count: 1, FirstTTLSeconds: 86401}, nil, 0},
 	} {
 		lease, refused := admitFork(&tc.fork, &corev1.Node{Annotations: tc.node})
 		if lease != tc.want || (refused != nil) != (tc.want == 0) {
@@ -126,5 +130,42 @@ func TestChildNamesAreDistinctLabels(t *testing.T) {
 	}
 	if len(seen) != 4*128 {
 		t.Errorf("there are %d names", len(seen))
+	}
+}
+
+func TestWhatAChildInherits(t *testing.T) {
+	now := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
+	source := &agentsv1.Sandbox{Name: "a", Annotations: map[string]string{
+		paddockv1.E2BMetadataAnnotation: "{}", paddockv1.E2BStartedAnnotation: "long ago", paddockv1.E2BRequestAnnotation: "digest",
+		paddockv1.PauseAtExpiryAnnotation: "true", paddockv1.WakeOnTrafficAnnotation: "true", paddockv1.PauseWhenIdleAnnotation: "1m",
+		paddockv1.LeaseAnnotation: "900h", paddockv1.MoveAnnotation: "*", "example.test/own": "x",
+	}}
+	always := labels.Set{
+		paddockv1.PendingSnapshotAnnotation: "f", paddockv1.FromSnapshotAnnotation: "f", paddockv1.ForkedFromAnnotation: "a",
+		paddockv1.LeaseAnnotation: "1h0m0s", paddockv1.E2BMetadataAnnotation: "{}", paddockv1.E2BStartedAnnotation: "2030-01-01T00:00:00Z",
+	}
+	for _, tc := range []struct {
+		fork     paddockv1.ForkSpec
+		also     labels.Set
+		shutdown *metav1.Time
+	}{
+		{fork: paddockv1.ForkSpec{OnExpiry: "Delete"}},
+		{fork: paddockv1.ForkSpec{OnExpiry: "ShutdownTime"}, shutdown: &metav1.Time{Time: now.Add(time.Hour)}},
+		{fork: paddockv1.ForkSpec{OnExpiry: "Pause"}, also: labels.Set{paddockv1.PauseAtExpiryAnnotation: "true"}},
+		{fork: paddockv1.ForkSpec{OnExpiry: "Inherit", FirstTTLSeconds: 15}, also: labels.Set{
+			paddockv1.PauseAtExpiryAnnotation: "true", paddockv1.WakeOnTrafficAnnotation: "true", paddockv1.NextLeaseAnnotation: "15s",
+		}},
+	} {
+		snap := &paddockv1.SandboxSnapshot{Name: "f", Spec: paddockv1.SandboxSnapshotSpec{Fork: &tc.fork, Source: &paddockv1.SnapshotSource{Origin: originOf(source)}}}
+		child := newChild(snap, source, time.Hour, now)
+		if want := labels.Merge(always, tc.also); !maps.Equal(child.Annotations, want) {
+			t.Errorf("%+v: got %v, want %v", tc.fork, child.Annotations, want)
+		}
+		if !child.Spec.ShutdownTime.Equal(tc.shutdown) || *child.Spec.ShutdownPolicy != agentsv1.ShutdownPolicyDelete {
+			t.Errorf("%+v: the lifecycle is %+v", tc.fork, child.Spec.Lifecycle)
+		}
+		if got := child.Spec.PodTemplate.ObjectMeta.Annotations[paddockv1.NameVariableAnnotation]; got != "E2B_SANDBOX_ID" {
+			t.Errorf("%+v: the node is to set variable %q", tc.fork, got)
+		}
 	}
 }

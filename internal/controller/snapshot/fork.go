@@ -1,7 +1,9 @@
 package snapshot
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"strconv"
 	"time"
 
@@ -9,10 +11,11 @@ import (
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
+	paddock "paddock.dev/paddock/client"
 	"paddock.dev/paddock/internal/kube"
 )
 
-// admitFork holds a fork to its node's limit, and returns its children's lease.
+// admitFork holds a fork to its limits, and returns its children's lease.
 func admitFork(fork *paddockv1.ForkSpec, node *corev1.Node) (time.Duration, *refusal) {
 	if node == nil {
 		return 0, unavailable("its node is gone")
@@ -24,14 +27,11 @@ func admitFork(fork *paddockv1.ForkSpec, node *corev1.Node) (time.Duration, *ref
 	if int(fork.Count) > limit {
 		return 0, &refusal{paddockv1.SnapshotReasonLimitExceeded, fmt.Sprintf("count %d is over the limit of %d on node %q", fork.Count, limit, node.Name)}
 	}
-	lease, err := time.ParseDuration(node.Annotations[paddockv1.ForkLeaseAnnotation])
-	if err != nil || lease <= 0 {
-		lease = paddockv1.DefaultForkLease
+	if longest := time.Duration(max(fork.TTLSeconds, fork.FirstTTLSeconds)) * time.Second; longest > paddockv1.MaxForkLease {
+		return 0, &refusal{paddockv1.SnapshotReasonLimitExceeded, paddockv1.ForkLeaseTooLong(longest)}
 	}
-	if fork.TTLSeconds > 0 {
-		lease = time.Duration(fork.TTLSeconds) * time.Second
-	}
-	return min(lease, paddockv1.MaxForkLease), nil
+	byDefault, _ := time.ParseDuration(node.Annotations[paddockv1.ForkLeaseAnnotation])
+	return cmp.Or(time.Duration(fork.TTLSeconds)*time.Second, max(byDefault, 0), paddockv1.DefaultForkLease), nil
 }
 
 // childNames is empty until a fork has been admitted, and for other snapshots.
@@ -46,12 +46,27 @@ func childNames(snap *paddockv1.SandboxSnapshot) []string {
 	return names
 }
 
-func newChild(snap *paddockv1.SandboxSnapshot, name string, shutdown time.Time) *agentsv1.Sandbox {
-	child := snap.NewSandbox()
-	child.Name = name
-	child.Annotations[paddockv1.ForkedFromAnnotation] = snap.Spec.SandboxName
-	child.Annotations[paddockv1.ForkAnnotation] = snap.Name
-	child.Spec.Lifecycle = agentsv1.DeleteAt(shutdown)
+// newChild returns a nameless child of source, with all that it inherits. The fork's spec chooses
+// among fixed rules, so the right to fork is no right to set anything else on a Sandbox.
+func newChild(snap *paddockv1.SandboxSnapshot, source *agentsv1.Sandbox, lease time.Duration, now time.Time) *agentsv1.Sandbox {
+	fork, child := snap.Spec.Fork, snap.NewSandbox()
+	child.Annotations[paddockv1.ForkedFromAnnotation] = source.Name
+	paddock.Lease{Duration: lease, First: time.Duration(fork.FirstTTLSeconds) * time.Second, Pause: fork.OnExpiry == paddockv1.ForkExpiryPause}.Apply(child)
+	inherited := paddockv1.E2BAnnotations
+	switch fork.OnExpiry {
+	case paddockv1.ForkExpiryInherit:
+		inherited = slices.Concat(inherited, []string{paddockv1.PauseAtExpiryAnnotation, paddockv1.WakeOnTrafficAnnotation})
+	case paddockv1.ForkExpiryShutdownTime:
+		child.Spec.Lifecycle = agentsv1.DeleteAt(now.Add(paddockv1.Lease(child)))
+	}
+	for _, key := range inherited {
+		if value, ok := source.Annotations[key]; ok {
+			child.Annotations[key] = value
+		}
+	}
+	if source.Annotations[paddockv1.E2BStartedAnnotation] != "" {
+		child.Annotations[paddockv1.E2BStartedAnnotation] = now.UTC().Format(time.RFC3339Nano)
+	}
 	return child
 }
 
@@ -76,7 +91,7 @@ func judgeFork(snap *paddockv1.SandboxSnapshot, children []*agentsv1.Sandbox) *p
 			return &paddockv1.ForkStatus{Reason: c.Reason, Message: fmt.Sprintf("child %q cannot start: %s", child.Name, c.Message)}
 		}
 		if child.Is(agentsv1.SandboxConditionReady) && len(child.Status.PodIPs) > 0 {
-			ready = append(ready, agentsv1.ForkedSandbox{SandboxID: child.Name, NodeName: child.Status.NodeName, Address: child.Status.PodIPs[0]})
+			ready = append(ready, child.AsForked())
 		}
 	}
 	if len(ready) < len(children) {

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/keymutex"
@@ -29,12 +28,7 @@ type reconciler struct {
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, snap *paddockv1.SandboxSnapshot) (reconcile.Result, error) {
-	err := r.reconcile(ctx, snap)
-	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
-		// The snapshot has changed, so it will come round again.
-		err = nil
-	}
-	return reconcile.Result{}, err
+	return reconcile.Result{}, kube.IgnoreOutdated(r.reconcile(ctx, snap))
 }
 
 func (r *reconciler) reconcile(ctx context.Context, snap *paddockv1.SandboxSnapshot) error {
@@ -48,7 +42,7 @@ func (r *reconciler) reconcile(ctx context.Context, snap *paddockv1.SandboxSnaps
 	}
 	switch snap.Spec.Purpose {
 	case paddockv1.PurposeFork:
-		return r.tendFork(ctx, snap)
+		return r.reconcileFork(ctx, snap)
 	case paddockv1.PurposePause:
 		return r.collect(ctx, snap)
 	}
@@ -91,11 +85,17 @@ func (r *reconciler) pin(ctx context.Context, snap *paddockv1.SandboxSnapshot) e
 	source.Confinement = new(view.Judge(s.sandbox, s.pod, s.pending).Confinement)
 	patch := lockedPatch(snap)
 	snap.Spec.Source = source
+	if source.SnapshotUID != "" && s.pending.EndsProcesses(s.sandbox) {
+		metav1.SetMetaDataAnnotation(&snap.ObjectMeta, paddockv1.E2BDiskOnlyAnnotation, "true")
+	}
 	if err := r.client.Patch(ctx, snap, patch); err != nil {
 		return fmt.Errorf("filling in the source: %w", err)
 	}
+	if snap.Spec.Fork == nil {
+		return nil
+	}
 	// The patch succeeds only once, so a child that is deleted is never made again.
-	return r.createChildren(ctx, snap, time.Now().Add(lease))
+	return r.createChildren(ctx, snap, newChild(snap, s.sandbox, lease, time.Now()))
 }
 
 // checkSource fails a capture whose Pod is gone, since its node may never have heard of it.

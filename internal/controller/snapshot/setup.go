@@ -76,7 +76,7 @@ func (r *reconciler) afterSnapshot(ctx context.Context, obj client.Object) []rec
 // afterSandbox is called with both versions of an update, so it also sees what is no longer pending.
 func (r *reconciler) afterSandbox(ctx context.Context, sb client.Object) []reconcile.Request {
 	requests := r.capturing(ctx, sb.GetNamespace(), sb.GetName())
-	for _, name := range []string{paddockv1.PendingSnapshot(sb.(*agentsv1.Sandbox)), sb.GetAnnotations()[paddockv1.ForkAnnotation]} {
+	for _, name := range []string{paddockv1.PendingSnapshot(sb.(*agentsv1.Sandbox)), sb.GetAnnotations()[paddockv1.FromSnapshotAnnotation]} {
 		if name != "" {
 			requests = append(requests, reconcile.Request{Namespace: sb.GetNamespace(), Name: name})
 		}

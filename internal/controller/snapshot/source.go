@@ -5,6 +5,7 @@ import (
 	"maps"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
@@ -92,6 +93,10 @@ func originOf(sb *agentsv1.Sandbox) *paddockv1.SnapshotOrigin {
 	maps.DeleteFunc(origin.Labels, func(key, _ string) bool {
 		return agentsv1.IsReservedKey(key) && key != agentsv1.SandboxTemplateRefHashLabel
 	})
-	origin.Blueprint.PodTemplate.Spec.Hostname = ""
+	pod := &origin.Blueprint.PodTemplate
+	pod.Spec.Hostname = ""
+	if sb.Annotations[paddockv1.E2BStartedAnnotation] != "" {
+		pod.ObjectMeta.Annotations = labels.Merge(pod.ObjectMeta.Annotations, labels.Set{paddockv1.NameVariableAnnotation: paddockv1.E2BSandboxIDVariable})
+	}
 	return origin
 }

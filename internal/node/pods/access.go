@@ -16,6 +16,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
 	agentclient "paddock.dev/paddock/internal/agent/client"
 	"paddock.dev/paddock/internal/node/podlog"
 	"paddock.dev/paddock/internal/node/runtime"
@@ -106,6 +107,9 @@ func (s *Sandbox) Exec(ctx context.Context, name string, command agentclient.Com
 	c := s.sandbox.containers[i]
 	if c.status().State.Running == nil {
 		return 0, fmt.Errorf("container %q is not running", name)
+	}
+	if c.w.current().pod.Annotations[paddockv1.ExecInSessionAnnotation] == "true" {
+		command.Session = &agentclient.Session{}
 	}
 	exitCode, err = c.agent.Exec(ctx, command)
 	if err != nil && ctx.Err() == nil {

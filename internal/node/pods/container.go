@@ -53,6 +53,11 @@ func (c *container) runOnce(wanted context.Context, status corev1.ContainerStatu
 				return corev1.ContainerStateTerminated{}, err
 			}
 		}
+		if pod := c.w.current().pod; began == restored && c.spec.Name == pod.Spec.Containers[0].Name {
+			if err := finishRestore(wanted, c.agent, pod, c.record.RestoredFrom); err != nil {
+				c.w.warn("Failed", err.Error())
+			}
+		}
 		if latest.GetEnded() {
 			c.w.update(func(s *state) { s.count(c.spec.Name) })
 			return c.termination(latest), nil

@@ -16,15 +16,15 @@ import (
 
 func (c *Console) create(req *http.Request) (any, error) {
 	var body struct {
-		Name, Image, Snapshot string
-		TTLSeconds            int32
+		Name, Image, Template, Snapshot string
+		TTLSeconds                      int32
 	}
 	sandboxes, err := c.begin(req, &body)
 	if err != nil {
 		return nil, err
 	}
 	sb, err := sandboxes.Create(req.Context(), client.ObjectKey{Namespace: req.PathValue("namespace"), Name: body.Name},
-		paddock.CreateOptions{Image: body.Image, Snapshot: body.Snapshot, TTL: time.Duration(body.TTLSeconds) * time.Second})
+		paddock.CreateOptions{Image: body.Image, Template: body.Template, Snapshot: body.Snapshot, TTL: time.Duration(body.TTLSeconds) * time.Second})
 	if err != nil {
 		return nil, err
 	}

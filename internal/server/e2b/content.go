@@ -15,13 +15,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
+	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
+	paddock "paddock.dev/paddock/client"
 	"paddock.dev/paddock/internal/agent/wire"
-	"paddock.dev/paddock/internal/controller/template"
 	"paddock.dev/paddock/internal/kube"
 	"paddock.dev/paddock/internal/overload"
 	"paddock.dev/paddock/internal/server/e2b/access"
 	"paddock.dev/paddock/internal/server/e2b/api"
-	"paddock.dev/paddock/internal/server/e2b/base"
 	"paddock.dev/paddock/internal/server/reach"
 )
 
@@ -30,7 +30,6 @@ const (
 	claimNameIndex = "e2b.name"
 
 	// A volume's helper is a short-lived Sandbox that mounts it. Its agent serves the volume's content.
-	volumeHelperLabel = "paddock.dev/e2b-clerk"
 	volumeHelperLease = time.Minute
 )
 
@@ -110,30 +109,25 @@ func volumeHelperKey(claim *corev1.PersistentVolumeClaim) client.ObjectKey {
 
 // ensureVolumeHelper returns a volume's helper with at least half its lease left, and starts it if need be.
 func (s *Server) ensureVolumeHelper(ctx context.Context, claim *corev1.PersistentVolumeClaim) (*agentsv1.Sandbox, error) {
-	key, until := volumeHelperKey(claim), agentsv1.DeleteAt(time.Now().Add(volumeHelperLease))
+	key := volumeHelperKey(claim)
 	helper, err := kube.Find[agentsv1.Sandbox](ctx, s.cached, key.Namespace, key.Name)
 	if err != nil {
 		return nil, err
 	}
 	if helper != nil {
 		if end := helper.Spec.ShutdownTime; end == nil || time.Until(end.Time) < volumeHelperLease/2 {
-			err = s.edit(ctx, helper, func() { helper.Spec.Lifecycle = until })
+			helper, err = s.verbs.Update(ctx, helper, paddock.KeepFor(volumeHelperLease))
 		}
 		if !apierrors.IsNotFound(err) {
 			return helper, err
 		}
 	}
-	t, err := base.Ensure(ctx, s.cached, claim.Namespace)
-	if err != nil {
-		return nil, err
-	}
-	if err := template.EnsurePolicy(ctx, s.cached, t); err != nil {
-		return nil, err
-	}
-	helper = template.NewSandbox(t)
-	helper.Name, helper.Labels[volumeHelperLabel], helper.Spec.Lifecycle = key.Name, "true", until
-	addMount(helper, volumeMount{claim.Annotations[volumeAnnotation], wire.VolumeDir})
-	if helper, err = s.verbs.Start(ctx, helper, nil); apierrors.IsAlreadyExists(err) {
+	helper, err = s.verbs.Create(ctx, key, paddock.CreateOptions{Template: paddock.BaseTemplate, TTL: volumeHelperLease}, func(sb *agentsv1.Sandbox) error {
+		sb.Labels[paddockv1.VolumeHelperLabel] = "true"
+		addMount(sb, volumeMount{claim.Annotations[volumeAnnotation], wire.VolumeDir})
+		return nil
+	})
+	if apierrors.IsAlreadyExists(err) {
 		return s.verbs.WaitReady(ctx, key, nil)
 	}
 	return helper, err

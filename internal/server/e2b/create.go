@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"time"
 
 	"connectrpc.com/connect"
 	corev1 "k8s.io/api/core/v1"
@@ -17,59 +16,47 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
+	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
+	paddock "paddock.dev/paddock/client"
 	"paddock.dev/paddock/internal/agent/gen/agentv1"
-	"paddock.dev/paddock/internal/controller/template"
 	"paddock.dev/paddock/internal/server/e2b/access"
 	"paddock.dev/paddock/internal/server/e2b/api"
 	"paddock.dev/paddock/internal/server/e2b/build"
 	"paddock.dev/paddock/internal/server/e2b/egress"
 	"paddock.dev/paddock/internal/server/httpjson"
 	"paddock.dev/paddock/internal/server/reach"
+	"paddock.dev/paddock/internal/template"
 )
 
-// order is a checked request for a sandbox.
-type order struct {
-	createRequest
-	origin
-	tenant  string
-	timeout time.Duration
-	// once is the Idempotency-Key, and digest stands for the request that came with it.
-	once, digest string
-}
-
-// poolable reports whether a Sandbox that is already running will do. Rules must be in force before
-// the first packet, volumes are mounted at the start, and the other two need a name of their own.
-func (o *order) poolable() bool {
-	return o.template != nil && o.rules().Open() && len(o.VolumeMounts) == 0 && !o.Network.public() && o.once == ""
-}
-
-func (o *order) stamp(sb *agentsv1.Sandbox) {
-	sb.Annotations = labels.Merge(sb.Annotations, o.annotations())
-	if o.once != "" {
-		sb.Annotations[requestAnnotation] = o.digest
-	}
-	expireIn(sb, o.timeout)
-}
+// baseUser runs the commands that name none, in a sandbox of the base template.
+const baseUser = "user"
 
 func (s *Server) create(w http.ResponseWriter, r *http.Request, tenant string) error {
-	o, err := s.readOrder(w, r, tenant)
+	ctx, idempotencyKey := r.Context(), r.Header.Get("Idempotency-Key")
+	req := &createRequest{}
+	if err := httpjson.Decode(w, r, req); err != nil {
+		return err
+	}
+	req.TemplateID = cmp.Or(req.TemplateID, "base")
+	if req.Network.Public == nil { // As on E2B, where it is the project's default.
+		req.Network.Public = new(s.traffic.AllowsPublic(ctx, tenant))
+	}
+	opts, err := req.options()
 	if err != nil {
 		return err
 	}
-	ctx := r.Context()
-	if o.once != "" {
+	if idempotencyKey != "" {
 		ctx = context.WithoutCancel(ctx) // A retry may be waiting for this very sandbox.
+		encoded, _ := json.Marshal(req)  // It came from JSON.
+		opts.Annotations[paddockv1.E2BRequestAnnotation] = s.key.Digest("request", string(encoded))
 	}
 	ctx, cancel := context.WithTimeout(ctx, verbTimeout)
 	defer cancel()
 
-	sb, err := s.obtain(ctx, o)
-	if apierrors.IsAlreadyExists(err) && o.once != "" {
-		sb, err = s.replay(ctx, o)
-	} else if err == nil {
-		if err = s.handOver(ctx, sb, o); err != nil {
-			err = s.discard(ctx, sb, err)
-		}
+	key := client.ObjectKey{Namespace: tenant, Name: access.Name(tenant, cmp.Or(idempotencyKey, rand.Text()))}
+	sb, err := s.start(ctx, key, req, opts)
+	if apierrors.IsAlreadyExists(err) && idempotencyKey != "" {
+		sb, err = s.replay(ctx, key, req, opts.Annotations[paddockv1.E2BRequestAnnotation])
 	}
 	if err != nil {
 		return err
@@ -77,130 +64,96 @@ func (s *Server) create(w http.ResponseWriter, r *http.Request, tenant string) e
 	return api.WriteJSON(w, http.StatusCreated, s.handleOf(r, sb))
 }
 
-// discard deletes a sandbox whose hand-over has failed, since nobody knows its ID.
-func (s *Server) discard(ctx context.Context, sb *agentsv1.Sandbox, failure error) error {
-	return errors.Join(failure, client.IgnoreNotFound(s.live.Delete(context.WithoutCancel(ctx), sb, client.Preconditions{UID: &sb.UID})))
-}
-
-func (s *Server) readOrder(w http.ResponseWriter, r *http.Request, tenant string) (o *order, err error) {
-	o = &order{tenant: tenant, once: r.Header.Get("Idempotency-Key")}
-	if err := httpjson.Decode(w, r, &o.createRequest); err != nil {
+// start returns a sandbox that is ready for its caller. It has the name in key, unless it is from a pool.
+func (s *Server) start(ctx context.Context, key client.ObjectKey, req *createRequest, opts paddock.CreateOptions) (*agentsv1.Sandbox, error) {
+	needsPolicy, err := s.chooseSource(ctx, key.Namespace, req.TemplateID, &opts)
+	if err != nil {
 		return nil, err
 	}
-	o.TemplateID = cmp.Or(o.TemplateID, "base")
-	if err := o.check(); err != nil {
-		return nil, err
+	// Rules must be in force before the first packet, and the other two need the name.
+	asked := key
+	if req.rules().Open() && !req.Network.public() && opts.Annotations[paddockv1.E2BRequestAnnotation] == "" {
+		asked.Name = ""
 	}
-	if o.timeout, err = timeoutOf(o.Timeout, defaultTimeout); err != nil {
-		return nil, err
-	}
-	if o.timeout == 0 {
-		return nil, api.Errorf(http.StatusBadRequest, "a new sandbox needs a timeout of at least a second")
-	}
-	if o.Network.Public == nil { // As on E2B, where it is the project's default.
-		o.Network.Public = new(s.traffic.AllowsPublic(r.Context(), tenant))
-	}
-	if o.once != "" {
-		encoded, _ := json.Marshal(o.createRequest) // It came from JSON.
-		o.digest = s.key.Digest("request", string(encoded))
-	}
-	o.origin, err = s.findOrigin(r.Context(), tenant, o.TemplateID)
-	return o, err
-}
-
-// obtain returns a Ready Sandbox: from a pool if it can, and otherwise a new one.
-func (s *Server) obtain(ctx context.Context, o *order) (*agentsv1.Sandbox, error) {
-	sb := o.newSandbox()
-	sb.Name = access.Name(o.tenant, cmp.Or(o.once, rand.Text()))
-	if err := s.mount(ctx, sb, o.VolumeMounts); err != nil {
-		return nil, err
-	}
-	if err := s.fence(ctx, sb, o); err != nil {
-		return nil, err
-	}
-	if o.poolable() {
-		member, err := s.pools.Take(ctx, o.template, func(member *agentsv1.Sandbox) {
-			egress.Copy(member, sb)
-			o.stamp(member)
-		})
-		if member != nil && sb.Labels[agentsv1.SandboxTemplateRefHashLabel] == "" {
-			// In its pool it had the namespace's defaults, which the caller's first command must not get.
-			relabelled := func(pod *corev1.Pod) (bool, error) {
-				return pod.Labels[agentsv1.SandboxTemplateRefHashLabel] == "", nil
-			}
-			if err := s.awaitNode(ctx, member, relabelled); err != nil {
-				return nil, s.discard(ctx, member, err)
-			}
-		}
-		if member != nil || err != nil {
-			return member, err
-		}
-	}
-	o.stamp(sb)
-	return s.verbs.Start(ctx, sb, nil)
-}
-
-// fence stores the NetworkPolicy of a Sandbox that has not been stored yet.
-func (s *Server) fence(ctx context.Context, sb *agentsv1.Sandbox, o *order) error {
-	t := o.template // Without one, the snapshot brings its source's policy.
-	if t != nil {
-		if err := template.EnsurePolicy(ctx, s.cached, t); err != nil {
+	sb, err := s.verbs.Create(ctx, asked, opts, func(sb *agentsv1.Sandbox) error {
+		sb.Name = key.Name
+		switch err := s.mount(ctx, sb, req.VolumeMounts); {
+		case err != nil:
 			return err
+		case !req.rules().Open():
+			return egress.Apply(ctx, s.cached, sb, req.rules())
+		case needsPolicy:
+			return egress.Isolate(ctx, s.cached, sb)
 		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
 	}
-	switch {
-	case !o.rules().Open():
-		return egress.Apply(ctx, s.cached, sb, o.rules())
-	case t != nil && t.Labels[build.NameLabel] != "" && !template.Managed(t):
-		return egress.Isolate(ctx, s.cached, sb)
+	if sb.Name != key.Name && sb.Labels[agentsv1.SandboxTemplateRefHashLabel] == "" {
+		// In its pool it had the namespace's defaults, which the caller's first command must not get.
+		err = s.awaitNode(ctx, sb, func(pod *corev1.Pod) (bool, error) {
+			return pod.Labels[agentsv1.SandboxTemplateRefHashLabel] == "", nil
+		})
 	}
-	return nil
+	if err == nil {
+		err = s.setSession(ctx, sb, req)
+	}
+	if err != nil { // Nobody knows its ID.
+		return nil, errors.Join(err, client.IgnoreNotFound(s.live.Delete(context.WithoutCancel(ctx), sb, client.Preconditions{UID: &sb.UID})))
+	}
+	return sb, nil
+}
+
+// chooseSource sets the template or the snapshot that id stands for. needsPolicy is true for a built
+// template that has no NetworkPolicy of its own.
+func (s *Server) chooseSource(ctx context.Context, tenant, id string, opts *paddock.CreateOptions) (needsPolicy bool, _ error) {
+	if template.IsBase(id) {
+		opts.Template = paddock.BaseTemplate
+		return false, nil
+	}
+	if t, err := build.Resolve(ctx, s.cached, tenant, id); err == nil {
+		opts.Template = t.Name
+		return t.Labels[paddockv1.BuildTemplateLabel] != "" && !template.Managed(t), nil
+	} else if !apierrors.IsNotFound(err) {
+		return false, err
+	}
+	snapshots, err := s.snapshotsCalled(ctx, tenant, id)
+	if len(snapshots) == 0 {
+		return false, cmp.Or(err, notFound("template or snapshot", id))
+	}
+	opts.Snapshot = snapshots[0].Name
+	return false, nil
 }
 
 // replay returns the sandbox that an earlier request with the same Idempotency-Key made, or is making.
-func (s *Server) replay(ctx context.Context, o *order) (*agentsv1.Sandbox, error) {
-	sb, key := &agentsv1.Sandbox{}, client.ObjectKey{Namespace: o.tenant, Name: access.Name(o.tenant, o.once)}
+func (s *Server) replay(ctx context.Context, key client.ObjectKey, req *createRequest, digest string) (*agentsv1.Sandbox, error) {
+	sb := &agentsv1.Sandbox{}
 	switch err := s.live.Get(ctx, key, sb); {
 	case err != nil:
 		return nil, err
-	case sb.Annotations[requestAnnotation] != o.digest:
+	case sb.Annotations[paddockv1.E2BRequestAnnotation] != digest:
 		return nil, api.Errorf(http.StatusConflict, "this Idempotency-Key was used for a different request, which made sandbox %q", sb.Name)
-	case paused(sb):
+	case sb.Suspended():
 		return sb, nil
 	}
 	sb, err := s.verbs.WaitReady(ctx, key, nil)
 	if err != nil {
 		return nil, err
 	}
-	return sb, s.setSession(ctx, sb, o.session, o.Env)
+	return sb, s.setSession(ctx, sb, req)
 }
 
-func (s *Server) handOver(ctx context.Context, sb *agentsv1.Sandbox, o *order) error {
-	if o.diskOnly() {
-		if err := s.endSession(ctx, sb); err != nil {
-			return err
-		}
+// setSession gives a sandbox's agent the request's variables, which are stored nowhere else. It keeps
+// the user, directory and variables that the sandbox has from a snapshot or a built template.
+func (s *Server) setSession(ctx context.Context, sb *agentsv1.Sandbox, req *createRequest) error {
+	own := map[string]string{"E2B_SANDBOX": "true", paddockv1.E2BSandboxIDVariable: sb.Name, "E2B_TEMPLATE_ID": req.TemplateID}
+	session := &agentv1.SetSessionRequest{Id: string(sb.UID), Env: labels.Merge(own, req.Env), Merge: true}
+	if template.IsBase(req.TemplateID) {
+		session.User = baseUser
 	}
-	return s.setSession(ctx, sb, o.session, o.Env)
-}
-
-// setSession adds to what the sandbox has from its snapshot, if it started from one.
-func (s *Server) setSession(ctx context.Context, sb *agentsv1.Sandbox, defaults build.Session, env map[string]string) error {
-	own := map[string]string{"E2B_SANDBOX": "true", "E2B_SANDBOX_ID": sb.Name, "E2B_TEMPLATE_ID": identityOf(sb).TemplateID}
-	_, err := s.reach.Agent(reach.RefTo(sb)).Container.SetSession(ctx, connect.NewRequest(&agentv1.SetSessionRequest{
-		Env: labels.Merge(labels.Merge(defaults.Env, own), env), User: defaults.User, WorkingDir: defaults.WorkingDir, Merge: true,
-		Id: string(sb.UID),
-	}))
-	if err != nil {
-		return fmt.Errorf("handing over sandbox %q: %w", sb.Name, err)
-	}
-	return nil
-}
-
-// endSession leaves a sandbox its files, and no process but its container's command.
-func (s *Server) endSession(ctx context.Context, sb *agentsv1.Sandbox) error {
-	if _, err := s.reach.Agent(reach.RefTo(sb)).Container.EndSession(ctx, connect.NewRequest(&agentv1.EndSessionRequest{})); err != nil {
-		return fmt.Errorf("ending the processes of sandbox %q: %w", sb.Name, err)
+	if _, err := s.reach.Agent(reach.RefTo(sb)).Container.SetSession(ctx, connect.NewRequest(session)); err != nil {
+		return fmt.Errorf("setting the variables of sandbox %q: %w", sb.Name, err)
 	}
 	return nil
 }

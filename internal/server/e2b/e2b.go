@@ -16,7 +16,6 @@ import (
 
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
 	paddock "paddock.dev/paddock/client"
-	"paddock.dev/paddock/internal/controller/pool"
 	"paddock.dev/paddock/internal/kube"
 	"paddock.dev/paddock/internal/nodeapi"
 	"paddock.dev/paddock/internal/server/e2b/access"
@@ -66,7 +65,6 @@ type Server struct {
 	cached client.Client
 	live   client.WithWatch
 	verbs  *paddock.Client
-	pools  *pool.Taker
 	builds *build.Service
 	reach  *reach.Client
 	nodes  *nodeapi.Dialer
@@ -82,7 +80,7 @@ func New(ctx context.Context, cfg Config) (*Server, error) {
 	mgr, key, verbs := cfg.Manager, cfg.TokenKey, cfg.Sandboxes
 	live := verbs.Kubernetes()
 	s := &Server{
-		cached: mgr.GetClient(), live: live, verbs: verbs, pools: &pool.Taker{Cache: mgr.GetCache(), Writer: live},
+		cached: mgr.GetClient(), live: live, verbs: verbs,
 		reach: cfg.Reach, nodes: cfg.Nodes, key: key, domain: cfg.Domain,
 		routes: api.NewRoutes(cfg.Keys.Namespace),
 	}

@@ -1,20 +1,18 @@
 package e2b
 
 import (
-	"context"
 	"net/http"
-	"sync"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
+	paddock "paddock.dev/paddock/client"
 	"paddock.dev/paddock/internal/kube"
 	"paddock.dev/paddock/internal/server/e2b/api"
-	"paddock.dev/paddock/internal/server/e2b/build"
-	"paddock.dev/paddock/internal/server/e2b/traffic"
 	"paddock.dev/paddock/internal/server/httpjson"
 )
 
@@ -28,11 +26,8 @@ func (s *Server) kill(w http.ResponseWriter, r *http.Request, tenant string) err
 	if err != nil {
 		return err
 	}
-	if sb == nil || Spare(sb) {
+	if sb == nil || paddock.IsInternal(sb) {
 		return notFound("sandbox", r.PathValue("id"))
-	}
-	if err := checkOwnerless(sb); err != nil {
-		return err
 	}
 	if err := s.verbs.Delete(r.Context(), client.ObjectKeyFromObject(sb)); err != nil {
 		return err
@@ -54,11 +49,12 @@ func (s *Server) setTimeout(w http.ResponseWriter, r *http.Request, sb *agentsv1
 	case req.Timeout == nil:
 		return api.Errorf(http.StatusBadRequest, "timeout is missing")
 	}
-	err = s.revise(r.Context(), sb, func() error {
-		if paused(sb) {
+	_, err = s.verbs.Update(r.Context(), sb, func(sb *agentsv1.Sandbox) error {
+		if sb.Suspended() {
 			return api.Errorf(http.StatusConflict, "sandbox %q is paused, and so has no timeout: connect to it with one", sb.Name)
 		}
-		expireIn(sb, timeout)
+		leaseFor(max(timeout, defaultTimeout)).Apply(sb)
+		sb.Spec.Lifecycle = agentsv1.DeleteAt(time.Now().Add(timeout))
 		return checkOwnerless(sb)
 	})
 	if err != nil {
@@ -72,32 +68,51 @@ type memoryOption struct {
 	Memory *bool `json:"memory"`
 }
 
+// apply asks for the processes in the pending snapshot of sb to end when it is restored. To end them
+// before the pause would cost a sandbox its processes even if the pause then failed.
+func (o memoryOption) apply(sb *agentsv1.Sandbox) {
+	if pending := paddockv1.PendingSnapshot(sb); isFalse(o.Memory) && pending != "" {
+		metav1.SetMetaDataAnnotation(&sb.ObjectMeta, paddockv1.EndProcessesAnnotation, pending)
+	}
+}
+
 func (s *Server) pause(w http.ResponseWriter, r *http.Request, sb *agentsv1.Sandbox) error {
 	var req memoryOption
 	if err := httpjson.Decode(w, r, &req); err != nil {
 		return err
 	}
-	if paused(sb) {
-		return api.Errorf(http.StatusConflict, "sandbox %q is already paused", sb.Name)
-	}
-	if isFalse(req.Memory) {
-		if err := s.endSession(r.Context(), sb); err != nil {
-			return err
+	key := client.ObjectKeyFromObject(sb)
+	var before agentsv1.Sandbox
+	err := s.verbs.Pause(r.Context(), key, func(sb *agentsv1.Sandbox) error {
+		if before = *sb; !sb.Suspended() {
+			req.apply(sb)
 		}
-	}
-	if err := s.verbs.Pause(r.Context(), client.ObjectKeyFromObject(sb)); err != nil {
-		// The SDKs read 409 as "already paused", and this one runs on.
-		if failure := api.ErrorOf(err); failure.Code == http.StatusConflict {
-			return api.Errorf(http.StatusInternalServerError, "%s", failure.Message)
-		}
+		return nil
+	})
+	switch {
+	case err == nil && !before.Suspended():
+		return api.NoContent(w)
+	case err == nil:
+		return api.Errorf(http.StatusConflict, "sandbox %q is already paused", key.Name)
+	case !apierrors.IsConflict(err):
 		return err
 	}
-	return api.NoContent(w)
+	current, readErr := kube.Find[agentsv1.Sandbox](r.Context(), s.live, key.Namespace, key.Name)
+	switch {
+	case readErr != nil:
+		return readErr
+	case current == nil || !alive(current):
+		return notFound("sandbox", key.Name)
+	case current.Suspended(), before.Status.PodUID != "" && before.Status.PodUID == current.Status.PodUID:
+		return err // Another caller has paused or resumed it.
+	}
+	// The SDKs read 409 as "already paused", and this one cannot be.
+	return api.Errorf(http.StatusBadRequest, "%s", err)
 }
 
 // resume is connect for older SDKs, which learn from 409 that there was nothing to do.
 func (s *Server) resume(w http.ResponseWriter, r *http.Request, sb *agentsv1.Sandbox) error {
-	if !paused(sb) {
+	if !sb.Suspended() {
 		return api.Errorf(http.StatusConflict, "sandbox %q is already running", sb.Name)
 	}
 	return s.connect(w, r, sb)
@@ -120,44 +135,24 @@ func (s *Server) connect(w http.ResponseWriter, r *http.Request, sb *agentsv1.Sa
 		return err
 	}
 	// A resume also tries a failed restore again.
-	asleep := func() bool { return paused(sb) || sb.Obstacle() != nil }
-	err = s.revise(r.Context(), sb, func() error {
-		if !asleep() && time.Until(endOf(sb)) < timeout {
-			expireIn(sb, timeout)
-		}
-		return nil
-	})
-	status := http.StatusOK
-	if err == nil && asleep() {
-		status, err = http.StatusCreated, s.wake(r.Context(), sb, timeout, isFalse(req.Memory))
+	needsResume := func(sb *agentsv1.Sandbox) bool { return sb.Suspended() || sb.Obstacle() != nil }
+	keep, status := paddock.KeepFor(timeout), http.StatusOK
+	if !needsResume(sb) {
+		sb, err = s.verbs.Update(r.Context(), sb, keep)
+	}
+	if err == nil && needsResume(sb) {
+		status = http.StatusCreated
+		sb, err = s.verbs.Resume(r.Context(), client.ObjectKeyFromObject(sb), func(sb *agentsv1.Sandbox) error {
+			if req.apply(sb); sb.Suspended() && paddockv1.Lease(sb) > 0 {
+				leaseFor(timeout).Apply(sb)
+			}
+			return keep(sb)
+		})
 	}
 	if err != nil {
 		return err
 	}
 	return api.WriteJSON(w, status, s.handleOf(r, sb))
-}
-
-func (s *Server) wake(ctx context.Context, sb *agentsv1.Sandbox, timeout time.Duration, diskOnly bool) (err error) {
-	diskOnly = diskOnly || sb.Status.LastOperation != nil && sb.Status.LastOperation.AtExpiry && sb.Annotations[diskOnlyAnnotation] == "true"
-	// A sandbox that was made with no end keeps none.
-	mortal := sb.Spec.ShutdownTime != nil || paddockv1.Lease(sb) > 0
-	if sb.Spec.ShutdownTime != nil {
-		if err := s.edit(ctx, sb, func() { sb.Spec.ShutdownTime = nil }); err != nil {
-			return err
-		}
-	}
-	if sb, err = s.verbs.Resume(ctx, client.ObjectKeyFromObject(sb)); err != nil {
-		return err
-	}
-	if diskOnly {
-		if err := s.endSession(ctx, sb); err != nil {
-			return err
-		}
-	}
-	if !mortal {
-		return nil
-	}
-	return s.edit(ctx, sb, func() { expireIn(sb, timeout) })
 }
 
 func (s *Server) fork(w http.ResponseWriter, r *http.Request, sb *agentsv1.Sandbox) error {
@@ -175,49 +170,26 @@ func (s *Server) fork(w http.ResponseWriter, r *http.Request, sb *agentsv1.Sandb
 	if err != nil {
 		return err
 	}
-	// The timeout counts from the hand-over. Until then, this lease ends the children of a caller that has gone.
-	forked, err := s.verbs.Fork(r.Context(), client.ObjectKeyFromObject(sb),
-		agentsv1.SandboxForkOptions{Count: req.Count, TTLSeconds: int32(defaultTimeout.Seconds())})
+	lease := leaseFor(min(timeout, paddockv1.MaxForkLease))
+	children, err := s.verbs.Fork(r.Context(), client.ObjectKeyFromObject(sb),
+		paddock.ForkOptions{Count: req.Count, Lease: lease.Duration, FirstLease: lease.First, OnExpiry: paddockv1.ForkExpiryInherit})
 	if err != nil {
 		return err
 	}
 	results := make([]struct {
 		Sandbox *handle    `json:"sandbox,omitempty"`
 		Error   *api.Error `json:"error,omitempty"`
-	}, len(forked.Children))
-	var group sync.WaitGroup
-	for i, child := range forked.Children {
-		group.Go(func() {
-			if child, err := s.handOverFork(r.Context(), sb, child.SandboxID, timeout); err != nil {
-				results[i].Error = api.ErrorOf(err)
-			} else {
-				results[i].Sandbox = new(s.handleOf(r, child))
-			}
-		})
-	}
-	group.Wait()
-	return api.WriteJSON(w, http.StatusCreated, results)
-}
-
-func (s *Server) handOverFork(ctx context.Context, source *agentsv1.Sandbox, name string, timeout time.Duration) (*agentsv1.Sandbox, error) {
-	child := &agentsv1.Sandbox{}
-	if err := s.cached.Get(ctx, client.ObjectKey{Namespace: source.Namespace, Name: name}, child); err != nil {
-		return nil, err
-	}
-	err := s.edit(ctx, child, func() {
-		metav1.SetMetaDataAnnotation(&child.ObjectMeta, traffic.StartedAnnotation, timestamp())
-		for _, key := range inherited {
-			if value, ok := source.Annotations[key]; ok {
-				child.Annotations[key] = value
-			}
+	}, len(children))
+	for i, forked := range children {
+		child, err := s.verbs.Get(r.Context(), client.ObjectKey{Namespace: sb.Namespace, Name: forked.SandboxID})
+		if err == nil && timeout > paddockv1.MaxForkLease { // A key may extend a lease, but a fork may not ask for this much.
+			child, err = s.verbs.Update(r.Context(), child, paddock.KeepFor(timeout))
 		}
-		expireIn(child, timeout)
-	})
-	if err == nil {
-		err = s.setSession(ctx, child, build.Session{}, nil)
+		if err != nil {
+			results[i].Error = api.ErrorOf(err)
+		} else {
+			results[i].Sandbox = new(s.handleOf(r, child))
+		}
 	}
-	if err != nil {
-		return nil, s.discard(ctx, child, err)
-	}
-	return child, nil
+	return api.WriteJSON(w, http.StatusCreated, results)
 }

@@ -11,8 +11,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
-	"paddock.dev/paddock/internal/controller/template"
+	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
 	"paddock.dev/paddock/internal/server/e2b/api"
+	"paddock.dev/paddock/internal/template"
 )
 
 // filter picks sandboxes. Its zero value picks all.
@@ -62,7 +63,7 @@ func readMetadata(text string) (map[string]string, error) {
 func (f filter) picks(sb *agentsv1.Sandbox) bool {
 	switch {
 	case len(f.states) > 0 && !slices.Contains(f.states, stateOf(sb)),
-		f.template != "" && f.template != sb.Annotations[templateAnnotation] && f.template != template.NameOf(sb),
+		f.template != "" && f.template != sb.Annotations[paddockv1.E2BTemplateAnnotation] && f.template != template.NameOf(sb),
 		startOf(sb).Before(f.startedAfter):
 		return false
 	case len(f.metadata) == 0:

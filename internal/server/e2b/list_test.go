@@ -10,13 +10,13 @@ import (
 	"pgregory.net/rapid"
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
-	"paddock.dev/paddock/internal/server/e2b/traffic"
+	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
 )
 
 func pausedSandbox(i int, started time.Time) agentsv1.Sandbox {
 	return agentsv1.Sandbox{
 		Name:        fmt.Sprint("box-", i),
-		Annotations: map[string]string{traffic.StartedAnnotation: started.Format(time.RFC3339Nano), metadataAnnotation: `{"user":"ada"}`},
+		Annotations: map[string]string{paddockv1.E2BStartedAnnotation: started.Format(time.RFC3339Nano), paddockv1.E2BMetadataAnnotation: `{"user":"ada"}`},
 		Spec:        agentsv1.SandboxSpec{OperatingMode: agentsv1.SandboxOperatingModeSuspended},
 	}
 }

@@ -33,7 +33,7 @@ type sample struct {
 // metrics keeps no history: it measures once, if the present is within the times asked for.
 func (s *Server) metrics(w http.ResponseWriter, r *http.Request, sb *agentsv1.Sandbox) error {
 	// The SDKs round to whole seconds, so their present may be a second off either way.
-	now, wanted := time.Now().Unix(), !paused(sb)
+	now, wanted := time.Now().Unix(), !sb.Suspended()
 	for name, within := range map[string]func(int64) bool{
 		"start": func(start int64) bool { return start <= now+1 },
 		"end":   func(end int64) bool { return end >= now-1 },

@@ -66,7 +66,7 @@ func (s *Server) setNetwork(w http.ResponseWriter, r *http.Request, sb *agentsv1
 		return err
 	}
 	ctx := r.Context()
-	err := s.revise(ctx, sb, func() error {
+	sb, err := s.verbs.Update(ctx, sb, func(sb *agentsv1.Sandbox) error {
 		if err := egress.Apply(ctx, s.cached, sb, req.rules(req.Internet)); err != nil {
 			return err
 		}

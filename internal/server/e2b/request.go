@@ -9,11 +9,11 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
+	paddock "paddock.dev/paddock/client"
 	"paddock.dev/paddock/internal/agent/session"
 	"paddock.dev/paddock/internal/agent/wire"
 	"paddock.dev/paddock/internal/server/e2b/api"
 	"paddock.dev/paddock/internal/server/e2b/egress"
-	"paddock.dev/paddock/internal/server/e2b/traffic"
 )
 
 const (
@@ -59,7 +59,7 @@ func (req *createRequest) check() error {
 		return api.Errorf(http.StatusBadRequest, "autoResume needs the memory to be kept")
 	case len(req.Network.Host) > 253 || !httpguts.ValidHostHeader(strings.ReplaceAll(req.Network.Host, "${PORT}", "1")):
 		return api.Errorf(http.StatusBadRequest, "network.maskRequestHost is not a host name")
-	case len(req.annotations()[metadataAnnotation]) > maxMetadataBytes:
+	case len(req.annotations()[paddockv1.E2BMetadataAnnotation]) > maxMetadataBytes:
 		return api.Errorf(http.StatusBadRequest, "metadata is over the limit of %d bytes", maxMetadataBytes)
 	}
 	for name, value := range req.Env {
@@ -75,21 +75,33 @@ func (req *createRequest) check() error {
 
 func (req *createRequest) rules() egress.Rules { return req.Network.rules(req.Internet) }
 
+// options checks the request, and returns all of it that is stored with the Sandbox.
+func (req *createRequest) options() (opts paddock.CreateOptions, _ error) {
+	if err := req.check(); err != nil {
+		return opts, err
+	}
+	timeout, err := timeoutOf(req.Timeout, defaultTimeout)
+	if err == nil && timeout == 0 {
+		err = api.Errorf(http.StatusBadRequest, "a new sandbox needs a timeout of at least a second")
+	}
+	return paddock.CreateOptions{Annotations: req.annotations(), Lease: leaseFor(timeout)}, err
+}
+
 // annotations holds all that is kept of the request. Its variables go only to the sandbox itself.
 func (req *createRequest) annotations() map[string]string {
-	notes := map[string]string{templateAnnotation: req.TemplateID, traffic.StartedAnnotation: timestamp()}
+	notes := map[string]string{paddockv1.E2BTemplateAnnotation: req.TemplateID, paddockv1.E2BStartedAnnotation: timestamp()}
 	if len(req.Metadata) > 0 {
 		encoded, _ := json.Marshal(req.Metadata) // Strings cannot fail.
-		notes[metadataAnnotation] = string(encoded)
+		notes[paddockv1.E2BMetadataAnnotation] = string(encoded)
 	}
 	if req.Network.Host != "" {
-		notes[traffic.HostAnnotation] = req.Network.Host
+		notes[paddockv1.E2BHostAnnotation] = req.Network.Host
 	}
 	for key, set := range map[string]bool{
-		traffic.PublicAnnotation:          req.Network.public(),
+		paddockv1.E2BPublicAnnotation:     req.Network.public(),
 		paddockv1.PauseAtExpiryAnnotation: req.AutoPause,
 		paddockv1.WakeOnTrafficAnnotation: req.AutoResume.Enabled,
-		diskOnlyAnnotation:                isFalse(req.AutoPauseMemory),
+		paddockv1.E2BDiskOnlyAnnotation:   isFalse(req.AutoPauseMemory),
 	} {
 		if set {
 			notes[key] = "true"

@@ -13,16 +13,12 @@ import (
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
+	paddock "paddock.dev/paddock/client"
 	"paddock.dev/paddock/internal/server/e2b/api"
-	"paddock.dev/paddock/internal/server/e2b/base"
 	"paddock.dev/paddock/internal/server/e2b/build"
-	"paddock.dev/paddock/internal/server/e2b/traffic"
 	"paddock.dev/paddock/internal/server/httpjson"
+	"paddock.dev/paddock/internal/template"
 )
-
-// aliasAnnotation, on a SandboxSnapshot, is its NAME:TAG. Several may share one, which then stands
-// for the newest.
-const aliasAnnotation = "paddock.dev/e2b-name"
 
 var validAlias = regexp.MustCompile(`^[\w.-]{1,128}:[\w.-]{1,128}$`)
 
@@ -39,7 +35,7 @@ type snapshotView struct {
 
 func viewSnapshot(snap *paddockv1.SandboxSnapshot) snapshotView {
 	view := snapshotView{SnapshotID: snap.Name, Names: []string{}}
-	if alias := snap.Annotations[aliasAnnotation]; alias != "" {
+	if alias := snap.Annotations[paddockv1.E2BNameAnnotation]; alias != "" {
 		view.Names = append(view.Names, snap.Namespace+"/"+alias)
 	}
 	return view
@@ -54,24 +50,17 @@ func (s *Server) snapshot(w http.ResponseWriter, r *http.Request, sb *agentsv1.S
 		return err
 	}
 	ctx := r.Context()
-	notes := map[string]string{diskOnlyAnnotation: strconv.FormatBool(isFalse(req.Memory))}
+	notes := map[string]string{paddockv1.E2BDiskOnlyAnnotation: strconv.FormatBool(isFalse(req.Memory)), paddockv1.E2BStartedAnnotation: timestamp()}
 	if req.Name != "" {
-		if notes[aliasAnnotation] = aliasOf(sb.Namespace, req.Name); !validAlias.MatchString(notes[aliasAnnotation]) {
+		if notes[paddockv1.E2BNameAnnotation] = aliasOf(sb.Namespace, req.Name); !validAlias.MatchString(notes[paddockv1.E2BNameAnnotation]) {
 			return api.Errorf(http.StatusBadRequest, `a snapshot's name is NAME or NAME:TAG, each of up to 128 letters, digits, "_", "." and "-"`)
 		}
-		if _, err := build.Resolve(ctx, s.cached, sb.Namespace, req.Name); err == nil || base.Is(req.Name) {
+		if _, err := build.Resolve(ctx, s.cached, sb.Namespace, req.Name); err == nil || template.IsBase(req.Name) {
 			return api.Errorf(http.StatusConflict, "%q is the name of a template", req.Name)
 		}
 	}
-	result, err := s.verbs.Snapshot(ctx, client.ObjectKeyFromObject(sb), agentsv1.SandboxSnapshotOptions{})
+	snap, err := s.verbs.Snapshot(ctx, client.ObjectKeyFromObject(sb), paddock.SnapshotOptions{Annotations: notes})
 	if err != nil {
-		return err
-	}
-	notes[traffic.StartedAnnotation] = timestamp()
-	snap := &paddockv1.SandboxSnapshot{Namespace: sb.Namespace, Name: result.SnapshotID}
-	patch := client.MergeFrom(snap.DeepCopy())
-	snap.Annotations = notes
-	if err := s.live.Patch(ctx, snap, patch); err != nil {
 		return err
 	}
 	return api.WriteJSON(w, http.StatusCreated, viewSnapshot(snap))
@@ -97,7 +86,7 @@ func (s *Server) snapshots(ctx context.Context, tenant string) ([]entry[*paddock
 
 func isCalled(snap *paddockv1.SandboxSnapshot, id string) bool {
 	alias := aliasOf(snap.Namespace, id)
-	return snap.Annotations[aliasAnnotation] == alias || aliasOf(snap.Namespace, snap.Name) == alias
+	return snap.Annotations[paddockv1.E2BNameAnnotation] == alias || aliasOf(snap.Namespace, snap.Name) == alias
 }
 
 // snapshotsCalled returns the snapshots with an ID or a name, newest first.
@@ -121,7 +110,7 @@ func (s *Server) listSnapshots(w http.ResponseWriter, r *http.Request, tenant st
 	}
 	source, name := query.Get("sandboxID"), query.Get("name")
 	views, next := page(p, entries, func(snap *paddockv1.SandboxSnapshot) (snapshotView, bool) {
-		untagged, _, _ := strings.Cut(snap.Annotations[aliasAnnotation], ":")
+		untagged, _, _ := strings.Cut(snap.Annotations[paddockv1.E2BNameAnnotation], ":")
 		named := slices.Contains([]string{"", untagged}, strings.TrimPrefix(name, tenant+"/")) || isCalled(snap, name)
 		return viewSnapshot(snap), named && (source == "" || source == snap.Spec.SandboxName)
 	})
@@ -140,7 +129,7 @@ func (s *Server) deleteTemplate(w http.ResponseWriter, r *http.Request, tenant s
 		}
 	}
 	for _, snap := range called {
-		if err := s.live.Delete(r.Context(), snap.DeepCopy(), client.Preconditions{UID: &snap.UID}); client.IgnoreNotFound(err) != nil {
+		if err := s.verbs.DeleteSnapshot(r.Context(), client.ObjectKeyFromObject(snap)); client.IgnoreNotFound(err) != nil {
 			return err
 		}
 	}

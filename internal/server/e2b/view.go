@@ -11,11 +11,11 @@ import (
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
-	"paddock.dev/paddock/internal/controller/template"
+	paddock "paddock.dev/paddock/client"
 	"paddock.dev/paddock/internal/server/e2b/access"
 	"paddock.dev/paddock/internal/server/e2b/api"
 	"paddock.dev/paddock/internal/server/e2b/egress"
-	"paddock.dev/paddock/internal/server/e2b/traffic"
+	"paddock.dev/paddock/internal/template"
 )
 
 const (
@@ -71,7 +71,7 @@ func (s *Server) handleOf(r *http.Request, sb *agentsv1.Sandbox) handle {
 }
 
 func identityOf(sb *agentsv1.Sandbox) identity {
-	name := cmp.Or(sb.Annotations[templateAnnotation], template.NameOf(sb))
+	name := cmp.Or(sb.Annotations[paddockv1.E2BTemplateAnnotation], template.NameOf(sb))
 	return identity{SandboxID: sb.Name, TemplateID: name, Alias: name, ClientID: "paddock", EnvdVersion: envdVersion}
 }
 
@@ -87,34 +87,29 @@ func itemOf(sb *agentsv1.Sandbox) item {
 }
 
 func stateOf(sb *agentsv1.Sandbox) string {
-	if paused(sb) {
+	if sb.Suspended() {
 		return statePaused
 	}
 	return stateRunning
 }
 
 func startOf(obj metav1.Object) time.Time {
-	if started, err := time.Parse(time.RFC3339Nano, obj.GetAnnotations()[traffic.StartedAnnotation]); err == nil {
+	if started, err := time.Parse(time.RFC3339Nano, obj.GetAnnotations()[paddockv1.E2BStartedAnnotation]); err == nil {
 		return started
 	}
 	return obj.GetCreationTimestamp().UTC()
 }
 
 func endOf(sb *agentsv1.Sandbox) time.Time {
-	switch lease := paddockv1.Lease(sb); {
-	case lease > 0 && paused(sb):
-		return never
-	case paddockv1.ExpiresAt(sb) != nil:
-		return paddockv1.ExpiresAt(sb).UTC()
-	case lease > 0: // It has just resumed, and is about to be given its end.
-		return time.Now().Add(lease).UTC()
+	if end := paddock.EndOf(sb, time.Now()); end != nil {
+		return end.UTC()
 	}
 	return never
 }
 
 func metadataOf(sb *agentsv1.Sandbox) map[string]string {
 	var stored map[string]string
-	_ = json.Unmarshal([]byte(sb.Annotations[metadataAnnotation]), &stored) // Without it there is none.
+	_ = json.Unmarshal([]byte(sb.Annotations[paddockv1.E2BMetadataAnnotation]), &stored) // Without it there is none.
 	metadata := map[string]string{}
 	maps.Copy(metadata, stored)
 	if loss := sb.Loss(); loss != nil {
@@ -142,8 +137,8 @@ func (s *Server) info(w http.ResponseWriter, r *http.Request, sb *agentsv1.Sandb
 		itemOf(sb), s.handleOf(r, sb).credentials, rules.Internet,
 		network{
 			AllowOut: rules.Allow, DenyOut: rules.Deny,
-			Public: new(sb.Annotations[traffic.PublicAnnotation] == "true" && s.traffic.AllowsPublic(r.Context(), sb.Namespace)),
-			Host:   sb.Annotations[traffic.HostAnnotation],
+			Public: new(sb.Annotations[paddockv1.E2BPublicAnnotation] == "true" && s.traffic.AllowsPublic(r.Context(), sb.Namespace)),
+			Host:   sb.Annotations[paddockv1.E2BHostAnnotation],
 		},
 		lifecycle{onTimeout, paddockv1.WakesOnTraffic(sb)},
 	})

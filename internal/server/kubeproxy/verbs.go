@@ -13,10 +13,12 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/serializer/json"
 	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
+	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
 	paddock "paddock.dev/paddock/client"
 	"paddock.dev/paddock/internal/kube"
 	"paddock.dev/paddock/internal/server/auth"
@@ -39,18 +41,35 @@ func verbPattern(verb string) string {
 // Verbs carries out the sandbox verbs for the callers that reviewer allows.
 func Verbs(sandboxes *paddock.Client, reviewer *auth.Reviewer) http.Handler {
 	mux := http.NewServeMux()
-	route(mux, reviewer, "pause", func(ctx context.Context, key client.ObjectKey, opts *agentsv1.SandboxPauseOptions) (any, error) {
+	route(mux, reviewer, "pause", func(ctx context.Context, _ http.Header, key client.ObjectKey, opts *agentsv1.SandboxPauseOptions) (any, error) {
 		return opts, sandboxes.Pause(ctx, key)
 	})
-	route(mux, reviewer, "resume", func(ctx context.Context, key client.ObjectKey, opts *agentsv1.SandboxResumeOptions) (any, error) {
+	route(mux, reviewer, "resume", func(ctx context.Context, _ http.Header, key client.ObjectKey, opts *agentsv1.SandboxResumeOptions) (any, error) {
 		_, err := sandboxes.Resume(ctx, key)
 		return opts, err
 	})
-	route(mux, reviewer, "fork", func(ctx context.Context, key client.ObjectKey, opts *agentsv1.SandboxForkOptions) (any, error) {
-		return sandboxes.Fork(ctx, key, *opts)
+	route(mux, reviewer, "fork", func(ctx context.Context, header http.Header, key client.ObjectKey, opts *agentsv1.SandboxForkOptions) (any, error) {
+		fork := paddock.ForkOptions{Count: opts.Count, Lease: time.Duration(opts.TTLSeconds) * time.Second, OnExpiry: paddockv1.ForkExpiryShutdownTime}
+		if opts.PauseAtExpiry {
+			fork.OnExpiry = paddockv1.ForkExpiryPause
+		}
+		if fork.Lease > paddockv1.MaxForkLease { // agent-sandbox's clients expect a longer lease to be capped.
+			fork.Lease = paddockv1.MaxForkLease
+			header.Add("Warning", fmt.Sprintf(`299 - "ttlSeconds is over the maximum, so each child's lease is %s"`, fork.Lease))
+		}
+		children, err := sandboxes.Fork(ctx, key, fork)
+		return &agentsv1.SandboxForkResult{APIVersion: agentsv1.GroupVersion.String(), Kind: "SandboxForkResult", Children: children}, err
 	})
-	route(mux, reviewer, "snapshot", func(ctx context.Context, key client.ObjectKey, opts *agentsv1.SandboxSnapshotOptions) (any, error) {
-		return sandboxes.Snapshot(ctx, key, *opts)
+	route(mux, reviewer, "snapshot", func(ctx context.Context, _ http.Header, key client.ObjectKey, opts *agentsv1.SandboxSnapshotOptions) (any, error) {
+		snap, err := sandboxes.Snapshot(ctx, key, paddock.SnapshotOptions{Name: opts.Name})
+		if err != nil {
+			return nil, err
+		}
+		return &agentsv1.SandboxSnapshotResult{
+			APIVersion: agentsv1.GroupVersion.String(), Kind: "SandboxSnapshotResult",
+			SnapshotID: snap.Name, Name: opts.Name, NodeName: snap.Spec.Source.NodeName,
+			CreationTimestamp: ptr.Deref(snap.Status.CapturedAt, snap.CreationTimestamp),
+		}, nil
 	})
 	return mux
 }
@@ -59,7 +78,7 @@ func Verbs(sandboxes *paddock.Client, reviewer *auth.Reviewer) http.Handler {
 func route[T any, P interface {
 	*T
 	runtime.Object
-}](mux *http.ServeMux, reviewer *auth.Reviewer, verb string, do func(context.Context, client.ObjectKey, P) (any, error)) {
+}](mux *http.ServeMux, reviewer *auth.Reviewer, verb string, do func(context.Context, http.Header, client.ObjectKey, P) (any, error)) {
 	mux.Handle(verbPattern(verb), telemetry.Timed("sandboxes/"+verb, http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		key := client.ObjectKey{Namespace: req.PathValue("namespace"), Name: req.PathValue("name")}
 		opts := P(new(T))
@@ -73,7 +92,7 @@ func route[T any, P interface {
 		}
 		ctx, cancel := context.WithTimeout(req.Context(), verbTimeout)
 		defer cancel()
-		result, err := do(ctx, key, opts)
+		result, err := do(ctx, w.Header(), key, opts)
 		if err != nil {
 			httpjson.WriteStatus(w, err)
 			return

@@ -5,14 +5,10 @@ import (
 	"fmt"
 	"strings"
 	"testing"
-	"time"
 	"unicode/utf8"
 
 	"github.com/google/go-cmp/cmp"
 	"pgregory.net/rapid"
-
-	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
-	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
 )
 
 var someText = rapid.StringOf(rapid.SampledFrom([]rune("a\né世😀\uFFFD")))
@@ -97,60 +93,6 @@ func TestPresent(t *testing.T) {
 		got.Notes = nil
 		if !cmp.Equal(got, c.want, cmp.AllowUnexported(readOutput{})) || !strings.Contains(said, c.mention) || (said == "") != (c.mention == "") {
 			t.Errorf("%s: got %+v and %q, want %+v and %q", name, got, said, c.want, c.mention)
-		}
-	}
-}
-
-func TestRenewal(t *testing.T) {
-	now := time.Unix(1e9, 0)
-	for name, c := range map[string]struct {
-		lease      string
-		left, want time.Duration // Zero stands for no shutdownTime.
-	}{
-		"a fixed end":   {"", time.Minute, 0},
-		"paused":        {"1h", 0, 0},
-		"enough left":   {"1h", time.Hour, 0},
-		"too little":    {"1h", 59 * time.Minute, 66 * time.Minute},
-		"never shorter": {"1h", 5 * time.Hour, 0},
-	} {
-		sb := &agentsv1.Sandbox{Annotations: map[string]string{paddockv1.LeaseAnnotation: c.lease}}
-		if c.left > 0 {
-			sb.Spec.Lifecycle = agentsv1.DeleteAt(now.Add(c.left))
-		}
-		var got time.Duration
-		if end := renewal(sb, now); end != nil {
-			got = end.Sub(now)
-		}
-		if got != c.want {
-			t.Errorf("%s: got %s, want %s", name, got, c.want)
-		}
-	}
-}
-
-func TestALeaseBeginsWhenItsSandboxHasStarted(t *testing.T) {
-	asked := time.Unix(1_800_000_000, 0)
-	for _, tc := range []struct {
-		lease, start time.Duration
-		writes       bool
-	}{
-		{time.Hour, 0, false},
-		{time.Hour, 5 * time.Minute, false},
-		{time.Hour, 20 * time.Minute, true},
-		{10 * time.Second, 0, true},
-		{10 * time.Second, 20 * time.Minute, true},
-	} {
-		sb := &agentsv1.Sandbox{Annotations: map[string]string{paddockv1.LeaseAnnotation: tc.lease.String()}}
-		sb.Spec.Lifecycle = agentsv1.DeleteAt(asked.Add(startingTTL(tc.lease)))
-		started := asked.Add(tc.start)
-		if !sb.Spec.ShutdownTime.After(started) {
-			t.Errorf("%+v: it expires as it starts", tc)
-		}
-		end := firstEnd(sb, started)
-		if end != nil {
-			sb.Spec.ShutdownTime = end
-		}
-		if left := sb.Spec.ShutdownTime.Sub(started); left < tc.lease || left > padded(tc.lease) || (end != nil) != tc.writes {
-			t.Errorf("%+v: %s is left, and the write is %v", tc, left, end)
 		}
 	}
 }

@@ -11,7 +11,7 @@ import (
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
-	"paddock.dev/paddock/internal/server/e2b"
+	paddock "paddock.dev/paddock/client"
 )
 
 const (
@@ -38,7 +38,7 @@ type snapshotView struct {
 }
 
 func (t tools) list(ctx context.Context, namespace string, in listInput) (page[sandboxView], error) {
-	return readPage(ctx, t.kube, namespace, e2b.NotSpare, in, func(list *agentsv1.SandboxList) (views []sandboxView) {
+	return readPage(ctx, t.kube, namespace, paddock.NotInternal, in, func(list *agentsv1.SandboxList) (views []sandboxView) {
 		for _, sb := range list.Items {
 			views = append(views, viewOf(&sb))
 		}

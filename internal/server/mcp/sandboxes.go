@@ -5,14 +5,13 @@ import (
 	"fmt"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
+	paddock "paddock.dev/paddock/client"
 	"paddock.dev/paddock/internal/kube"
-	"paddock.dev/paddock/internal/server/e2b"
 )
 
 const maxForks = 32
@@ -32,10 +31,10 @@ type sandboxView struct {
 }
 
 func viewOf(sb *agentsv1.Sandbox) sandboxView {
-	view := sandboxView{Sandbox: sb.Name, ForkedFrom: sb.Annotations[paddockv1.ForkedFromAnnotation], lossNotice: noticeOf(sb)}
+	view := sandboxView{Sandbox: sb.Name, ForkedFrom: ptr.Deref(sb.Status.Origin, agentsv1.Origin{}).Sandbox, lossNotice: noticeOf(sb)}
 	view.State, view.Reason = sb.Phase(), sb.Status.Message
 	view.PolicyMissing = sb.MissingPolicy()
-	if end := paddockv1.ExpiresAt(sb); end != nil {
+	if end := paddock.EndOf(sb, time.Now()); end != nil {
 		view.ExpiresAt = end.UTC().Format(time.RFC3339)
 	}
 	return view
@@ -47,10 +46,19 @@ func (t tools) find(ctx context.Context, namespace, name string) (*agentsv1.Sand
 		return nil, err
 	}
 	sb, err := kube.Find[agentsv1.Sandbox](ctx, t.kube, namespace, name)
-	if err == nil && (sb == nil || e2b.Spare(sb)) {
+	if err == nil && (sb == nil || paddock.IsInternal(sb)) {
 		return nil, fmt.Errorf("there is no sandbox %q, which may have expired: call list to see those that exist, or create", name)
 	}
 	return sb, err
+}
+
+// use finds a sandbox, and renews its lease for a use that takes at most that long.
+func (t tools) use(ctx context.Context, namespace, name string, takes time.Duration) (*agentsv1.Sandbox, error) {
+	sb, err := t.find(ctx, namespace, name)
+	if err != nil {
+		return nil, err
+	}
+	return t.verbs.Renew(ctx, sb, takes)
 }
 
 func (t tools) pause(ctx context.Context, namespace string, in sandboxInput) (sandboxView, error) {
@@ -81,7 +89,7 @@ func (t tools) resume(ctx context.Context, namespace string, in sandboxInput) (s
 type forkInput struct {
 	sandboxInput
 	Count      int `json:"count,omitempty" jsonschema:"How many copies, up to 32. Default 1"`
-	TTLSeconds int `json:"ttl_seconds,omitempty" jsonschema:"Delete each copy once it has gone unused for this long, up to 86400. Default 3600"`
+	TTLSeconds int `json:"ttl_seconds,omitempty" jsonschema:"Delete each copy once it has gone unused for this long, up to 86400. Default: pause it after 3600"`
 }
 
 type forkOutput struct {
@@ -101,24 +109,22 @@ func (t tools) fork(ctx context.Context, namespace string, in forkInput) (out fo
 	if err != nil {
 		return out, err
 	}
-	forked, err := t.verbs.Fork(ctx, client.ObjectKeyFromObject(sb), agentsv1.SandboxForkOptions{Count: int32(count), TTLSeconds: int32(startingTTL(lease).Seconds())})
+	opts := paddock.ForkOptions{Count: int32(count), Lease: lease.Duration, FirstLease: min(lease.First, paddockv1.MaxForkLease)}
+	if lease.Pause {
+		opts.OnExpiry = paddockv1.ForkExpiryPause
+	}
+	children, err := t.verbs.Fork(ctx, client.ObjectKeyFromObject(sb), opts)
 	if err != nil {
 		return out, err
 	}
-	out.Sandboxes = make([]sandboxView, len(forked.Children))
-	var grants errgroup.Group
-	for i, child := range forked.Children {
-		grants.Go(func() (err error) {
-			sb := &agentsv1.Sandbox{Namespace: namespace, Name: child.SandboxID}
-			if err := t.grant(ctx, sb, lease); err != nil {
-				return fmt.Errorf("the copies were made, and list shows them, but using %q will not renew its lease: %w", child.SandboxID, err)
-			}
-			out.Sandboxes[i], err = t.beginLease(ctx, sb)
-			return err
-		})
+	for _, child := range children {
+		copied, err := t.verbs.Get(ctx, client.ObjectKey{Namespace: namespace, Name: child.SandboxID})
+		if err != nil {
+			return out, fmt.Errorf("the copies were made, and list shows them, but %q cannot be read: %w", child.SandboxID, err)
+		}
+		out.Sandboxes = append(out.Sandboxes, viewOf(copied))
 	}
-	err = grants.Wait()
-	return out, err
+	return out, nil
 }
 
 type deleteOutput struct {
@@ -129,9 +135,6 @@ func (t tools) delete(ctx context.Context, namespace string, in sandboxInput) (d
 	sb, err := t.find(ctx, namespace, in.Sandbox)
 	if err != nil {
 		return deleteOutput{}, err
-	}
-	if owner := metav1.GetControllerOf(sb); owner != nil {
-		return deleteOutput{}, fmt.Errorf("sandbox %q belongs to %s %q, which would replace it: ask the user to delete that", sb.Name, owner.Kind, owner.Name)
 	}
 	return deleteOutput{sb.Name}, client.IgnoreNotFound(t.verbs.Delete(ctx, client.ObjectKeyFromObject(sb)))
 }

@@ -6,10 +6,9 @@ import (
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
+	paddock "paddock.dev/paddock/client"
 	"paddock.dev/paddock/internal/kube"
-	"paddock.dev/paddock/internal/server/e2b/build"
 )
 
 type snapshotInput struct {
@@ -26,11 +25,11 @@ func (t tools) snapshot(ctx context.Context, namespace string, in snapshotInput)
 	if err != nil {
 		return snapshotRef{}, err
 	}
-	taken, err := t.verbs.Snapshot(ctx, client.ObjectKeyFromObject(sb), agentsv1.SandboxSnapshotOptions{Name: in.Name})
+	taken, err := t.verbs.Snapshot(ctx, client.ObjectKeyFromObject(sb), paddock.SnapshotOptions{Name: in.Name})
 	if err != nil {
 		return snapshotRef{}, err
 	}
-	return snapshotRef{taken.SnapshotID}, nil
+	return snapshotRef{taken.Name}, nil
 }
 
 func (t tools) deleteSnapshot(ctx context.Context, namespace string, in snapshotRef) (deleteOutput, error) {
@@ -38,10 +37,7 @@ func (t tools) deleteSnapshot(ctx context.Context, namespace string, in snapshot
 	if err != nil {
 		return deleteOutput{}, err
 	}
-	if err := t.kube.Delete(ctx, snap, client.Preconditions{UID: &snap.UID}); err != nil {
-		return deleteOutput{}, err
-	}
-	return deleteOutput{snap.Name}, kube.WaitGone(ctx, t.kube, snap)
+	return deleteOutput{snap.Name}, t.verbs.DeleteSnapshot(ctx, client.ObjectKeyFromObject(snap))
 }
 
 func (t tools) findSnapshot(ctx context.Context, namespace, name string) (*paddockv1.SandboxSnapshot, error) {
@@ -57,5 +53,5 @@ func (t tools) findSnapshot(ctx context.Context, namespace, name string) (*paddo
 
 // offered leaves out the snapshots that a pause, a fork or a built template depends on.
 func offered(snap *paddockv1.SandboxSnapshot) bool {
-	return snap.Spec.Purpose == paddockv1.PurposeNamed && snap.Labels[build.NameLabel] == ""
+	return snap.Spec.Purpose == paddockv1.PurposeNamed && snap.Labels[paddockv1.BuildTemplateLabel] == ""
 }

@@ -32,9 +32,16 @@ func (c *Client) Exec(ctx context.Context, key client.ObjectKey, cmd paddock.Com
 	if cmd.Container != "" {
 		return 0, errors.New("the server reaches only a sandbox's first container")
 	}
-	return c.Agent(Ref{Namespace: key.Namespace, Name: key.Name}).Exec(ctx, agentclient.Command{
-		Args: cmd.Args, Stdin: cmd.Stdin, Stdout: cmd.Stdout, Stderr: cmd.Stderr, TTY: cmd.TTY, Resize: cmd.Resize,
-	})
+	ref := Ref{Namespace: key.Namespace, Name: key.Name}
+	pod, err := c.Pod(ctx, ref)
+	if err != nil {
+		return 0, err
+	}
+	command := agentclient.Command{Args: cmd.Args, Stdin: cmd.Stdin, Stdout: cmd.Stdout, Stderr: cmd.Stderr, TTY: cmd.TTY, Resize: cmd.Resize}
+	if pod.Annotations[paddockv1.ExecInSessionAnnotation] == "true" {
+		command.Session = &agentclient.Session{}
+	}
+	return c.Agent(ref).Exec(ctx, command)
 }
 
 // Dial implements paddock.Transport.

@@ -8,6 +8,8 @@ import (
 	"go4.org/netipx"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
+
+	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
 )
 
 // buckets is how many chains share the jumps to one direction's grants. A grant that comes or goes
@@ -17,20 +19,6 @@ const buckets = 32
 var (
 	everywhere = netip.MustParsePrefix("0.0.0.0/0")
 	linkLocal  = netip.MustParsePrefix("169.254.0.0/16")
-
-	// NotInternet is what a Pod cannot reach unless a policy allows it.
-	NotInternet = []netip.Prefix{
-		netip.MustParsePrefix("0.0.0.0/8"),
-		netip.MustParsePrefix("10.0.0.0/8"),
-		netip.MustParsePrefix("100.64.0.0/10"),
-		netip.MustParsePrefix("127.0.0.0/8"),
-		netip.MustParsePrefix("168.63.129.16/32"), // Azure's host agent, at a public address
-		linkLocal,
-		netip.MustParsePrefix("172.16.0.0/12"),
-		netip.MustParsePrefix("192.0.0.0/24"),
-		netip.MustParsePrefix("192.168.0.0/16"),
-		netip.MustParsePrefix("224.0.0.0/3"), // multicast, reserved and broadcast
-	}
 )
 
 // block is an ipBlock.
@@ -63,7 +51,7 @@ type grant struct {
 func defaultGrant(d Direction, namespace string, podCIDR netip.Prefix) *grant {
 	a := allowance{peers: []peer{{namespace: namespace, pods: labels.Everything()}}, ports: []Ports{{}}}
 	if d == Egress {
-		a.blocks = []block{{cidr: everywhere, except: NotInternet}, {cidr: podCIDR}}
+		a.blocks = []block{{cidr: everywhere, except: paddockv1.NotInternet}, {cidr: podCIDR}}
 	} else {
 		a.host = true
 	}

@@ -20,8 +20,8 @@ import (
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
 	paddock "paddock.dev/paddock/client"
-	"paddock.dev/paddock/internal/controller/template"
 	"paddock.dev/paddock/internal/server/reach"
+	"paddock.dev/paddock/internal/template"
 )
 
 // boot starts the sandbox that the steps run in.

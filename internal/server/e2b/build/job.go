@@ -136,7 +136,7 @@ func (s step) summary() string {
 func (j *job) capture(ctx context.Context) error {
 	built := &extv1.SandboxTemplate{ObjectMeta: j.record.part()}
 	j.log.say("info", "Taking the snapshot")
-	if _, err := paddock.New(j.kube).Snapshot(ctx, client.ObjectKeyFromObject(j.sandbox), agentsv1.SandboxSnapshotOptions{Name: built.Name}); err != nil {
+	if _, err := paddock.New(j.kube).Snapshot(ctx, client.ObjectKeyFromObject(j.sandbox), paddock.SnapshotOptions{Name: built.Name}); err != nil {
 		return err
 	}
 	snap := &paddockv1.SandboxSnapshot{ObjectMeta: j.record.part()}

@@ -15,7 +15,7 @@ import (
 
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
 	"paddock.dev/paddock/internal/server/e2b/api"
-	"paddock.dev/paddock/internal/server/e2b/base"
+	"paddock.dev/paddock/internal/template"
 )
 
 const (
@@ -47,7 +47,7 @@ func (req createRequest) parse(namespace string) (string, state, error) {
 	case err != nil:
 	case !validName(r.name):
 		err = invalid("%.100q cannot name a template: use up to 63 letters, digits, - and _, with a letter or digit at each end", req.Name)
-	case base.Is(r.name):
+	case template.IsBase(r.name):
 		err = invalid("template %q is built in: choose another name", r.name)
 	case req.CPUCount < 0 || req.CPUCount > maxCPUCount:
 		err = invalid("cpuCount must be from 1 to %d", maxCPUCount)
@@ -138,7 +138,7 @@ func (r *recipe) normalise() error {
 			return api.Unsupported("this type of registry: give fromImage a username and a password, as from `aws ecr get-login-password`")
 		}
 	}
-	if base.Is(strings.TrimSuffix(r.FromTemplate, ":"+defaultTag)) {
+	if template.IsBase(strings.TrimSuffix(r.FromTemplate, ":"+defaultTag)) {
 		r.FromImage, r.FromTemplate = paddockv1.BaseImage, ""
 	}
 	if r.FromImage != "" {

@@ -14,13 +14,12 @@ import (
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	extv1 "paddock.dev/paddock/api/extensions/v1beta1"
+	paddock "paddock.dev/paddock/client"
 	"paddock.dev/paddock/internal/confinement"
-	"paddock.dev/paddock/internal/controller/template"
 	"paddock.dev/paddock/internal/kube"
-	"paddock.dev/paddock/internal/sandbox/provision"
 	"paddock.dev/paddock/internal/server/e2b/api"
-	"paddock.dev/paddock/internal/server/e2b/base"
 	"paddock.dev/paddock/internal/server/httpjson"
+	"paddock.dev/paddock/internal/template"
 )
 
 const (
@@ -179,7 +178,7 @@ func (s *Service) untag(ctx context.Context, namespace, templateID string, chose
 		if !chosen(t.Labels[tagLabel]) {
 			continue
 		}
-		if err := provision.DeleteTemplate(ctx, s.templates, client.ObjectKeyFromObject(&t)); client.IgnoreNotFound(err) != nil {
+		if err := paddock.New(s.kube).WithCache(s.templates, s.templates).DeleteTemplate(ctx, client.ObjectKeyFromObject(&t)); client.IgnoreNotFound(err) != nil {
 			return err
 		}
 	}
@@ -209,7 +208,7 @@ func (s *Service) listTags(w http.ResponseWriter, r *http.Request, tenant, templ
 // alias answers whether a name is taken. Without a tag, any of its tags counts.
 func (s *Service) alias(w http.ResponseWriter, r *http.Request, tenant, alias string) error {
 	asked := parseRef(tenant, alias)
-	if !base.Is(alias) {
+	if !template.IsBase(alias) {
 		_, err := Resolve(r.Context(), s.kube, tenant, alias)
 		if apierrors.IsNotFound(err) && asked.tag == "" {
 			_, err = s.existingTags(r.Context(), tenant, alias)

@@ -22,7 +22,6 @@ import (
 	"paddock.dev/paddock/internal/kube"
 	"paddock.dev/paddock/internal/overload"
 	"paddock.dev/paddock/internal/server/e2b/api"
-	"paddock.dev/paddock/internal/server/e2b/base"
 	"paddock.dev/paddock/internal/server/reach"
 )
 
@@ -71,7 +70,7 @@ func (s *Service) openDepot(ctx context.Context, namespace, name string) (*agent
 		Namespace: namespace, Name: depotName(name),
 		Labels: map[string]string{NameLabel: name},
 	}
-	depot.Spec.PodTemplate.Spec = base.Pod()
+	depot.Spec.PodTemplate.Spec = paddock.BasePod()
 	depot.Spec.Lifecycle = agentsv1.DeleteAt(time.Now().Add(startLimit + buildLimit))
 	err := s.kube.Create(ctx, depot)
 	if apierrors.IsAlreadyExists(err) {

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
 	"paddock.dev/paddock/internal/node/network/policy"
 )
 
@@ -28,7 +29,7 @@ func FuzzRules(f *testing.F) {
 			single, _ := netip.ParseAddr(entry)
 			return single.Unmap() == addr || prefix.Contains(addr) || prefix.Addr().Is4In6() && prefix.Contains(netip.AddrFrom16(addr.As16()))
 		}
-		private := slices.ContainsFunc(policy.NotInternet, func(p netip.Prefix) bool { return p.Contains(addr) })
+		private := slices.ContainsFunc(paddockv1.NotInternet, func(p netip.Prefix) bool { return p.Contains(addr) })
 		want, got := !private && (slices.ContainsFunc(r.Allow, names) || !slices.ContainsFunc(r.Deny, names)), false
 		for _, rule := range rules {
 			if block := rule.To[0].IPBlock; block != nil {

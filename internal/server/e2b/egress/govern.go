@@ -14,9 +14,9 @@ import (
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
 	"paddock.dev/paddock/internal/confinement"
-	"paddock.dev/paddock/internal/controller/template"
 	"paddock.dev/paddock/internal/kube"
 	"paddock.dev/paddock/internal/server/e2b/api"
+	"paddock.dev/paddock/internal/template"
 )
 
 // checkUngoverned refuses rules for a Sandbox whose egress someone else decides. A caller's rules
@@ -51,8 +51,7 @@ func governed(view confinement.View, sb *agentsv1.Sandbox, pod *corev1.Pod, snap
 	}
 	var replaceable string
 	if t := view.Templates[template.NameOf(sb)]; t != nil && template.Managed(t) {
-		internet, _ := Rules{}.Egress() // Only an entry can be invalid.
-		if rules := t.Spec.NetworkPolicy; rules != nil && !equality.Semantic.DeepEqual(rules.Egress, internet) {
+		if rules := t.Spec.NetworkPolicy; rules != nil && !equality.Semantic.DeepEqual(rules.Egress, confinement.InternetRules()) {
 			return refuse("SandboxTemplate", t.Name)
 		}
 		replaceable = template.PolicyName(t)

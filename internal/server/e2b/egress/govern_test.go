@@ -13,8 +13,8 @@ import (
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	extv1 "paddock.dev/paddock/api/extensions/v1beta1"
 	"paddock.dev/paddock/internal/confinement"
-	"paddock.dev/paddock/internal/controller/template"
 	"paddock.dev/paddock/internal/kube"
+	"paddock.dev/paddock/internal/template"
 )
 
 func TestGoverned(t *testing.T) {

@@ -72,13 +72,6 @@ func Apply(ctx context.Context, c client.Client, sb *agentsv1.Sandbox, r Rules) 
 	})
 }
 
-// Copy edits sb as Apply has edited model, if it has.
-func Copy(sb, model *agentsv1.Sandbox) {
-	if pod := model.Spec.PodTemplate.ObjectMeta; pod.Labels[Label] != "" && model.Labels[agentsv1.SandboxTemplateRefHashLabel] == "" {
-		mark(sb, pod.Labels[Label], pod.Annotations[rulesAnnotation])
-	}
-}
-
 func mark(sb *agentsv1.Sandbox, hash, rules string) {
 	pod := &sb.Spec.PodTemplate.ObjectMeta
 	pod.Labels = labels.Merge(pod.Labels, labels.Set{Label: hash})

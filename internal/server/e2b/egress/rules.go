@@ -11,12 +11,10 @@ import (
 	"slices"
 
 	"go4.org/netipx"
-	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/intstr"
 
-	"paddock.dev/paddock/internal/node/network/policy"
+	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
+	"paddock.dev/paddock/internal/confinement"
 	"paddock.dev/paddock/internal/server/e2b/api"
 )
 
@@ -57,7 +55,7 @@ func (r Rules) Egress() ([]networkingv1.NetworkPolicyEgressRule, error) {
 	if err != nil {
 		return nil, err
 	}
-	private := setOf(policy.NotInternet, nil)
+	private := setOf(paddockv1.NotInternet, nil)
 	for _, prefix := range allow {
 		if !prefix.Addr().Is4() || private.ContainsPrefix(prefix) {
 			return nil, api.Errorf(http.StatusBadRequest, "allowOut: %s is not a public IPv4 address, and only a NetworkPolicy opens others", prefix)
@@ -67,20 +65,16 @@ func (r Rules) Egress() ([]networkingv1.NetworkPolicyEgressRule, error) {
 		deny = append(deny, everywhere)
 	}
 	deny = slices.DeleteFunc(deny, func(prefix netip.Prefix) bool { return !prefix.Addr().Is4() }) // Pods have no IPv6.
-	closed := setOf(slices.Concat(setOf(deny, allow).Prefixes(), policy.NotInternet), nil)
+	closed := setOf(slices.Concat(setOf(deny, allow).Prefixes(), paddockv1.NotInternet), nil)
 
 	var rules []networkingv1.NetworkPolicyEgressRule
 	// Queries can carry data out, so to deny everything is to deny them too.
 	if !setOf(deny, nil).ContainsPrefix(everywhere) || !closed.Contains(e2bResolver) {
-		rules = append(rules, clusterDNS())
+		rules = append(rules, confinement.ClusterDNS())
 	}
 	if !closed.ContainsPrefix(everywhere) {
 		// Always by exceptions: a block of one address would open the host, if the address were the host's.
-		block := &networkingv1.IPBlock{CIDR: everywhere.String()}
-		for _, prefix := range closed.Prefixes() {
-			block.Except = append(block.Except, prefix.String())
-		}
-		rules = append(rules, networkingv1.NetworkPolicyEgressRule{To: []networkingv1.NetworkPolicyPeer{{IPBlock: block}}})
+		rules = append(rules, confinement.AllExcept(closed.Prefixes()))
 	}
 	return rules, nil
 }
@@ -114,15 +108,4 @@ func setOf(with, without []netip.Prefix) *netipx.IPSet {
 	}
 	set, _ := builder.IPSet() // It fails only for a prefix that is not valid.
 	return set
-}
-
-func clusterDNS() networkingv1.NetworkPolicyEgressRule {
-	port := new(intstr.FromInt32(53))
-	return networkingv1.NetworkPolicyEgressRule{
-		To: []networkingv1.NetworkPolicyPeer{{
-			NamespaceSelector: &metav1.LabelSelector{MatchLabels: map[string]string{corev1.LabelMetadataName: metav1.NamespaceSystem}},
-			PodSelector:       &metav1.LabelSelector{MatchLabels: map[string]string{"k8s-app": "kube-dns"}},
-		}},
-		Ports: []networkingv1.NetworkPolicyPort{{Protocol: new(corev1.ProtocolUDP), Port: port}, {Protocol: new(corev1.ProtocolTCP), Port: port}},
-	}
 }

@@ -8,7 +8,7 @@ import (
 	networkingv1 "k8s.io/api/networking/v1"
 	"pgregory.net/rapid"
 
-	"paddock.dev/paddock/internal/node/network/policy"
+	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
 )
 
 func covers(cidrs []string, addr netip.Addr) bool {
@@ -30,7 +30,7 @@ func TestAllowBeatsDenyAndNeverOpensAPrivateAddress(t *testing.T) {
 			t.Skip("an entry is wholly private")
 		}
 		for _, addr := range rapid.SliceOfN(address, 30, 30).Draw(t, "destinations") {
-			private := slices.ContainsFunc(policy.NotInternet, func(p netip.Prefix) bool { return p.Contains(addr) })
+			private := slices.ContainsFunc(paddockv1.NotInternet, func(p netip.Prefix) bool { return p.Contains(addr) })
 			want := !private && (covers(r.Allow, addr) || !r.offline() && !covers(r.Deny, addr))
 			got := slices.ContainsFunc(rules, func(rule networkingv1.NetworkPolicyEgressRule) bool {
 				block := rule.To[0].IPBlock

@@ -65,7 +65,7 @@ func choose(key access.Key, namesakes []agentsv1.Sandbox, t target, envdToken, t
 		return access.Tagged(sb.Name, sb.Namespace) && allowsPublic(sb.Namespace)
 	}
 	public := func(sb agentsv1.Sandbox) bool {
-		return t.userPort() && sb.Annotations[PublicAnnotation] == "true" && mayBePublic(sb)
+		return t.userPort() && sb.Annotations[paddockv1.E2BPublicAnnotation] == "true" && mayBePublic(sb)
 	}
 	for _, allowed := range []func(agentsv1.Sandbox) bool{opened, public} {
 		if i := slices.IndexFunc(namesakes, allowed); i >= 0 {

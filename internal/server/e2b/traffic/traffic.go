@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
+	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
 	paddock "paddock.dev/paddock/client"
 	"paddock.dev/paddock/internal/agent/wire"
 	"paddock.dev/paddock/internal/kube"
@@ -22,18 +23,6 @@ import (
 	"paddock.dev/paddock/internal/server/e2b/api"
 	"paddock.dev/paddock/internal/server/keys"
 	"paddock.dev/paddock/internal/server/reach"
-)
-
-// Annotations on a Sandbox.
-const (
-	// PublicAnnotation, when "true", opens its ports to callers without a token. It counts only if
-	// the Sandbox's name has the tag of its namespace, and that has paddockv1.PublicPortsLabel.
-	PublicAnnotation = "paddock.dev/e2b-public"
-	// HostAnnotation replaces the Host header of requests to its ports. ${PORT} stands for the port.
-	HostAnnotation = "paddock.dev/e2b-host"
-	// StartedAnnotation is when it was handed over, which for a pool's member is long after its
-	// creation. Its agent was then given a session, named by the Sandbox's UID.
-	StartedAnnotation = "paddock.dev/e2b-started"
 )
 
 const (
@@ -131,7 +120,7 @@ func toPort(sb *agentsv1.Sandbox, t target) func(*http.Request) {
 		if strings.HasPrefix(out.Header.Get(keys.Header), "e2b_") {
 			out.Header.Del(keys.Header)
 		}
-		if host := sb.Annotations[HostAnnotation]; host != "" {
+		if host := sb.Annotations[paddockv1.E2BHostAnnotation]; host != "" {
 			out.Host = strings.ReplaceAll(host, "${PORT}", strconv.Itoa(int(t.port)))
 		}
 	}
@@ -143,7 +132,7 @@ func toAgent(sb *agentsv1.Sandbox, path string) func(*http.Request) {
 		for _, header := range []string{envdTokenHeader, trafficTokenHeader, keys.Header, "Cookie", "Upgrade", "Connection"} {
 			out.Header.Del(header)
 		}
-		if sb.Annotations[StartedAnnotation] != "" {
+		if sb.Annotations[paddockv1.E2BStartedAnnotation] != "" {
 			out.Header.Set(wire.SessionHeader, string(sb.UID))
 		}
 		// Basic names the user to act as. Anything else is a credential.

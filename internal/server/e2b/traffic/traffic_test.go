@@ -41,7 +41,7 @@ func TestChoose(t *testing.T) {
 	box := func(namespace string, public bool) agentsv1.Sandbox {
 		sb := agentsv1.Sandbox{Namespace: namespace, Name: name, UID: types.UID(namespace)}
 		if public {
-			sb.Annotations = map[string]string{PublicAnnotation: "true"}
+			sb.Annotations = map[string]string{paddockv1.E2BPublicAnnotation: "true"}
 		}
 		return sb
 	}
@@ -77,7 +77,7 @@ func TestChoose(t *testing.T) {
 
 func TestPortsArePublicOnlyWhereTheNamespaceAllows(t *testing.T) {
 	key, name := access.Key("key"), access.Name("ada", "seed")
-	sb := agentsv1.Sandbox{Namespace: "ada", Name: name, Annotations: map[string]string{PublicAnnotation: "true"}}
+	sb := agentsv1.Sandbox{Namespace: "ada", Name: name, Annotations: map[string]string{paddockv1.E2BPublicAnnotation: "true"}}
 	namesakes, port := []agentsv1.Sandbox{{Namespace: "bob", Name: name}, sb}, target{id: name, port: 80}
 	onlyBob := func(namespace string) bool { return namespace == "bob" }
 	if _, err := choose(key, namesakes, port, "", "", onlyBob); err == nil || api.ErrorOf(err).Code != http.StatusForbidden || !strings.Contains(err.Error(), paddockv1.PublicPortsLabel) {

@@ -1,4 +1,4 @@
-package provision
+package client
 
 import (
 	"cmp"
@@ -17,51 +17,62 @@ import (
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	extv1 "paddock.dev/paddock/api/extensions/v1beta1"
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
-	paddock "paddock.dev/paddock/client"
 	"paddock.dev/paddock/internal/confinement"
-	"paddock.dev/paddock/internal/controller/template"
 	"paddock.dev/paddock/internal/kube"
+	"paddock.dev/paddock/internal/template"
 )
 
-// TemplateFromImage creates a template whose Sandboxes are like those that verbs creates from an
+// template reads a template, and makes the base template if that is missing.
+func (c *Client) template(ctx context.Context, key client.ObjectKey) (*extv1.SandboxTemplate, error) {
+	if key.Name == BaseTemplate {
+		return c.EnsureBaseTemplate(ctx, key.Namespace)
+	}
+	t := &extv1.SandboxTemplate{}
+	return t, c.read(ctx, key, t)
+}
+
+// TemplateFromImage creates a template whose Sandboxes are like those that Create makes of an
 // image: the base image if it is empty, idle if there is no command.
-func TemplateFromImage(ctx context.Context, c client.Client, key client.ObjectKey, image string, command []string) (*extv1.SandboxTemplate, error) {
-	t := &extv1.SandboxTemplate{ObjectMeta: named(key)}
-	t.Spec.PodTemplate.Spec = paddock.ImagePod(image, command)
-	return t, c.Create(ctx, t)
+func (c *Client) TemplateFromImage(ctx context.Context, key client.ObjectKey, image string, command []string) (*extv1.SandboxTemplate, error) {
+	t := &extv1.SandboxTemplate{Namespace: key.Namespace, Name: key.Name}
+	t.Spec.PodTemplate.Spec = ImagePod(image, command)
+	return t, c.kube.Create(ctx, t)
 }
 
 // TemplateFromSnapshot creates a template whose Sandboxes start from a Named snapshot, once that has
 // been captured. They are as confined as the snapshot's source is.
-func TemplateFromSnapshot(ctx context.Context, c client.WithWatch, key client.ObjectKey, snapshot string) (*extv1.SandboxTemplate, error) {
-	snap, err := awaitCapture(ctx, c, client.ObjectKey{Namespace: key.Namespace, Name: snapshot})
+func (c *Client) TemplateFromSnapshot(ctx context.Context, key client.ObjectKey, snapshot string) (*extv1.SandboxTemplate, error) {
+	snap, err := c.awaitSnapshot(ctx, client.ObjectKey{Namespace: key.Namespace, Name: snapshot}, (*paddockv1.SandboxSnapshot).Captured)
 	if err != nil {
 		return nil, err
 	}
 	origin := snap.Spec.Source.Origin.DeepCopy()
-	t := &extv1.SandboxTemplate{ObjectMeta: named(key), Spec: extv1.SandboxTemplateSpec{SandboxBlueprint: origin.Blueprint}}
+	t := &extv1.SandboxTemplate{Namespace: key.Namespace, Name: key.Name, Spec: extv1.SandboxTemplateSpec{SandboxBlueprint: origin.Blueprint}}
 	pod := &t.Spec.PodTemplate.ObjectMeta
 	var parent *extv1.SandboxTemplate
 	if origin.TemplateName != "" {
-		if parent, err = kube.Find[extv1.SandboxTemplate](ctx, c, key.Namespace, origin.TemplateName); err != nil {
+		if parent, err = kube.Find[extv1.SandboxTemplate](ctx, c.kube, key.Namespace, origin.TemplateName); err != nil {
 			return nil, err
 		}
 	}
 	if parent != nil {
 		t.Spec.NetworkPolicy, t.Spec.NetworkPolicyManagement = parent.Spec.NetworkPolicy, parent.Spec.NetworkPolicyManagement
 		// What one claim had added would clash with the next claim's.
-		*pod = parent.Spec.PodTemplate.ObjectMeta
+		nameVariable := pod.Annotations[paddockv1.NameVariableAnnotation]
+		if *pod = template.PodMetadata(parent); nameVariable != "" {
+			pod.Annotations = labels.Merge(pod.Annotations, labels.Set{paddockv1.NameVariableAnnotation: nameVariable})
+		}
 	}
 	if !confinedOnlyBy(parent, snap.Confinement()) {
-		if err := confinement.Inherit(ctx, c, t, confinement.SourceOf(snap)); err != nil {
+		if err := confinement.Inherit(ctx, c.kube, t, confinement.SourceOf(snap)); err != nil {
 			return nil, err
 		}
 	}
 	pod.Annotations = labels.Merge(pod.Annotations, map[string]string{paddockv1.SnapshotAnnotation: snapshot})
-	if err := pinTokenMount(ctx, c, key.Namespace, &t.Spec.PodTemplate.Spec); err != nil {
+	if err := pinTokenMount(ctx, c.kube, key.Namespace, &t.Spec.PodTemplate.Spec); err != nil {
 		return nil, err
 	}
-	return t, c.Create(ctx, t)
+	return t, c.kube.Create(ctx, t)
 }
 
 // confinedOnlyBy reports whether a record names no policy but that of t, which may be nil. The
@@ -89,36 +100,17 @@ func pinTokenMount(ctx context.Context, c client.Reader, namespace string, pod *
 	return nil
 }
 
-// awaitCapture returns a Named snapshot once it has been captured, and so has an origin.
-func awaitCapture(ctx context.Context, c client.WithWatch, key client.ObjectKey) (*paddockv1.SandboxSnapshot, error) {
-	snap := &paddockv1.SandboxSnapshot{}
-	if err := c.Get(ctx, key, snap); err != nil {
-		return nil, err
-	}
-	if snap.Spec.Purpose != paddockv1.PurposeNamed {
-		return nil, apierrors.NewBadRequest(fmt.Sprintf("snapshot %q has purpose %s, and a template needs a Named one, which is kept", key.Name, snap.Spec.Purpose))
-	}
-	snap, err := kube.Wait(ctx, c, snap, func(snap *paddockv1.SandboxSnapshot) (bool, error) { return snap.Outcome() != nil, nil })
-	switch {
-	case err != nil:
-		return nil, err
-	case !snap.Captured() || snap.Spec.Source == nil || snap.Spec.Source.Origin == nil:
-		return nil, apierrors.NewBadRequest(fmt.Sprintf("nothing can start from snapshot %q: %s", key.Name, snap.Outcome().Message))
-	}
-	return snap, nil
-}
-
 // DeleteTemplate deletes a template, unless a pool names it or a Sandbox would lose its NetworkPolicy.
-func DeleteTemplate(ctx context.Context, c client.Client, key client.ObjectKey) error {
+func (c *Client) DeleteTemplate(ctx context.Context, key client.ObjectKey) error {
 	t := &extv1.SandboxTemplate{}
-	if err := c.Get(ctx, key, t); err != nil {
+	if err := c.kube.Get(ctx, key, t); err != nil {
 		return err
 	}
 	inUse := func(format, name string) error {
 		return apierrors.NewBadRequest(fmt.Sprintf("cannot delete template %q: "+format, key.Name, name))
 	}
 	var pools extv1.SandboxWarmPoolList
-	if err := c.List(ctx, &pools, client.InNamespace(key.Namespace)); err != nil {
+	if err := c.kube.List(ctx, &pools, client.InNamespace(key.Namespace)); err != nil {
 		return err
 	}
 	livePools := sets.New[types.UID]()
@@ -128,10 +120,10 @@ func DeleteTemplate(ctx context.Context, c client.Client, key client.ObjectKey) 
 		}
 		livePools.Insert(pool.UID)
 	}
-	if t.Spec.NetworkPolicyManagement != extv1.NetworkPolicyManagementUnmanaged {
+	if template.Managed(t) {
 		sandboxes := &metav1.PartialObjectMetadataList{}
 		sandboxes.SetGroupVersionKind(agentsv1.GroupVersion.WithKind("SandboxList"))
-		err := c.List(ctx, sandboxes, client.InNamespace(key.Namespace), client.MatchingLabels{agentsv1.SandboxTemplateRefHashLabel: kube.NameHash(key.Name)})
+		err := c.kube.List(ctx, sandboxes, client.InNamespace(key.Namespace), client.MatchingLabels{agentsv1.SandboxTemplateRefHashLabel: kube.NameHash(key.Name)})
 		if err != nil {
 			return err
 		}
@@ -142,5 +134,5 @@ func DeleteTemplate(ctx context.Context, c client.Client, key client.ObjectKey) 
 			}
 		}
 	}
-	return c.Delete(ctx, t, client.Preconditions{UID: &t.UID})
+	return c.kube.Delete(ctx, t, client.Preconditions{UID: &t.UID})
 }

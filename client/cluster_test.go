@@ -1,4 +1,4 @@
-package provision
+package client_test
 
 import (
 	"errors"
@@ -13,6 +13,7 @@ import (
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	extv1 "paddock.dev/paddock/api/extensions/v1beta1"
+	paddock "paddock.dev/paddock/client"
 	"paddock.dev/paddock/internal/controller/claim"
 	"paddock.dev/paddock/internal/controller/pool"
 	"paddock.dev/paddock/internal/controller/sandbox"
@@ -22,18 +23,18 @@ import (
 	"paddock.dev/paddock/internal/testenv/fakenode"
 )
 
-func TestMain(m *testing.M) { testenv.Main(m) }
-
 // cluster is a namespace with the real controllers, and a node that runs nothing.
 type cluster struct {
 	*testenv.Env
-	t    *testing.T
-	node *fakenode.Node
-	stop func()
+	t     *testing.T
+	node  *fakenode.Node
+	stop  func()
+	verbs *paddock.Client
 }
 
 func newCluster(t *testing.T) *cluster {
 	c := &cluster{Env: testenv.New(t), t: t}
+	c.verbs = paddock.New(c.Client)
 	c.start()
 	c.node = fakenode.Start(t, c.Env)
 	return c
@@ -65,21 +66,21 @@ func (c *cluster) observe(list client.ObjectList, see func(watch.Event)) {
 
 // fill makes template t and pool p, and waits until the pool is full.
 func (c *cluster) fill(image string, size int32) (*extv1.SandboxWarmPool, error) {
-	_, err := TemplateFromImage(c.t.Context(), c.Client, c.Key("t"), image, nil)
+	_, err := c.verbs.TemplateFromImage(c.t.Context(), c.Key("t"), image, nil)
 	testenv.Must(c.t, err)
-	p, err := CreatePool(c.t.Context(), c.Client, c.Key("p"), "t", size)
+	p, err := c.verbs.CreatePool(c.t.Context(), c.Key("p"), "t", size)
 	testenv.Must(c.t, err)
 	return c.full(p)
 }
 
 func (c *cluster) full(p *extv1.SandboxWarmPool) (*extv1.SandboxWarmPool, error) {
-	return WaitFull(c.t.Context(), c.Client, p, func(*extv1.SandboxWarmPool) {})
+	return c.verbs.WaitPool(c.t.Context(), p, func(*extv1.SandboxWarmPool) {})
 }
 
 func (c *cluster) claim(edit func(*extv1.SandboxClaimSpec)) (*extv1.SandboxClaim, error) {
-	request := NewClaim(c.Key("p"))
+	request := paddock.NewClaim(c.Key("p"))
 	edit(&request.Spec)
-	return Claim(c.t.Context(), c.Client, request)
+	return c.verbs.Claim(c.t.Context(), request)
 }
 
 func plain(*extv1.SandboxClaimSpec) {}
@@ -130,7 +131,7 @@ func (c *cluster) awaitGone(obj client.Object, name string) {
 
 func wantReason(t *testing.T, err error, reason string) {
 	t.Helper()
-	if failure, ok := errors.AsType[*NotReadyError](err); !ok || failure.Reason != reason {
+	if failure, ok := errors.AsType[*paddock.NotReadyError](err); !ok || failure.Reason != reason {
 		t.Errorf("got %v, want reason %s", err, reason)
 	}
 }

@@ -1,4 +1,4 @@
-package provision
+package client_test
 
 import (
 	"fmt"
@@ -13,6 +13,7 @@ import (
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	extv1 "paddock.dev/paddock/api/extensions/v1beta1"
+	paddock "paddock.dev/paddock/client"
 	"paddock.dev/paddock/internal/kube"
 	"paddock.dev/paddock/internal/testenv"
 	"paddock.dev/paddock/internal/testenv/fakenode"
@@ -28,7 +29,7 @@ func TestScaleAndUpdate(t *testing.T) {
 		t.Errorf("the scale is %+v", scale.Status)
 	}
 
-	p, err = ScalePool(ctx, c.Client, c.Key("p"), 2)
+	p, err = c.verbs.ScalePool(ctx, c.Key("p"), 2)
 	testenv.Must(t, err)
 	_, err = c.full(p)
 	if testenv.Must(t, err); len(c.members()) != 2 {
@@ -60,7 +61,7 @@ func TestABadImageFailsPromptly(t *testing.T) {
 	_, err = c.claim(plain)
 	wantReason(t, err, "ErrImagePull")
 
-	if _, err = FromTemplate(t.Context(), c.Client, c.Namespace, "s", "t"); !strings.Contains(fmt.Sprint(err), "manifest unknown") {
+	if _, err = c.verbs.Create(t.Context(), c.Key("s"), paddock.CreateOptions{Template: "t"}); !strings.Contains(fmt.Sprint(err), "manifest unknown") {
 		t.Errorf("%v does not give the cause", err)
 	}
 	if err := c.Client.Get(t.Context(), c.Key("s"), &agentsv1.Sandbox{}); !apierrors.IsNotFound(err) {
@@ -76,7 +77,7 @@ func TestNothingStartsWithoutItsPolicy(t *testing.T) {
 	wantReason(t, err, "CreateFailed")
 	_, err = c.claim(plain)
 	wantReason(t, err, "ReconcilerError")
-	if _, err = FromTemplate(t.Context(), c.Client, c.Namespace, "s", "t"); err == nil || len(c.sandboxes()) > 0 {
+	if _, err = c.verbs.Create(t.Context(), c.Key("s"), paddock.CreateOptions{Template: "t"}); err == nil || len(c.sandboxes()) > 0 {
 		t.Errorf("got %v and %d Sandboxes, want an error and none", err, len(c.sandboxes()))
 	}
 

@@ -1,4 +1,5 @@
-// Package template makes Sandboxes from SandboxTemplates, and keeps each template's NetworkPolicy.
+// Package template makes Sandboxes and NetworkPolicies from SandboxTemplates, and says which members
+// of a template's pools may be taken. The client and the controllers share it.
 package template
 
 import (
@@ -6,12 +7,21 @@ import (
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	extv1 "paddock.dev/paddock/api/extensions/v1beta1"
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
 	"paddock.dev/paddock/internal/kube"
 )
+
+// BaseName is the name of every namespace's base template.
+const BaseName = "e2b-base"
+
+// IsBase reports whether one of E2B's template names stands for the base template.
+func IsBase(name string) bool {
+	return name == "base" || name == "code-interpreter-v1" || name == BaseName
+}
 
 // NewSandbox returns a nameless cold-start Sandbox made from t. Call EnsurePolicy before creating it.
 func NewSandbox(t *extv1.SandboxTemplate) *agentsv1.Sandbox {
@@ -54,6 +64,7 @@ func Revision(t *extv1.SandboxTemplate) string {
 // blueprint returns a copy of t's blueprint with the safe defaults filled in.
 func blueprint(t *extv1.SandboxTemplate) agentsv1.SandboxBlueprint {
 	b := *t.Spec.SandboxBlueprint.DeepCopy()
+	b.PodTemplate.ObjectMeta = PodMetadata(t)
 	pod := &b.PodTemplate.Spec
 	if pod.AutomountServiceAccountToken == nil {
 		pod.AutomountServiceAccountToken = new(false)
@@ -64,6 +75,15 @@ func blueprint(t *extv1.SandboxTemplate) agentsv1.SandboxBlueprint {
 		pod.DNSConfig = &corev1.PodDNSConfig{Nameservers: []string{"8.8.8.8", "1.1.1.1"}}
 	}
 	return b
+}
+
+// PodMetadata returns the labels and annotations of the Pods of t's Sandboxes.
+func PodMetadata(t *extv1.SandboxTemplate) agentsv1.PodMetadata {
+	pod := *t.Spec.PodTemplate.ObjectMeta.DeepCopy()
+	if t.Labels[paddockv1.BuildTemplateLabel] != "" {
+		pod.Annotations = labels.Merge(labels.Set{paddockv1.ExecInSessionAnnotation: "true"}, pod.Annotations)
+	}
+	return pod
 }
 
 // Managed reports whether t has a NetworkPolicy of its own.

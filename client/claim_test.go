@@ -1,4 +1,4 @@
-package provision
+package client_test
 
 import (
 	"fmt"
@@ -16,6 +16,7 @@ import (
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	extv1 "paddock.dev/paddock/api/extensions/v1beta1"
+	paddock "paddock.dev/paddock/client"
 	"paddock.dev/paddock/internal/kube"
 	"paddock.dev/paddock/internal/testenv"
 )
@@ -65,7 +66,7 @@ func TestLifeOfAClaim(t *testing.T) {
 		t.Error("the claim still names the deleted Sandbox")
 	}
 
-	testenv.Must(t, DeletePool(t.Context(), c.Client, c.Key("p")))
+	testenv.Must(t, c.verbs.DeletePool(t.Context(), c.Key("p")))
 	c.patch(got, got.Name, fmt.Sprintf(`{"spec":{"lifecycle":{"shutdownTime":%q}}}`, time.Now().Add(time.Second).Format(time.RFC3339)))
 	await(c, got.Name, because("ClaimExpired"))
 	c.awaitGone(&agentsv1.Sandbox{}, second)
@@ -97,14 +98,14 @@ func TestClaimHealsAndEnvStartsCold(t *testing.T) {
 	_, err := c.claim(plain)
 	wantReason(t, err, "WarmPoolNotFound")
 
-	early := NewClaim(c.Key("p"))
+	early := paddock.NewClaim(c.Key("p"))
 	env(&early.Spec)
 	testenv.Must(t, c.Client.Create(t.Context(), early))
 	await(c, early.Name, because("WarmPoolNotFound"))
 	p := &extv1.SandboxWarmPool{ObjectMeta: c.Meta("p"), Spec: extv1.SandboxWarmPoolSpec{TemplateRef: extv1.SandboxTemplateRef{Name: "t"}}}
 	testenv.Must(t, c.Client.Create(t.Context(), p))
 	await(c, early.Name, because("TemplateNotFound"))
-	_, err = TemplateFromImage(t.Context(), c.Client, c.Key("t"), "", nil)
+	_, err = c.verbs.TemplateFromImage(t.Context(), c.Key("t"), "", nil)
 	testenv.Must(t, err)
 	await(c, early.Name, because("EnvVarsInjectionRejected"))
 	await(c, "p", func(p *extv1.SandboxWarmPool) bool { return p.Status.ReadyReplicas == 1 })
@@ -123,11 +124,11 @@ func TestColdStartLeavesANamesakeAlone(t *testing.T) {
 	c := newCluster(t)
 	_, err := c.fill("", 0)
 	testenv.Must(t, err)
-	_, err = FromTemplate(t.Context(), c.Client, c.Namespace, "mine", "t")
+	_, err = c.verbs.Create(t.Context(), c.Key("mine"), paddock.CreateOptions{Template: "t"})
 	testenv.Must(t, err)
-	request := NewClaim(c.Key("p"))
+	request := paddock.NewClaim(c.Key("p"))
 	request.Name = "mine"
-	_, err = Claim(t.Context(), c.Client, request)
+	_, err = c.verbs.Claim(t.Context(), request)
 	wantReason(t, err, "ReconcilerError")
 	if owners := c.sandboxes()[0].OwnerReferences; len(owners) > 0 {
 		t.Errorf("the Sandbox is owned by %v", owners)

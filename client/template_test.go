@@ -1,4 +1,4 @@
-package provision
+package client_test
 
 import (
 	"fmt"
@@ -17,17 +17,17 @@ import (
 	extv1 "paddock.dev/paddock/api/extensions/v1beta1"
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
 	paddock "paddock.dev/paddock/client"
-	"paddock.dev/paddock/internal/controller/template"
 	"paddock.dev/paddock/internal/kube"
+	"paddock.dev/paddock/internal/template"
 	"paddock.dev/paddock/internal/testenv"
 )
 
 func TestTemplateFromImageMatchesCreate(t *testing.T) {
 	c := newCluster(t)
 	for name, opts := range map[string]paddock.CreateOptions{"idle": {}, "job": {Image: "python", Command: []string{"true"}}} {
-		sb, err := paddock.New(c.Client).Create(t.Context(), c.Key(name), opts)
+		sb, err := c.verbs.Create(t.Context(), c.Key(name), opts)
 		testenv.Must(t, err)
-		tmpl, err := TemplateFromImage(t.Context(), c.Client, c.Key(name), opts.Image, opts.Command)
+		tmpl, err := c.verbs.TemplateFromImage(t.Context(), c.Key(name), opts.Image, opts.Command)
 		testenv.Must(t, err)
 		if diff := cmp.Diff(sb.Spec.SandboxBlueprint, tmpl.Spec.SandboxBlueprint); diff != "" {
 			t.Errorf("%s (-sandbox +template):\n%s", name, diff)
@@ -37,18 +37,18 @@ func TestTemplateFromImageMatchesCreate(t *testing.T) {
 
 func TestPoolFromSnapshot(t *testing.T) {
 	c, ctx := newCluster(t), t.Context()
-	env, sandboxes := c.Env, paddock.New(c.Client)
+	env, sandboxes := c.Env, c.verbs
 	source := &extv1.SandboxTemplate{ObjectMeta: env.Meta("offline"), Spec: extv1.SandboxTemplateSpec{NetworkPolicy: &extv1.NetworkPolicySpec{}}}
 	source.Spec.PodTemplate.Spec = paddock.ImagePod("python", nil)
 	testenv.Must(t, env.Client.Create(ctx, source))
-	_, err := FromTemplate(ctx, c.Client, c.Namespace, "s", source.Name)
+	_, err := c.verbs.Create(ctx, c.Key("s"), paddock.CreateOptions{Template: source.Name})
 	testenv.Must(t, err)
-	_, err = sandboxes.Snapshot(ctx, c.Key("s"), agentsv1.SandboxSnapshotOptions{Name: "good"})
+	_, err = sandboxes.Snapshot(ctx, c.Key("s"), paddock.SnapshotOptions{Name: "good"})
 	testenv.Must(t, err)
 	c.node.FailCaptures.Store(true)
 	testenv.Must(t, c.Client.Create(ctx, &paddockv1.SandboxSnapshot{ObjectMeta: c.Meta("bad"), Spec: paddockv1.SandboxSnapshotSpec{SandboxName: "s"}}))
 
-	if _, err := TemplateFromSnapshot(ctx, env.Client, env.Key("t"), "bad"); !apierrors.IsBadRequest(err) {
+	if _, err := c.verbs.TemplateFromSnapshot(ctx, env.Key("t"), "bad"); !apierrors.IsConflict(err) {
 		t.Errorf("a failed snapshot gives %v", err)
 	}
 	author := func(name string, onSnapshots ...string) client.WithWatch {
@@ -61,21 +61,21 @@ func TestPoolFromSnapshot(t *testing.T) {
 	}
 	reader, user := author("reader", "get"), author("user", "get", "use")
 	testenv.Eventually(t, func() error {
-		if _, err := TemplateFromSnapshot(ctx, reader, env.Key("refused"), "good"); !strings.Contains(fmt.Sprint(err), "use sandboxsnapshots named good") {
+		if _, err := paddock.New(reader).TemplateFromSnapshot(ctx, env.Key("refused"), "good"); !strings.Contains(fmt.Sprint(err), "use sandboxsnapshots named good") {
 			return fmt.Errorf("without the verb use: %w", err)
 		}
 		return nil
 	})
 	var tmpl *extv1.SandboxTemplate
 	testenv.Eventually(t, func() (err error) {
-		tmpl, err = TemplateFromSnapshot(ctx, user, env.Key("t"), "good")
+		tmpl, err = paddock.New(user).TemplateFromSnapshot(ctx, env.Key("t"), "good")
 		return err
 	})
 	if template.Snapshot(tmpl) != "good" || tmpl.Spec.NetworkPolicy == nil || !cmp.Equal(tmpl.Spec.PodTemplate.Spec, source.Spec.PodTemplate.Spec) {
 		t.Errorf("got %+v, want the source's Pod and network rules, and the snapshot", tmpl.Spec)
 	}
 
-	p, err := CreatePool(ctx, c.Client, c.Key("p"), "t", 1)
+	p, err := c.verbs.CreatePool(ctx, c.Key("p"), "t", 1)
 	testenv.Must(t, err)
 	_, err = c.full(p)
 	testenv.Must(t, err)
@@ -99,19 +99,19 @@ func TestDeleteTemplateWaitsForItsUsers(t *testing.T) {
 	c, ctx := newCluster(t), t.Context()
 	refused := func(because string) {
 		t.Helper()
-		if err := DeleteTemplate(ctx, c.Client, c.Key("t")); !strings.Contains(fmt.Sprint(err), because) {
+		if err := c.verbs.DeleteTemplate(ctx, c.Key("t")); !strings.Contains(fmt.Sprint(err), because) {
 			t.Errorf("got %v, want a refusal for %s", err, because)
 		}
 	}
 	_, err := c.fill("", 1)
 	testenv.Must(t, err)
-	sb, err := FromTemplate(ctx, c.Client, c.Namespace, "s", "t")
+	sb, err := c.verbs.Create(ctx, c.Key("s"), paddock.CreateOptions{Template: "t"})
 	testenv.Must(t, err)
 	refused(`pool "p"`)
-	testenv.Must(t, DeletePool(ctx, c.Client, c.Key("p")))
+	testenv.Must(t, c.verbs.DeletePool(ctx, c.Key("p")))
 	refused(`sandbox "s"`)
 	testenv.Must(t, c.Client.Delete(ctx, sb))
-	testenv.Must(t, DeleteTemplate(ctx, c.Client, c.Key("t")))
+	testenv.Must(t, c.verbs.DeleteTemplate(ctx, c.Key("t")))
 }
 
 func TestInvalidObjectsAreRefusedOnApply(t *testing.T) {
@@ -161,11 +161,11 @@ func TestATemplateKeepsTheTokenMountOfItsSnapshot(t *testing.T) {
 		*pod = paddock.ImagePod("python", nil)
 		pod.ServiceAccountName, pod.AutomountServiceAccountToken = name, nil
 		testenv.Must(t, c.Client.Create(ctx, sb))
-		_, err := paddock.New(c.Client).WaitReady(ctx, c.Key(name), nil)
+		_, err := c.verbs.WaitReady(ctx, c.Key(name), nil)
 		testenv.Must(t, err)
-		_, err = paddock.New(c.Client).Snapshot(ctx, c.Key(name), agentsv1.SandboxSnapshotOptions{Name: name})
+		_, err = c.verbs.Snapshot(ctx, c.Key(name), paddock.SnapshotOptions{Name: name})
 		testenv.Must(t, err)
-		tmpl, err := TemplateFromSnapshot(ctx, c.Client, c.Key(name), name)
+		tmpl, err := c.verbs.TemplateFromSnapshot(ctx, c.Key(name), name)
 		testenv.Must(t, err)
 		if got := tmpl.Spec.PodTemplate.Spec.AutomountServiceAccountToken; got == nil || *got != tc.want {
 			t.Errorf("with a %s account, automountServiceAccountToken is %v, want %v", name, got, tc.want)

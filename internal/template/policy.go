@@ -47,6 +47,15 @@ func EnsurePolicy(ctx context.Context, c client.Client, t *extv1.SandboxTemplate
 	return nil
 }
 
+// DeletePolicy deletes the NetworkPolicy that t had while it was managed. It leaves someone else's.
+func DeletePolicy(ctx context.Context, c client.Client, t *extv1.SandboxTemplate) error {
+	policy, err := kube.Find[networkingv1.NetworkPolicy](ctx, c, t.Namespace, PolicyName(t))
+	if policy == nil || !belongsTo(policy, t) {
+		return err
+	}
+	return kube.DeleteUnchanged(ctx, c, policy)
+}
+
 // PolicyName returns the name of t's managed NetworkPolicy.
 func PolicyName(t *extv1.SandboxTemplate) string { return t.Name + "-network-policy" }
 
@@ -54,7 +63,7 @@ func policyOf(t *extv1.SandboxTemplate) *networkingv1.NetworkPolicy {
 	return &networkingv1.NetworkPolicy{Namespace: t.Namespace, Name: PolicyName(t)}
 }
 
-// belongsTo goes by name, so that a template made anew takes over from its deleted namesake.
+// belongsTo goes by name, so that a template made anew takes over from a deleted one of that name.
 func belongsTo(policy *networkingv1.NetworkPolicy, t *extv1.SandboxTemplate) bool {
 	owner := metav1.GetControllerOfNoCopy(policy)
 	return owner != nil && owner.Kind == "SandboxTemplate" && owner.Name == t.Name
