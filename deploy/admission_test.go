@@ -226,23 +226,58 @@ func TestTheServerWritesOnlyTheSecretsAndConfigMapsOfBuilds(t *testing.T) {
 	env, ctx := testenv.New(t), t.Context()
 	c := connect(t, env.ServerConfig(t))
 	const (
-		refused = "only the ConfigMaps and registry credentials"
-		ours    = `metadata: {name: e2b-build-1, labels: {paddock.dev/e2b-build: "1"}}`
-		login   = `type: kubernetes.io/dockerconfigjson, stringData: {.dockerconfigjson: "{}"}`
+		refused   = "only the ConfigMaps and Secrets of template builds"
+		login     = `, type: kubernetes.io/dockerconfigjson, stringData: {.dockerconfigjson: "{}"}`
+		variables = `, type: paddock.dev/build-env`
 	)
+	of := func(kind, name, build string) string {
+		return fmt.Sprintf(`kind: %s, metadata: {name: %s, labels: {paddock.dev/e2b-build: %q}}`, kind, name, build)
+	}
 	for manifest, refusal := range map[string]string{
-		`kind: ConfigMap, ` + ours:                                                          "",
-		`kind: Secret, ` + ours + `, ` + login:                                              "",
-		`kind: ConfigMap, metadata: {name: e2b-build-2}`:                                    refused,
-		`kind: ConfigMap, metadata: {name: other, labels: {paddock.dev/e2b-build: "1"}}`:    refused,
-		`kind: Secret, metadata: {name: other}, ` + login:                                   refused,
-		`kind: Secret, metadata: {name: e2b-token-key}`:                                     refused,
-		`kind: Secret, metadata: {name: e2b-build-2, labels: {paddock.dev/e2b-build: "2"}}`: refused,
+		of("ConfigMap", "e2b-build-1", "1"):              "",
+		of("Secret", "e2b-build-1", "1") + login:         "",
+		of("Secret", "e2b-build-1-env", "1") + variables: "",
+		`kind: ConfigMap, metadata: {name: e2b-build-2}`: refused,
+		of("ConfigMap", "other", "1"):                    refused,
+		`kind: Secret, metadata: {name: other}` + login:  refused,
+		`kind: Secret, metadata: {name: e2b-token-key}`:  refused,
+		of("Secret", "e2b-build-2", "2"):                 refused,
+		of("Secret", "e2b-build-2-env", "2"):             refused,
+		of("Secret", "e2b-build-3", "3") + variables:     refused,
 	} {
 		obj := object(t, env, `apiVersion: v1, `+manifest)
-		expect(t, "creating "+manifest, refusal, func() error { return c.Create(ctx, obj.DeepCopy(), client.DryRunAll) })
+		unless := refusal
+		if obj.GetKind() == "ConfigMap" {
+			unless = "cannot" // RBAC lets it only delete those.
+		}
+		expect(t, "creating "+manifest, unless, func() error { return c.Create(ctx, obj.DeepCopy(), client.DryRunAll) })
 		testenv.Must(t, env.Client.Create(ctx, obj))
-		expect(t, "patching "+manifest, refusal, func() error { return c.Patch(ctx, obj.DeepCopy(), merge(t, `{}`)) })
+		expect(t, "patching "+manifest, unless, func() error { return c.Patch(ctx, obj.DeepCopy(), merge(t, `{}`)) })
 		expect(t, "deleting "+manifest, refusal, func() error { return c.Delete(ctx, obj, client.DryRunAll) })
+	}
+}
+
+func TestABuildGivesItsAuthorNoRights(t *testing.T) {
+	env, ctx := testenv.New(t), t.Context()
+	const build = `apiVersion: paddock.dev/v1alpha1, kind: TemplateBuild, spec: {template: web}`
+	rights := []string{
+		"create sandboxes", "delete sandboxes", "create pods/exec", "create sandboxes/snapshot",
+		"use sandboxsnapshots", "delete sandboxsnapshots", "create sandboxtemplates", "patch sandboxtemplates",
+	}
+	for i, lacking := range append([]string{""}, rights...) {
+		rules := []rbacv1.PolicyRule{{APIGroups: []string{"paddock.dev"}, Resources: []string{"templatebuilds"}, Verbs: []string{"create", "patch"}}}
+		for _, right := range rights {
+			if verb, resource, _ := strings.Cut(right, " "); right != lacking {
+				rules = append(rules, rbacv1.PolicyRule{APIGroups: []string{"*"}, Resources: []string{resource}, Verbs: []string{verb}})
+			}
+		}
+		c := connect(t, env.User(t, fmt.Sprint("author-", i), rules...))
+		expect(t, "creating a build", lacking, func() error { return c.Create(ctx, object(t, env, build), client.DryRunAll) })
+		pending := object(t, env, build)
+		testenv.Must(t, env.Client.Create(ctx, pending))
+		expect(t, "adding a recipe", lacking, func() error { return c.Patch(ctx, pending, merge(t, `{spec: {recipe: {fromImage: a}}}`)) })
+		if lacking == "" {
+			expect(t, "changing it", "immutable", func() error { return c.Patch(ctx, pending, merge(t, `{spec: {recipe: {fromImage: b}}}`)) })
+		}
 	}
 }

@@ -6,11 +6,17 @@ rules:
   - apiGroups: [extensions.agents.x-k8s.io]
     resources: [sandboxtemplates]
     verbs: [get, list, create, patch, delete]
-  # A build's state and log.
+  - apiGroups: [paddock.dev]
+    resources: [templatebuilds]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [paddock.dev]
+    resources: [templatebuilds/status]
+    verbs: [patch]
+  # To migrate the builds that the second release stored.
   - apiGroups: [""]
     resources: [configmaps]
-    verbs: [get, list, create, patch, delete]
-  # The credentials for its image.
+    verbs: [list, delete]
+  # A build's registry credentials, and the values of its variables.
   - apiGroups: [""]
     resources: [secrets]
     verbs: [create, patch, delete]
@@ -52,9 +58,9 @@ spec:
     - expression: >-
         [dyn(object), dyn(oldObject)].all(o, o == null ||
           has(o.metadata.labels) && 'paddock.dev/e2b-build' in o.metadata.labels &&
-          o.metadata.name == 'e2b-build-' + o.metadata.labels['paddock.dev/e2b-build'] &&
-          (request.resource.resource == 'configmaps' || o.type == 'kubernetes.io/dockerconfigjson'))
-      message: the server may write only the ConfigMaps and registry credentials of template builds
+          (request.resource.resource == 'configmaps' || o.type in ['kubernetes.io/dockerconfigjson', 'paddock.dev/build-env']) &&
+          o.metadata.name == 'e2b-build-' + o.metadata.labels['paddock.dev/e2b-build'] + (o.?type == optional.of('paddock.dev/build-env') ? '-env' : ''))
+      message: the server may write only the ConfigMaps and Secrets of template builds
       reason: Forbidden
 ---
 apiVersion: admissionregistration.k8s.io/v1
@@ -63,4 +69,53 @@ metadata:
   name: paddock-server-builds
 spec:
   policyName: paddock-server-builds
+  validationActions: [Deny]
+---
+# The server runs a build with its own rights, so its author must have the rights to do the same by hand.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: paddock-build-author
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [paddock.dev]
+        apiVersions: ["*"]
+        operations: [CREATE, UPDATE]
+        resources: [templatebuilds]
+  matchConditions:
+    - name: not-for-an-api-key
+      expression: request.userInfo.username != 'system:serviceaccount:paddock-system:paddock-server'
+    - name: spec-is-written
+      expression: oldObject == null || object.spec != oldObject.spec
+  # The cost limit of one expression allows two checks.
+  validations:
+    - expression: >-
+        authorizer.group('agents.x-k8s.io').resource('sandboxes').namespace(request.namespace).check('create').allowed() &&
+        authorizer.group('agents.x-k8s.io').resource('sandboxes').namespace(request.namespace).check('delete').allowed()
+      message: a build needs the rights to create sandboxes and to delete sandboxes
+      reason: Forbidden
+    - expression: >-
+        authorizer.group('').resource('pods').subresource('exec').namespace(request.namespace).check('create').allowed() &&
+        authorizer.group('agents.x-k8s.io').resource('sandboxes').subresource('snapshot').namespace(request.namespace).check('create').allowed()
+      message: a build needs the rights to create pods/exec and to create sandboxes/snapshot
+      reason: Forbidden
+    - expression: >-
+        authorizer.group('paddock.dev').resource('sandboxsnapshots').namespace(request.namespace).check('use').allowed() &&
+        authorizer.group('paddock.dev').resource('sandboxsnapshots').namespace(request.namespace).check('delete').allowed()
+      message: a build needs the rights to use sandboxsnapshots and to delete sandboxsnapshots
+      reason: Forbidden
+    - expression: >-
+        authorizer.group('extensions.agents.x-k8s.io').resource('sandboxtemplates').namespace(request.namespace).check('create').allowed() &&
+        authorizer.group('extensions.agents.x-k8s.io').resource('sandboxtemplates').namespace(request.namespace).check('patch').allowed()
+      message: a build needs the rights to create sandboxtemplates and to patch sandboxtemplates
+      reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: paddock-build-author
+spec:
+  policyName: paddock-build-author
   validationActions: [Deny]

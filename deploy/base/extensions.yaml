@@ -46,6 +46,9 @@ rules:
   - apiGroups: [extensions.agents.x-k8s.io]
     resources: [sandboxwarmpools/scale]
     verbs: [get]
+  - apiGroups: [paddock.dev]
+    resources: [templatebuilds]
+    verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -61,3 +64,6 @@ rules:
   - apiGroups: [extensions.agents.x-k8s.io]
     resources: [sandboxwarmpools/scale]
     verbs: [get, update, patch]
+  - apiGroups: [paddock.dev]
+    resources: [templatebuilds]
+    verbs: [get, list, watch, create, update, patch, delete, deletecollection]

@@ -18,6 +18,7 @@ import (
 // forms. c must not read from a cache.
 func Run(ctx context.Context, c client.Client) error {
 	return errors.Join(
+		migrateBuilds(ctx, c),
 		retire(ctx, c, sandboxAnnotations, migrateSandbox),
 		retire(ctx, c, []string{drainAnnotation, evictionAnnotation}, migrateDrain),
 	)

@@ -115,7 +115,7 @@ test("builds and tags keep a template's rules, and role view reads none of a bui
   await call('POST', '/v3/templates', { name: 'waiting' })
   assert.equal((await call('GET', `/templates/waiting/files/${'ab'.repeat(32)}`)).status, 201)
   t.after(() => kubectl('delete', 'sandboxes', '--all', '--wait=false', '-n', tenant.namespace))
-  const viewable = 'sandboxes,sandboxtemplates,sandboxsnapshots,pods,configmaps,events'
+  const viewable = 'sandboxes,sandboxtemplates,sandboxsnapshots,templatebuilds,pods,configmaps,events'
   assert.doesNotMatch(kubectl('get', viewable, '-n', tenant.namespace, '-o', 'json'), /open sesame|upload-key/)
 
   await Template.build(recipe().fromBaseImage(), 'parent', tenant)

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict'
 import { createHash, randomBytes } from 'node:crypto'
-import { mkdirSync, mkdtempSync, rmSync, symlinkSync, writeFileSync } from 'node:fs'
+import { mkdirSync, mkdtempSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs'
 import { request } from 'node:http'
 import { tmpdir } from 'node:os'
 import { after, test } from 'node:test'
@@ -115,6 +115,15 @@ test('a private image is pulled with its credentials, and gets user "user"', asy
   )
   await eventually(() => assert.equal(kubectl('get', 'secrets,sandboxes', '-n', stranger.namespace, '-o', 'name'), ''))
   assert.equal((await Template.getTags('tiny', tenant))[0].buildId, built.buildId)
+})
+
+test('a TemplateBuild that is written by hand builds too', async (t) => {
+  const manifest = `${context}/build.yaml`
+  const docs = readFileSync(new URL('../../docs/e2b-templates.md', import.meta.url), 'utf8')
+  writeFileSync(manifest, docs.match(/```yaml\n(.*?)```/s)[1].replace('template: web', 'template: manual'))
+  kubectl('create', '-f', manifest, '-n', tenant.namespace)
+  kubectl('wait', 'templatebuild/web-1', '--for=condition=Succeeded', '--timeout=2m', '-n', tenant.namespace)
+  assert.equal(await output(await start(t, 'manual'), 'curl -s localhost:8000'), 'hello')
 })
 
 test('another tenant sees nothing of it', async () => {

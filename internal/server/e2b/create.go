@@ -21,11 +21,11 @@ import (
 	"paddock.dev/paddock/internal/agent/gen/agentv1"
 	"paddock.dev/paddock/internal/server/e2b/access"
 	"paddock.dev/paddock/internal/server/e2b/api"
-	"paddock.dev/paddock/internal/server/e2b/build"
 	"paddock.dev/paddock/internal/server/e2b/egress"
 	"paddock.dev/paddock/internal/server/httpjson"
 	"paddock.dev/paddock/internal/server/reach"
 	"paddock.dev/paddock/internal/template"
+	"paddock.dev/paddock/internal/template/tag"
 )
 
 // baseUser runs the commands that name none, in a sandbox of the base template.
@@ -112,7 +112,7 @@ func (s *Server) chooseSource(ctx context.Context, tenant, id string, opts *padd
 		opts.Template = paddock.BaseTemplate
 		return false, nil
 	}
-	if t, err := build.Resolve(ctx, s.cached, tenant, id); err == nil {
+	if t, err := tag.Resolve(ctx, s.cached, tenant, id); err == nil {
 		opts.Template = t.Name
 		return t.Labels[paddockv1.BuildTemplateLabel] != "" && !template.Managed(t), nil
 	} else if !apierrors.IsNotFound(err) {

@@ -88,9 +88,8 @@ func New(ctx context.Context, cfg Config) (*Server, error) {
 	if s.traffic, err = traffic.New(mgr, cfg.Reach, key, cmp.Or(cfg.Domain, defaultDomain)); err != nil {
 		return nil, err
 	}
-	if s.builds, err = build.Setup(mgr, cfg.Live, cfg.Reach, key, s.routes); err != nil {
-		return nil, err
-	}
+	s.builds = &build.Service{Live: cfg.Live, Cached: s.cached, Sandboxes: cfg.Sandboxes, Reach: cfg.Reach, Key: key}
+	s.builds.Route(s.routes)
 	s.route()
 	for _, kind := range []client.Object{&paddockv1.APIKey{}, &corev1.Namespace{}} {
 		if _, err := mgr.GetCache().GetInformer(ctx, kind); err != nil { // Or the first call would wait for it.

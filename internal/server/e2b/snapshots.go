@@ -15,9 +15,9 @@ import (
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
 	paddock "paddock.dev/paddock/client"
 	"paddock.dev/paddock/internal/server/e2b/api"
-	"paddock.dev/paddock/internal/server/e2b/build"
 	"paddock.dev/paddock/internal/server/httpjson"
 	"paddock.dev/paddock/internal/template"
+	"paddock.dev/paddock/internal/template/tag"
 )
 
 var validAlias = regexp.MustCompile(`^[\w.-]{1,128}:[\w.-]{1,128}$`)
@@ -55,7 +55,7 @@ func (s *Server) snapshot(w http.ResponseWriter, r *http.Request, sb *agentsv1.S
 		if notes[paddockv1.E2BNameAnnotation] = aliasOf(sb.Namespace, req.Name); !validAlias.MatchString(notes[paddockv1.E2BNameAnnotation]) {
 			return api.Errorf(http.StatusBadRequest, `a snapshot's name is NAME or NAME:TAG, each of up to 128 letters, digits, "_", "." and "-"`)
 		}
-		if _, err := build.Resolve(ctx, s.cached, sb.Namespace, req.Name); err == nil || template.IsBase(req.Name) {
+		if _, err := tag.Resolve(ctx, s.cached, sb.Namespace, req.Name); err == nil || template.IsBase(req.Name) {
 			return api.Errorf(http.StatusConflict, "%q is the name of a template", req.Name)
 		}
 	}

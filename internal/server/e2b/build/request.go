@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"slices"
@@ -16,6 +17,7 @@ import (
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
 	"paddock.dev/paddock/internal/server/e2b/api"
 	"paddock.dev/paddock/internal/template"
+	"paddock.dev/paddock/internal/template/tag"
 )
 
 const (
@@ -35,20 +37,19 @@ type createRequest struct {
 	MinFreeDiskMB int64    `json:"minFreeDiskMb"`
 }
 
-// parse returns the template's name and the first state of its build.
-func (req createRequest) parse(namespace string) (string, state, error) {
-	r := parseRef(namespace, req.Name)
+func (req createRequest) parse(namespace string) (paddockv1.TemplateBuildSpec, error) {
+	r := tag.Parse(namespace, req.Name)
 	tags := req.Tags
-	if r.tag != "" || len(tags) == 0 {
-		tags = append([]string{cmp.Or(r.tag, defaultTag)}, tags...)
+	if r.Tag != "" || len(tags) == 0 {
+		tags = append([]string{cmp.Or(r.Tag, tag.Default)}, tags...)
 	}
 	tags, err := checkTags(tags)
 	switch {
 	case err != nil:
-	case !validName(r.name):
+	case !validName(r.Name):
 		err = invalid("%.100q cannot name a template: use up to 63 letters, digits, - and _, with a letter or digit at each end", req.Name)
-	case template.IsBase(r.name):
-		err = invalid("template %q is built in: choose another name", r.name)
+	case template.IsBase(r.Name):
+		err = invalid("template %q is built in: choose another name", r.Name)
 	case req.CPUCount < 0 || req.CPUCount > maxCPUCount:
 		err = invalid("cpuCount must be from 1 to %d", maxCPUCount)
 	case req.MemoryMB != 0 && (req.MemoryMB < minMemoryMB || req.MemoryMB > maxMemoryMB):
@@ -56,7 +57,7 @@ func (req createRequest) parse(namespace string) (string, state, error) {
 	case req.MinFreeDiskMB != 0:
 		err = api.Unsupported("minFreeDiskMb: a sandbox's disk has its node's default size")
 	}
-	return r.name, state{Phase: waiting, Tags: tags, CPUCount: req.CPUCount, MemoryMB: req.MemoryMB}, err
+	return paddockv1.TemplateBuildSpec{Template: r.Name, Tags: tags, CPUCount: req.CPUCount, MemoryMB: req.MemoryMB}, err
 }
 
 func validName(name string) bool {
@@ -68,9 +69,9 @@ func checkTags(tags []string) ([]string, error) {
 	if len(tags) == 0 || len(tags) > maxTags {
 		return nil, invalid("give from 1 to %d tags", maxTags)
 	}
-	for _, tag := range tags {
-		if tag == "" || len(validation.IsValidLabelValue(tag)) > 0 {
-			return nil, invalid("%.100q cannot be a tag: use up to 63 letters, digits, ., - and _, with a letter or digit at each end", tag)
+	for _, name := range tags {
+		if name == "" || len(validation.IsValidLabelValue(name)) > 0 {
+			return nil, invalid("%.100q cannot be a tag: use up to 63 letters, digits, ., - and _, with a letter or digit at each end", name)
 		}
 	}
 	return slices.Compact(slices.Sorted(slices.Values(tags))), nil
@@ -82,15 +83,10 @@ type recipe struct {
 	FromTemplate string    `json:"fromTemplate"`
 	Registry     *registry `json:"fromImageRegistry"`
 	Steps        []step    `json:"steps"`
-	commands
+	Start        string    `json:"startCmd"`
+	Ready        string    `json:"readyCmd"`
 	// Force pulls the image anew. Nothing else is ever cached.
 	Force bool `json:"force"`
-}
-
-// commands start a template's server, and tell when it is up.
-type commands struct {
-	Start string `json:"startCmd,omitempty"`
-	Ready string `json:"readyCmd,omitempty"`
 }
 
 type registry struct {
@@ -123,72 +119,99 @@ func (s step) arg(i int) string {
 	return ""
 }
 
-// normalise checks a recipe, and turns every name for the base image into Paddock's.
-func (r *recipe) normalise() error {
-	if (r.FromImage == "") == (r.FromTemplate == "") {
-		return invalid("give one of fromImage and fromTemplate")
-	}
-	if r.Registry != nil {
-		switch {
-		case r.FromImage == "":
-			return invalid("fromImageRegistry needs fromImage")
-		case r.Registry.Type == "gcp":
-			r.Registry = &registry{Username: "_json_key", Password: r.Registry.ServiceAccountJSON}
-		case r.Registry.Type != "registry":
-			return api.Unsupported("this type of registry: give fromImage a username and a password, as from `aws ecr get-login-password`")
-		}
-	}
-	if template.IsBase(strings.TrimSuffix(r.FromTemplate, ":"+defaultTag)) {
-		r.FromImage, r.FromTemplate = paddockv1.BaseImage, ""
-	}
-	if r.FromImage != "" {
-		image, err := name.ParseReference(r.FromImage)
-		if err != nil {
-			return invalid("%.200q is not the name of an image", r.FromImage)
-		}
-		if image.Name() == name.DefaultRegistry+"/e2bdev/base:latest" {
-			r.FromImage = paddockv1.BaseImage
-		}
-	}
-	if len(r.Steps) > maxSteps {
-		return invalid("a build may have %d steps", maxSteps)
-	}
-	for i, s := range r.Steps {
-		if err := s.check(); err != nil {
-			return fmt.Errorf("step %d: %w", i+1, err)
-		}
-	}
-	return nil
+// secrets are the parts of a recipe that role view must not read, which go in Secrets.
+type secrets struct {
+	dockerConfig []byte
+	env          map[string][]byte
 }
 
-func (s step) check() error {
+// parse checks a recipe, and turns every name for the base image into Paddock's.
+func (r recipe) parse() (*paddockv1.BuildRecipe, secrets, error) {
+	out := &paddockv1.BuildRecipe{FromImage: r.FromImage, FromTemplate: r.FromTemplate, AlwaysPull: r.Force, StartCommand: r.Start, ReadyCommand: r.Ready}
+	hidden := secrets{env: map[string][]byte{}}
+	switch {
+	case (r.FromImage == "") == (r.FromTemplate == ""):
+		return nil, hidden, invalid("give one of fromImage and fromTemplate")
+	case r.Registry != nil && r.FromImage == "":
+		return nil, hidden, invalid("fromImageRegistry needs fromImage")
+	case len(r.Steps) > maxSteps:
+		return nil, hidden, invalid("a build may have %d steps", maxSteps)
+	case template.IsBase(strings.TrimSuffix(r.FromTemplate, ":"+tag.Default)):
+		out.FromImage, out.FromTemplate = paddockv1.BaseImage, ""
+	case r.FromImage != "":
+		image, err := name.ParseReference(r.FromImage)
+		if err != nil {
+			return nil, hidden, invalid("%.200q is not the name of an image", r.FromImage)
+		}
+		if image.Name() == name.DefaultRegistry+"/e2bdev/base:latest" {
+			out.FromImage = paddockv1.BaseImage
+		}
+		if hidden.dockerConfig, err = r.Registry.dockerConfig(image.Context().RegistryStr()); err != nil {
+			return nil, hidden, err
+		}
+	}
+	for i, s := range r.Steps {
+		parsed, err := s.parse(hidden.env)
+		if err != nil {
+			return nil, hidden, fmt.Errorf("step %d: %w", i+1, err)
+		}
+		out.Steps = append(out.Steps, parsed)
+	}
+	return out, hidden, nil
+}
+
+// dockerConfig returns nil if r is.
+func (r *registry) dockerConfig(host string) ([]byte, error) {
+	switch {
+	case r == nil:
+		return nil, nil
+	case r.Type == "gcp":
+		r = &registry{Username: "_json_key", Password: r.ServiceAccountJSON}
+	case r.Type != "registry":
+		return nil, api.Unsupported("this type of registry: give fromImage a username and a password, as from `aws ecr get-login-password`")
+	}
+	return json.Marshal(map[string]any{"auths": map[string]any{host: map[string]string{"username": r.Username, "password": r.Password}}})
+}
+
+// parse adds the values of a step's variables to env.
+func (s step) parse(env map[string][]byte) (out paddockv1.BuildStep, err error) {
 	var usage string
 	n := len(s.Args)
 	switch s.Type {
 	case "RUN":
-		if n < 1 || n > 2 {
+		if out.Run = (&paddockv1.RunStep{Command: s.arg(0), User: s.arg(1)}); n < 1 || n > 2 {
 			usage = "a command and, if wanted, a user"
 		}
 	case "ENV":
 		if n == 0 || n%2 != 0 {
 			usage = "names and values in pairs"
 		}
-	case "WORKDIR", "USER":
-		if n != 1 || s.Args[0] == "" {
+		for i := 0; i < n; i += 2 {
+			key := strconv.Itoa(len(env))
+			env[key] = []byte(s.arg(i + 1))
+			out.Env = append(out.Env, paddockv1.BuildVariable{Name: s.Args[i], SecretKey: key})
+		}
+	case "WORKDIR":
+		if out.Workdir = s.arg(0); n != 1 || out.Workdir == "" {
+			usage = "one argument"
+		}
+	case "USER":
+		if out.User = s.arg(0); n != 1 || out.User == "" {
 			usage = "one argument"
 		}
 	case "COPY":
+		out.Copy = &paddockv1.CopyStep{Archive: s.FilesHash, Source: s.arg(0), Destination: s.arg(1), Owner: s.arg(2), Mode: s.arg(3)}
 		_, notOctal := strconv.ParseUint(cmp.Or(s.arg(3), "0"), 8, 12)
 		if n < 2 || n > 4 || notOctal != nil || !validHash(s.FilesHash) {
 			usage = "a source, a destination, if wanted an owner and an octal mode, and filesHash"
 		}
 	default:
-		return api.Unsupported(fmt.Sprintf("steps of type %.20q", s.Type))
+		return out, api.Unsupported(fmt.Sprintf("steps of type %.20q", s.Type))
 	}
 	if usage != "" {
-		return invalid("%s takes %s", s.Type, usage)
+		return out, invalid("%s takes %s", s.Type, usage)
 	}
-	return nil
+	return out, nil
 }
 
 func validHash(hash string) bool {

@@ -1,55 +1,44 @@
+// Package build serves E2B's template API. It stores each build as a TemplateBuild, which a
+// controller runs, and each tag as a SandboxTemplate.
 package build
 
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"net/http"
 	"strconv"
-	"sync"
-	"time"
 
 	"github.com/google/uuid"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
-	"sigs.k8s.io/controller-runtime/pkg/manager"
 
+	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
+	paddock "paddock.dev/paddock/client"
+	builds "paddock.dev/paddock/internal/controller/build"
 	"paddock.dev/paddock/internal/kube"
 	"paddock.dev/paddock/internal/server/e2b/access"
 	"paddock.dev/paddock/internal/server/e2b/api"
 	"paddock.dev/paddock/internal/server/httpjson"
 	"paddock.dev/paddock/internal/server/reach"
+	"paddock.dev/paddock/internal/template/tag"
 )
 
-// sweepInterval is how often each server looks for what dead servers and ended sandboxes have left.
-const sweepInterval = 20 * time.Second
-
-var errServerStopped = errors.New("the server stopped during the build: build again")
-
-// Service runs builds and serves the routes for templates. It is a manager's Runnable.
+// Service serves the routes for templates.
 type Service struct {
-	kube client.WithWatch
-	// templates is the manager's client, whose later reads then see what was written here.
-	templates client.Client
-	reach     *reach.Client
-	key       access.Key
-	// jobs hands builds to Start, which owns their goroutines.
-	jobs chan func(context.Context)
+	// Live has no cache. Cached is the manager's client, whose later reads see what was written here.
+	Live, Cached client.Client
+	Sandboxes    *paddock.Client
+	Reach        *reach.Client
+	Key          access.Key
 }
 
-// Setup adds a Service to mgr, and every route for templates but DELETE /templates/{id}, which is
-// left to call Delete. live must come from kube.NewClient: no cache may hold every ConfigMap.
-func Setup(mgr manager.Manager, live client.WithWatch, sandboxes *reach.Client, key access.Key, routes *api.Routes) (*Service, error) {
-	s := &Service{kube: live, templates: mgr.GetClient(), reach: sandboxes, key: key, jobs: make(chan func(context.Context))}
-	s.route(routes)
-	return s, mgr.Add(s)
-}
-
-func (s *Service) route(routes *api.Routes) {
+// Route adds every route for templates but DELETE /templates/{id}, which is left to call Delete.
+func (s *Service) Route(routes *api.Routes) {
 	routes.Handle("POST /v3/templates", s.create)
 	routes.Handle("POST /v2/templates/{template}/builds/{build}", s.trigger)
 	routes.Handle("GET /templates/{template}/builds/{build}/status", s.status)
@@ -69,127 +58,115 @@ func (s *Service) route(routes *api.Routes) {
 	})
 }
 
-// NeedLeaderElection is false, since a build runs on the server that was asked for it.
-func (*Service) NeedLeaderElection() bool { return false }
-
-// Start runs builds and clears up after them until ctx ends. Builds then fail, and say why.
-func (s *Service) Start(ctx context.Context) error {
-	var running sync.WaitGroup
-	defer running.Wait()
-	builds, stop := context.WithCancelCause(context.WithoutCancel(ctx))
-	defer stop(errServerStopped)
-	running.Go(func() {
-		wait.UntilWithContext(ctx, func(ctx context.Context) { s.sweep(ctx, "") }, sweepInterval)
-	})
-	for {
-		select {
-		case job := <-s.jobs:
-			running.Go(func() { job(builds) })
-		case <-ctx.Done():
-			return nil
-		}
-	}
-}
-
 func (s *Service) create(w http.ResponseWriter, r *http.Request, tenant string) error {
 	var req createRequest
 	if err := httpjson.Decode(w, r, &req); err != nil {
 		return err
 	}
-	name, first, err := req.parse(tenant)
+	spec, err := req.parse(tenant)
 	if err != nil {
 		return err
 	}
-	for _, tag := range first.Tags {
-		if _, err := s.findTag(r.Context(), tenant, ref{name, tag}); err != nil {
+	for _, name := range spec.Tags {
+		if _, err := tag.Find(r.Context(), s.Live, tenant, tag.Ref{Name: spec.Template, Tag: name}); err != nil {
 			return err
 		}
 	}
-	id := uuid.NewString()
-	first.Updated = time.Now()
-	stored := &corev1.ConfigMap{ObjectMeta: partOf(tenant, name, id)}
-	stored.Annotations = map[string]string{stateAnnotation: encode(first)}
-	if err := s.kube.Create(r.Context(), stored); err != nil {
+	b := &paddockv1.TemplateBuild{Namespace: tenant, Name: uuid.NewString(), Spec: spec}
+	if err := s.Live.Create(r.Context(), b); err != nil {
 		return err
 	}
+	names := []string{spec.Template}
 	return api.WriteJSON(w, http.StatusAccepted, map[string]any{
-		"templateID": name, "buildID": id, "tags": first.Tags, "names": []string{name}, "aliases": []string{name}, "public": false,
+		"templateID": spec.Template, "buildID": b.Name, "tags": spec.Tags, "names": names, "aliases": names, "public": false,
 	})
 }
 
 func (s *Service) trigger(w http.ResponseWriter, r *http.Request, tenant string) error {
-	rec, _, err := s.load(r, tenant)
+	b, err := s.load(r, tenant)
 	if err != nil {
 		return err
 	}
-	if rec.Phase != waiting {
-		return api.Errorf(http.StatusConflict, "build %q has been started before", rec.id())
+	if b.Spec.Recipe != nil || b.Finished() {
+		return api.Errorf(http.StatusConflict, "build %q has been started before", b.Name)
 	}
-	var how recipe
-	if err := httpjson.Decode(w, r, &how); err != nil {
+	var req recipe
+	if err := httpjson.Decode(w, r, &req); err != nil {
 		return err
 	}
-	if err := how.normalise(); err != nil {
-		// The SDK never tries a build twice, so its uploads can go.
-		rec.Phase, rec.Reason = failed, &reason{Message: err.Error()}
-		if rec.save(r.Context(), s.kube, "") == nil {
-			s.sweep(r.Context(), tenant)
-		}
+	parsed, hidden, err := req.parse()
+	if err != nil {
+		// The SDK never tries a build twice, so it can go, and its uploads with it.
+		return errors.Join(err, client.IgnoreNotFound(s.Live.Delete(r.Context(), b)))
+	}
+	name := builds.PartMeta(b).Name
+	if hidden.dockerConfig != nil {
+		parsed.ImagePullSecret = name // It outlasts the build, for other nodes to pull the image with.
+		err = s.applySecret(r.Context(), b, name, corev1.SecretTypeDockerConfigJson, map[string][]byte{corev1.DockerConfigJsonKey: hidden.dockerConfig})
+	}
+	if err == nil && len(hidden.env) > 0 {
+		err = s.applySecret(r.Context(), b, name+builds.EnvSecretSuffix, builds.EnvSecretType, hidden.env)
+	}
+	if err != nil {
 		return err
 	}
-	rec.Phase = building
-	if err := rec.save(r.Context(), s.kube, ""); err != nil {
+	patch := client.MergeFrom(b.DeepCopy())
+	b.Spec.Recipe = parsed
+	if err := s.Live.Patch(r.Context(), b, patch); err != nil {
 		return err
 	}
-	select {
-	case s.jobs <- func(ctx context.Context) { s.run(ctx, rec, how) }:
-		w.WriteHeader(http.StatusAccepted)
-		return nil
-	case <-r.Context().Done():
-		return r.Context().Err()
-	}
+	w.WriteHeader(http.StatusAccepted)
+	return nil
 }
+
+// applySecret replaces what an earlier attempt to start the build may have left.
+func (s *Service) applySecret(ctx context.Context, b *paddockv1.TemplateBuild, name string, kind corev1.SecretType, data map[string][]byte) error {
+	secret := &corev1.Secret{ObjectMeta: builds.PartMeta(b), Type: kind, Data: data}
+	secret.Name = name
+	err := s.Live.Create(ctx, secret)
+	if apierrors.IsAlreadyExists(err) {
+		err = s.Live.Patch(ctx, secret, client.Merge)
+	}
+	return err
+}
+
+// sdkStatus has the SDK's word for each phase.
+var sdkStatus = map[paddockv1.BuildPhase]string{paddockv1.BuildRunning: "building", paddockv1.BuildSucceeded: "ready", paddockv1.BuildFailed: "error"}
 
 func (s *Service) status(w http.ResponseWriter, r *http.Request, tenant string) error {
 	offset, err := strconv.ParseUint(cmp.Or(r.URL.Query().Get("logsOffset"), "0"), 10, 31)
 	if err != nil {
 		return invalid("logsOffset must be a whole number")
 	}
-	rec, log, err := s.load(r, tenant)
+	b, err := s.load(r, tenant)
 	if err != nil {
 		return err
 	}
-	return api.WriteJSON(w, http.StatusOK, struct {
-		TemplateID string            `json:"templateID"`
-		BuildID    string            `json:"buildID"`
-		Status     phase             `json:"status"`
-		Reason     *reason           `json:"reason,omitempty"`
-		LogEntries []json.RawMessage `json:"logEntries"`
-		Logs       []string          `json:"logs"`
-	}{rec.template(), rec.id(), rec.Phase, rec.Reason, entriesFrom(log, int(offset)), []string{}})
+	notYetSeen := "waiting"
+	if b.Spec.Recipe != nil {
+		notYetSeen = sdkStatus[paddockv1.BuildRunning]
+	}
+	reply := map[string]any{
+		"templateID": b.Spec.Template, "buildID": b.Name, "status": cmp.Or(sdkStatus[b.Status.Phase], notYetSeen), "logs": []string{},
+		"logEntries": append([]paddockv1.BuildLogEntry{}, b.Status.Log[min(int(offset), len(b.Status.Log)):]...),
+	}
+	if outcome := meta.FindStatusCondition(b.Status.Conditions, paddockv1.BuildConditionSucceeded); outcome != nil && outcome.Status == metav1.ConditionFalse {
+		reply["reason"] = struct {
+			Message string `json:"message"`
+			Step    string `json:"step,omitempty"`
+		}{outcome.Message, b.Status.Step}
+	}
+	return api.WriteJSON(w, http.StatusOK, reply)
 }
 
-// load returns the build that a request's path names, and its log.
-func (s *Service) load(r *http.Request, tenant string) (*record, string, error) {
+// load returns the build that a request's path names.
+func (s *Service) load(r *http.Request, tenant string) (b *paddockv1.TemplateBuild, err error) {
 	id := r.PathValue("build")
-	missing := api.Errorf(http.StatusNotFound, "build %.100q was not found", id)
-	if uuid.Validate(id) != nil {
-		return nil, "", missing
+	if len(validation.IsDNS1123Label(id)) == 0 {
+		b, err = kube.Find[paddockv1.TemplateBuild](r.Context(), s.Live, tenant, id)
 	}
-	stored, err := kube.Find[corev1.ConfigMap](r.Context(), s.kube, tenant, objectPrefix+id)
-	if err != nil {
-		return nil, "", err
+	if err == nil && (b == nil || b.Spec.Template != r.PathValue("template")) {
+		err = api.Errorf(http.StatusNotFound, "build %.100q was not found", id)
 	}
-	if stored == nil || stored.Labels[NameLabel] != r.PathValue("template") {
-		return nil, "", missing
-	}
-	rec, err := recordOf(stored.ObjectMeta)
-	return rec, stored.Data[logKey], err
-}
-
-// report logs a failure that a later sweep makes good. Losing a race with another server is none.
-func report(ctx context.Context, err error) {
-	if err != nil && ctx.Err() == nil && !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) {
-		ctrllog.FromContext(ctx).Error(err, "Clearing up after template builds")
-	}
+	return b, err
 }

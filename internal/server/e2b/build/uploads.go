@@ -3,43 +3,32 @@ package build
 import (
 	"context"
 	"crypto/hmac"
-	"crypto/sha256"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"net/url"
-	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/types"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
+	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
 	paddock "paddock.dev/paddock/client"
-	agentclient "paddock.dev/paddock/internal/agent/client"
+	builds "paddock.dev/paddock/internal/controller/build"
 	"paddock.dev/paddock/internal/kube"
 	"paddock.dev/paddock/internal/overload"
 	"paddock.dev/paddock/internal/server/e2b/api"
 	"paddock.dev/paddock/internal/server/reach"
 )
 
-// The SDK uploads a build's archives before it names the image. They wait in a depot: a sandbox of
-// the tenant's, which every server can reach, which quotas count, and which expires by itself.
-const (
-	maxUploadBytes = 1 << 30
-	depotDir       = "/tmp/"
-)
+const maxUploadBytes = 1 << 30
 
-func depotName(template string) string {
-	sum := sha256.Sum256([]byte(template))
-	return fmt.Sprintf("e2b-uploads-%x", sum[:8])
-}
-
-// signature opens the upload of one archive, for as long as the depot exists.
-func (s *Service) signature(depot *agentsv1.Sandbox, hash string) string {
-	return s.key.Digest("upload", string(depot.UID)+"/"+hash)
+// signature opens the upload of one archive, for as long as the sandbox that holds it exists.
+func (s *Service) signature(uploads *agentsv1.Sandbox, hash string) string {
+	return s.Key.Digest("upload", string(uploads.UID)+"/"+hash)
 }
 
 func (s *Service) uploadLink(w http.ResponseWriter, r *http.Request, tenant string) error {
@@ -47,37 +36,43 @@ func (s *Service) uploadLink(w http.ResponseWriter, r *http.Request, tenant stri
 	if !validName(name) || !validHash(hash) {
 		return invalid("the path must hold a template's ID and a SHA-256 in hexadecimal")
 	}
-	if busy, err := s.hasBuildUnderWay(r.Context(), tenant, name); err != nil {
+	waiting, err := builds.Unfinished(r.Context(), s.Live, tenant, name)
+	if err != nil {
 		return err
-	} else if !busy {
+	} else if len(waiting) == 0 {
 		return api.Errorf(http.StatusNotFound, "template %q has no build that waits for files", name)
 	}
-	depot, err := s.openDepot(r.Context(), tenant, name)
+	uploads, err := s.ensureUploads(r.Context(), tenant, name, waiting)
 	if err != nil {
 		return fmt.Errorf("making room for uploads: %w", err)
 	}
 	link := url.URL{Scheme: "http", Host: r.Host, Path: r.URL.Path}
-	link.RawQuery = url.Values{"namespace": {tenant}, "signature": {s.signature(depot, hash)}}.Encode()
+	link.RawQuery = url.Values{"namespace": {tenant}, "signature": {s.signature(uploads, hash)}}.Encode()
 	if r.TLS != nil || r.Header.Get("X-Forwarded-Proto") == "https" {
 		link.Scheme = "https"
 	}
 	return api.WriteJSON(w, http.StatusCreated, map[string]any{"present": false, "url": link.String()})
 }
 
-// openDepot makes a template's depot, or gives it time for one more build.
-func (s *Service) openDepot(ctx context.Context, namespace, name string) (*agentsv1.Sandbox, error) {
-	depot := &agentsv1.Sandbox{
-		Namespace: namespace, Name: depotName(name),
-		Labels: map[string]string{NameLabel: name},
+// ensureUploads makes the sandbox for a template's uploads, or gives it time for one more build. The
+// waiting builds own it, so it also goes if they are deleted.
+func (s *Service) ensureUploads(ctx context.Context, namespace, name string, waiting []metav1.PartialObjectMetadata) (*agentsv1.Sandbox, error) {
+	key := client.ObjectKey{Namespace: namespace, Name: builds.UploadsName(name)}
+	own := func(sb *agentsv1.Sandbox) error {
+		sb.Labels, sb.OwnerReferences = labels.Merge(sb.Labels, labels.Set{paddockv1.BuildTemplateLabel: name}), nil
+		for _, b := range waiting {
+			sb.OwnerReferences = append(sb.OwnerReferences, builds.PartMeta(&paddockv1.TemplateBuild{ObjectMeta: b.ObjectMeta}).OwnerReferences...)
+		}
+		return paddock.KeepFor(builds.UploadsLifetime)(sb)
 	}
-	depot.Spec.PodTemplate.Spec = paddock.BasePod()
-	depot.Spec.Lifecycle = agentsv1.DeleteAt(time.Now().Add(startLimit + buildLimit))
-	err := s.kube.Create(ctx, depot)
-	if apierrors.IsAlreadyExists(err) {
-		patch := encode(map[string]any{"spec": depot.Spec.Lifecycle})
-		err = s.kube.Patch(ctx, depot, client.RawPatch(types.MergePatchType, []byte(patch)))
+	uploads, err := s.Sandboxes.Create(ctx, key, paddock.CreateOptions{Resources: paddock.BasePod().Containers[0].Resources, TTL: builds.UploadsLifetime}, own)
+	if !apierrors.IsAlreadyExists(err) {
+		return uploads, err
 	}
-	return depot, err
+	if uploads, err = s.Sandboxes.Get(ctx, key); err != nil {
+		return nil, err
+	}
+	return s.Sandboxes.Update(ctx, uploads, own)
 }
 
 func (s *Service) upload(w http.ResponseWriter, r *http.Request) error {
@@ -86,13 +81,13 @@ func (s *Service) upload(w http.ResponseWriter, r *http.Request) error {
 	if len(validation.IsDNS1123Label(namespace)) > 0 || !validHash(hash) {
 		return refused
 	}
-	depot, err := overload.Verify(r.Context(), func() (*agentsv1.Sandbox, error) {
-		return kube.Find[agentsv1.Sandbox](r.Context(), s.kube, namespace, depotName(r.PathValue("template")))
+	uploads, err := overload.Verify(r.Context(), func() (*agentsv1.Sandbox, error) {
+		return kube.Find[agentsv1.Sandbox](r.Context(), s.Live, namespace, builds.UploadsName(r.PathValue("template")))
 	})
 	if err != nil {
 		return err
 	}
-	if depot == nil || !hmac.Equal([]byte(s.signature(depot, hash)), []byte(r.URL.Query().Get("signature"))) {
+	if uploads == nil || !hmac.Equal([]byte(s.signature(uploads, hash)), []byte(r.URL.Query().Get("signature"))) {
 		return refused
 	}
 	if err := overload.AdmitStream(r.Context(), overload.Namespace(namespace)); err != nil {
@@ -102,14 +97,10 @@ func (s *Service) upload(w http.ResponseWriter, r *http.Request) error {
 	if r.ContentLength > maxUploadBytes {
 		return tooLarge
 	}
-	if _, err := paddock.New(s.kube).WaitReady(r.Context(), client.ObjectKeyFromObject(depot), nil); err != nil {
+	if _, err := s.Sandboxes.WaitReady(r.Context(), client.ObjectKeyFromObject(uploads), nil); err != nil {
 		return err
 	}
-	// Only a whole archive gets its name.
-	err = execute(r.Context(), s.reach.Agent(reach.RefTo(depot)), agentclient.Command{
-		Args:  []string{"sh", "-c", `cat >"$0.$$" && mv "$0.$$" "$0"`, depotDir + hash},
-		Stdin: http.MaxBytesReader(w, r.Body, maxUploadBytes),
-	})
+	err = s.Reach.Agent(reach.RefTo(uploads)).Upload(r.Context(), builds.UploadPath(hash), http.MaxBytesReader(w, r.Body, maxUploadBytes))
 	if _, over := errors.AsType[*http.MaxBytesError](err); over {
 		return tooLarge
 	} else if err != nil {
@@ -117,24 +108,4 @@ func (s *Service) upload(w http.ResponseWriter, r *http.Request) error {
 	}
 	w.WriteHeader(http.StatusOK)
 	return nil
-}
-
-// download streams an archive from its depot.
-func (s *Service) download(ctx context.Context, r *record, hash string) (io.ReadCloser, error) {
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://agent/files?path="+depotDir+hash, nil)
-	if err != nil {
-		return nil, err
-	}
-	missing := errors.New("its files were not uploaded")
-	resp, err := s.reach.AgentTransport(reach.Ref{Namespace: r.namespace(), Name: depotName(r.template())}).RoundTrip(req)
-	switch {
-	case errors.Is(err, reach.ErrNotFound):
-		return nil, missing
-	case err != nil:
-		return nil, fmt.Errorf("fetching its files: %w", err)
-	case resp.StatusCode != http.StatusOK:
-		resp.Body.Close()
-		return nil, missing
-	}
-	return resp.Body, nil
 }

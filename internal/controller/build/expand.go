@@ -13,12 +13,12 @@ var variable = sync.OnceValue(func() *regexp.Regexp {
 
 var errEnvTooLarge = fmt.Errorf("a template's variables may take %d KiB", maxEnvBytes>>10)
 
-// expandAll replaces $NAME, ${NAME}, ${NAME:-IF_EMPTY} and ${NAME:+IF_SET}, as a Dockerfile does.
+// expand replaces $NAME, ${NAME}, ${NAME:-IF_EMPTY} and ${NAME:+IF_SET}, as a Dockerfile does.
 // \$ is a dollar sign. All else stays text, so nothing is ever run.
-func expandAll(env map[string]string, texts ...string) ([]string, error) {
+func expand(env map[string]string, texts ...*string) error {
 	room := maxEnvBytes // A short text can name a long value many times.
-	var expand func(string) string
-	expand = func(text string) string {
+	var replace func(string) string
+	replace = func(text string) string {
 		return variable().ReplaceAllStringFunc(text, func(match string) string {
 			if match == `\$` {
 				return "$"
@@ -26,7 +26,7 @@ func expandAll(env map[string]string, texts ...string) ([]string, error) {
 			parts := variable().FindStringSubmatch(match)
 			value := env[cmp.Or(parts[1], parts[2])]
 			if parts[3] == "-" && value == "" || parts[3] == "+" && value != "" {
-				return expand(parts[4])
+				return replace(parts[4])
 			}
 			if room -= len(value); room < 0 {
 				return ""
@@ -34,12 +34,11 @@ func expandAll(env map[string]string, texts ...string) ([]string, error) {
 			return value
 		})
 	}
-	expanded := make([]string, len(texts))
-	for i, text := range texts {
-		expanded[i] = expand(text)
+	for _, text := range texts {
+		*text = replace(*text)
 	}
 	if room < 0 {
-		return nil, errEnvTooLarge
+		return errEnvTooLarge
 	}
-	return expanded, nil
+	return nil
 }

@@ -1,10 +1,12 @@
-package build
+package tag
 
 import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"pgregory.net/rapid"
 
 	extv1 "paddock.dev/paddock/api/extensions/v1beta1"
 )
@@ -32,4 +34,22 @@ func TestKeepConfinement(t *testing.T) {
 			t.Errorf("%s: %v (-want +got):\n%s", name, err, diff)
 		}
 	}
+}
+
+func TestEveryTagHasAValidNameOfItsOwn(t *testing.T) {
+	refs := rapid.Custom(func(t *rapid.T) Ref {
+		return Ref{
+			rapid.StringMatching(`a([a_-]{0,61}a)?`).Draw(t, "name"),
+			rapid.StringMatching(`default|[aA]([a._-]{0,61}a)?`).Draw(t, "tag"),
+		}
+	})
+	rapid.Check(t, func(t *rapid.T) {
+		a, b := refs.Draw(t, "a"), refs.Draw(t, "b")
+		if faults := validation.IsDNS1123Subdomain(a.ObjectName()); len(faults) > 0 {
+			t.Fatal(faults)
+		}
+		if (a == b) != (a.ObjectName() == b.ObjectName()) {
+			t.Fatalf("named %s and %s", a.ObjectName(), b.ObjectName())
+		}
+	})
 }

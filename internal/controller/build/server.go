@@ -1,6 +1,7 @@
 package build
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -9,15 +10,18 @@ import (
 	"time"
 
 	"connectrpc.com/connect"
+	"k8s.io/apimachinery/pkg/util/wait"
 
+	agentclient "paddock.dev/paddock/internal/agent/client"
 	"paddock.dev/paddock/internal/agent/gen/processpb"
+	"paddock.dev/paddock/internal/kube"
 )
 
 const (
 	// startTag marks the process of a template's start command.
 	startTag = "start-command"
 
-	readyLimit    = 5 * time.Minute
+	readyTimeout  = 5 * time.Minute
 	readyInterval = 100 * time.Millisecond
 )
 
@@ -27,34 +31,39 @@ func (j *job) startServer(ctx context.Context) error {
 	defer following.Wait()
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	if j.commands.Start != "" {
-		j.log.say("info", "Starting: %.200s", j.commands.Start)
-		wait, err := command{args: loginShell(j.commands.Start), tag: startTag, log: j.log}.start(ctx, j.agent)
-		if err != nil {
-			return fmt.Errorf("the start command failed: %w", err)
-		}
+	if script := j.commands.StartCommand; script != "" {
+		j.log.printf("info", "Starting: %.200s", script)
+		started := make(chan struct{})
 		following.Go(func() {
 			// One that succeeds has left its server in the background.
-			if err := wait(); err != nil {
+			if err := j.shell(ctx, script, agentclient.Session{Tag: startTag, Started: func() { close(started) }}, j.log.output); err != nil {
 				stop(fmt.Errorf("the start command failed: %w", err))
 			}
 		})
+		select {
+		case <-started:
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
 	}
-	if j.commands.Ready == "" {
+	if j.commands.ReadyCommand == "" {
 		return nil
 	}
-	j.log.say("info", "Waiting for: %.200s", j.commands.Ready)
-	defer time.AfterFunc(readyLimit, func() { stop(fmt.Errorf("the ready command did not succeed within %v", readyLimit)) }).Stop()
-	for told := ""; ; time.Sleep(readyInterval) {
-		err := command{args: loginShell(j.commands.Ready)}.run(ctx, j.agent)
-		if _, notYet := errors.AsType[*exitError](err); ctx.Err() != nil || !notYet {
-			return cmp.Or(context.Cause(ctx), err)
+	j.log.printf("info", "Waiting for: %.200s", j.commands.ReadyCommand)
+	defer time.AfterFunc(readyTimeout, func() { stop(fmt.Errorf("the ready command did not succeed within %v", readyTimeout)) }).Stop()
+	logged := &exitError{}
+	notYet := func(err error) bool {
+		exit, ok := errors.AsType[*exitError](err)
+		if ok && (exit.code != logged.code || !bytes.Equal(exit.tail, logged.tail)) {
+			logged = exit
+			j.log.output([]byte("Not ready yet, " + exit.Error()))
 		}
-		if err.Error() != told {
-			told = err.Error()
-			j.log.output([]byte("Not ready yet, " + told))
-		}
+		return ok
 	}
+	err := kube.Retry(ctx, wait.Backoff{Duration: readyInterval}, notYet, func(ctx context.Context) error {
+		return j.shell(ctx, j.commands.ReadyCommand, agentclient.Session{}, nil)
+	})
+	return cmp.Or(context.Cause(ctx), err)
 }
 
 // stopServer ends the start command of the template that a build starts from, to free its ports.
