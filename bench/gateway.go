@@ -68,7 +68,7 @@ type gatewayBench struct {
 	ctx    context.Context
 	conn   *grpc.ClientConn
 	kube   kubernetes.Interface
-	direct *restclient.Config // Past the front door.
+	direct *restclient.Config // Bypasses Paddock's server.
 	round  int
 }
 
@@ -137,7 +137,7 @@ func (g *gatewayBench) reads() error {
 				return err
 			}))
 	}
-	return errors.Join(against("client-go, through the front door", g.kube), against("client-go, straight to the API server", direct))
+	return errors.Join(against("client-go, through Paddock", g.kube), against("client-go, straight to the API server", direct))
 }
 
 func (g *gatewayBench) lists() error {

@@ -35,7 +35,7 @@ while True:
 // probeInterval is the most by which downtime is overestimated.
 const probeInterval = 3 * time.Millisecond
 
-// moveSuite times a sandbox's downtime, for a caller at the front door, while it moves
+// moveSuite times a sandbox's downtime, for a caller at the server, while it moves
 // between two nodes on this machine.
 func moveSuite(ctx context.Context, b *bench) (err error) {
 	nodes, err := b.AddNodes(2)

@@ -287,9 +287,9 @@ test('a user has their own rights and no more, and is signed out when their toke
 })
 
 test('it works over TLS, at an address that --url gives', async () => {
-  const door = await kubectl('config', 'view', '-o=jsonpath={.clusters[0].cluster.server}')
+  const serverURL = await kubectl('config', 'view', '-o=jsonpath={.clusters[0].cluster.server}')
   const env = { SSL_CERT_FILE: join(dirname(process.env.KUBECONFIG ?? ''), 'pki/ca.crt') }
-  const secure = await open(await run('paddock', ['console', '-n', namespace, '--url', door], { env }), {
+  const secure = await open(await run('paddock', ['console', '-n', namespace, '--url', serverURL], { env }), {
     ignoreHTTPSErrors: true,
   })
   await row(secure, 'copy').click()

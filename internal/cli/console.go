@@ -18,13 +18,13 @@ import (
 )
 
 func newConsoleCommand(p *program) *cobra.Command {
-	var door string
+	var serverURL string
 	cmd := &cobra.Command{
 		Use:   "console",
 		Short: "Print a link that signs in to the web console",
 		Long: fmt.Sprintf(`Print a link that signs in to the web console, with the permissions of the kubeconfig's token.
 
-The link works once, within %.0f minutes. If the kubeconfig is a cluster's own, --url says where the front door is.`, console.TicketLife.Minutes()),
+The link works once, within %.0f minutes. If the kubeconfig is a cluster's own, --url says where Paddock's server is.`, console.TicketLife.Minutes()),
 		Example: `  paddock console
   paddock console -n team --url https://paddock.example.com`,
 		GroupID:           groupSandboxes,
@@ -35,7 +35,7 @@ The link works once, within %.0f minutes. If the kubeconfig is a cluster's own, 
 			if err != nil {
 				return err
 			}
-			link, err := consoleLink(cmd.Context(), c.config, door, c.namespace)
+			link, err := consoleLink(cmd.Context(), c.config, serverURL, c.namespace)
 			if err != nil {
 				return err
 			}
@@ -43,44 +43,44 @@ The link works once, within %.0f minutes. If the kubeconfig is a cluster's own, 
 			return err
 		},
 	}
-	cmd.Flags().StringVar(&door, "url", "", "where you and your browser reach the front door (default: ask the kubeconfig's server)")
+	cmd.Flags().StringVar(&serverURL, "url", "", "where you and your browser reach Paddock's server (default: ask the kubeconfig's server)")
 	return cmd
 }
 
-// consoleLink asks the front door, which is the kubeconfig's server if door is empty, for a ticket.
-func consoleLink(ctx context.Context, config *rest.Config, door, namespace string) (string, error) {
-	client, err := doorClient(config, door)
+// consoleLink asks Paddock's server, which is the kubeconfig's server if serverURL is empty, for a ticket.
+func consoleLink(ctx context.Context, config *rest.Config, serverURL, namespace string) (string, error) {
+	client, err := serverClient(config, serverURL)
 	if err != nil {
 		return "", err
 	}
-	ticket, err := fetchTicket(ctx, client, cmp.Or(door, config.Host))
+	ticket, err := fetchTicket(ctx, client, cmp.Or(serverURL, config.Host))
 	if err != nil {
 		return "", err
 	}
-	page, err := url.JoinPath(cmp.Or(door, ticket.URL, config.Host), console.Path)
+	page, err := url.JoinPath(cmp.Or(serverURL, ticket.URL, config.Host), console.Path)
 	// A browser keeps the fragment to itself, so it reaches no log.
 	return page + "#" + url.Values{"namespace": {namespace}, "ticket": {ticket.Ticket}}.Encode(), err
 }
 
-// doorClient sends the kubeconfig's token. It trusts a named door as a browser does, by the system's CAs.
-func doorClient(config *rest.Config, door string) (*http.Client, error) {
-	if door == "" {
+// serverClient sends the kubeconfig's token. It trusts a named server as a browser does, by the system's CAs.
+func serverClient(config *rest.Config, serverURL string) (*http.Client, error) {
+	if serverURL == "" {
 		return rest.HTTPClientFor(config)
 	}
-	parsed, err := url.Parse(door)
+	parsed, err := url.Parse(serverURL)
 	if err != nil {
 		return nil, fmt.Errorf("--url: %w", err)
 	}
 	ip, _ := netip.ParseAddr(parsed.Hostname())
 	if loopback := ip.IsLoopback() || parsed.Hostname() == "localhost"; parsed.Scheme != "https" && (parsed.Scheme != "http" || !loopback) {
-		return nil, fmt.Errorf("--url %q would get your token, so it must begin with https://, or with http:// and a loopback address", door)
+		return nil, fmt.Errorf("--url %q would get your token, so it must begin with https://, or with http:// and a loopback address", serverURL)
 	}
 	transport, err := rest.HTTPWrappersForConfig(config, http.DefaultTransport)
 	return &http.Client{Transport: transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}, err
 }
 
-func fetchTicket(ctx context.Context, client *http.Client, door string) (ticket console.Ticket, err error) {
-	address, err := url.JoinPath(door, console.TicketPath)
+func fetchTicket(ctx context.Context, client *http.Client, serverURL string) (ticket console.Ticket, err error) {
+	address, err := url.JoinPath(serverURL, console.TicketPath)
 	if err != nil {
 		return ticket, err
 	}
@@ -100,7 +100,7 @@ func fetchTicket(ctx context.Context, client *http.Client, door string) (ticket 
 	_ = json.NewDecoder(resp.Body).Decode(&status) // Any other body leaves it empty.
 	switch status.Code {
 	case 0, http.StatusNotFound, http.StatusForbidden: // The last two are an API server's.
-		return ticket, fmt.Errorf("%s answered %s, and so is not Paddock's front door: give that with --url", door, resp.Status)
+		return ticket, fmt.Errorf("%s answered %s, and so is not Paddock's server: give that with --url", serverURL, resp.Status)
 	case http.StatusUnauthorized:
 		return ticket, fmt.Errorf("%s: the console takes a kubeconfig with a token, not a client certificate", status.Message)
 	}

@@ -25,14 +25,14 @@ func TestConsoleLink(t *testing.T) {
 	}))
 	defer server.Close()
 	const page = "/console/#namespace=team&ticket=t"
-	for _, tc := range []struct{ token, door, want string }{
+	for _, tc := range []struct{ token, serverURL, want string }{
 		{"local", "", "http://127.0.0.1:7070" + page},
 		{"local", server.URL + "/", server.URL + page},
 		{"cluster", "", server.URL + page},
 		{"", "", "not a client certificate"},
-		{"no door", "", "give that with --url"},
+		{"not Paddock", "", "give that with --url"},
 	} {
-		link, err := consoleLink(t.Context(), &rest.Config{Host: server.URL, BearerToken: tc.token}, tc.door, "team")
+		link, err := consoleLink(t.Context(), &rest.Config{Host: server.URL, BearerToken: tc.token}, tc.serverURL, "team")
 		if link != tc.want && (err == nil || !strings.Contains(err.Error(), tc.want)) {
 			t.Errorf("%+v: got %q and %v", tc, link, err)
 		}
@@ -40,12 +40,12 @@ func TestConsoleLink(t *testing.T) {
 }
 
 func TestConsoleSendsNoTokenInTheClear(t *testing.T) {
-	for door, want := range map[string]bool{
+	for serverURL, want := range map[string]bool{
 		"https://paddock.example.com": true, "http://localhost:7070": true, "http://[::1]:7070": true,
 		"http://paddock.example.com": false, "http://localhost.example.com": false, "localhost:7070": false, "paddock.example.com": false,
 	} {
-		if _, err := doorClient(&rest.Config{}, door); (err == nil) != want {
-			t.Errorf("%s: got %v", door, err)
+		if _, err := serverClient(&rest.Config{}, serverURL); (err == nil) != want {
+			t.Errorf("%s: got %v", serverURL, err)
 		}
 	}
 }

@@ -13,7 +13,7 @@ func newMCPCommand(p *program) *cobra.Command {
 		Long: `Speak the Model Context Protocol on standard input and output, for an MCP client to start.
 
 Its tools create, run commands in, fork, pause and delete sandboxes, with the permissions of your
-kubeconfig and in its namespace. The front door serves the same tools at /mcp, for an API key.`,
+kubeconfig and in its namespace. The server serves the same tools at /mcp, for an API key.`,
 		Example: `  paddock mcp --namespace agents`,
 		GroupID: groupSandboxes,
 		Args:    cobra.NoArgs,

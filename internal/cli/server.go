@@ -12,7 +12,7 @@ func newServerCommand(p *program) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "server",
 		Short: `Run just the server; "up" and "install" do this for you`,
-		Long: `Run the controllers and the front door, which serves the sandbox verbs, the router and E2B's API.
+		Long: `Run the controllers, and serve the sandbox verbs, the router and E2B's API.
 
 "paddock up" and "paddock install" do this for you.`,
 		GroupID: groupOperate,
@@ -35,7 +35,7 @@ func newServerCommand(p *program) *cobra.Command {
 	flags.StringVar(&cfg.TLSCA, "tls-ca", "", "file of the CA that signed --tls-cert, for --webhook-address")
 	flags.StringVar(&cfg.Listen, "listen", "127.0.0.1:7070", "address for plain HTTP")
 	addExposureFlags(cmd, &cfg.BehindTLSProxy, &cfg.SandboxDomain)
-	flags.StringVar(&cfg.ConsoleURL, "console-url", "", "`URL` at which browsers reach the front door, for the console's links (default: the one that the CLI used)")
+	flags.StringVar(&cfg.ConsoleURL, "console-url", "", "`URL` at which browsers reach the server, for the console's links (default: the one that the CLI used)")
 	flags.StringVar(&cfg.ProbeListen, "probe-listen", "", "address for /healthz and /readyz alone")
 	flags.BoolVar(&cfg.LeaderElect, "leader-elect", false, "run the controllers only while this replica is the leader")
 	flags.StringVar(&cfg.TLSListen, "tls-listen", "127.0.0.1:7443", "address for the Kubernetes API with the sandbox verbs")

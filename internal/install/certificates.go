@@ -23,7 +23,7 @@ const (
 	renewalMargin = 365 * 24 * time.Hour
 )
 
-// certificates are the server's: one for its front door, and one that nodes trust.
+// certificates are the server's: one for its TLS port, and one that nodes trust.
 type certificates struct{ authority, serving, client pki.Pair }
 
 func readCertificates(ctx context.Context, live client.Reader) (certs certificates, err error) {

@@ -13,12 +13,12 @@ var loopback = netip.MustParseAddr("127.0.0.1")
 
 // addresses are where this run listens on the host.
 type addresses struct {
-	// listen is what the front door's plain port binds, and frontDoor is where this host dials it.
-	listen       netip.AddrPort
-	frontDoor    netip.AddrPort
-	frontDoorTLS netip.AddrPort
-	api          netip.AddrPort
-	node         netip.AddrPort
+	// listen is what the server's plain port binds, and server is where this host dials it.
+	listen    netip.AddrPort
+	server    netip.AddrPort
+	serverTLS netip.AddrPort
+	api       netip.AddrPort
+	node      netip.AddrPort
 }
 
 // parseListen reads the value of --listen.
@@ -39,18 +39,18 @@ func parseListen(value string, behindTLSProxy bool) (netip.AddrPort, error) {
 	return listen, nil
 }
 
-// chooseAddresses checks that the front door's ports are free, and finds free ones for the rest.
+// chooseAddresses checks that the server's ports are free, and finds free ones for the rest.
 func chooseAddresses(listen netip.AddrPort) (addresses, error) {
 	anyPort := netip.AddrPortFrom(loopback, 0)
 	host := listen.Addr()
 	if host.IsUnspecified() {
 		host = loopback
 	}
-	a := addresses{listen: listen, frontDoorTLS: netip.AddrPortFrom(host, 0), api: anyPort, node: anyPort}
+	a := addresses{listen: listen, serverTLS: netip.AddrPortFrom(host, 0), api: anyPort, node: anyPort}
 	if listen.Port() != 0 {
-		a.frontDoorTLS = netip.AddrPortFrom(host, listen.Port()+1)
+		a.serverTLS = netip.AddrPortFrom(host, listen.Port()+1)
 	}
-	for _, address := range []*netip.AddrPort{&a.listen, &a.frontDoorTLS, &a.api, &a.node} {
+	for _, address := range []*netip.AddrPort{&a.listen, &a.serverTLS, &a.api, &a.node} {
 		var listener *net.TCPListener
 		err := retryWhileBusy(syscall.EADDRINUSE, func() (err error) {
 			listener, err = net.ListenTCP("tcp", net.TCPAddrFromAddrPort(*address))
@@ -62,6 +62,6 @@ func chooseAddresses(listen netip.AddrPort) (addresses, error) {
 		defer listener.Close() // Held until all are chosen, so that they differ.
 		*address = netip.AddrPortFrom(address.Addr(), uint16(listener.Addr().(*net.TCPAddr).Port))
 	}
-	a.frontDoor = netip.AddrPortFrom(host, a.listen.Port())
+	a.server = netip.AddrPortFrom(host, a.listen.Port())
 	return a, nil
 }

@@ -23,7 +23,7 @@ func TestBehindAProxyThisHostDialsLoopback(t *testing.T) {
 		t.Fatal(err)
 	}
 	a, err := chooseAddresses(listen)
-	if err != nil || !a.listen.Addr().IsUnspecified() || a.frontDoor != netip.AddrPortFrom(loopback, a.listen.Port()) || a.frontDoorTLS.Addr() != loopback {
+	if err != nil || !a.listen.Addr().IsUnspecified() || a.server != netip.AddrPortFrom(loopback, a.listen.Port()) || a.serverTLS.Addr() != loopback {
 		t.Errorf("got %+v, %v", a, err)
 	}
 }
@@ -34,7 +34,7 @@ func TestPortZeroPicksDistinctPorts(t *testing.T) {
 		t.Fatal(err)
 	}
 	seen := map[uint16]bool{0: true}
-	for _, address := range []netip.AddrPort{a.frontDoor, a.frontDoorTLS, a.api, a.node} {
+	for _, address := range []netip.AddrPort{a.server, a.serverTLS, a.api, a.node} {
 		if address.Addr() != loopback || seen[address.Port()] {
 			t.Errorf("chose %v", a)
 		}

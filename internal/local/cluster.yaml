@@ -119,7 +119,7 @@ kind: Namespace
 metadata:
   name: agent-sandbox-system
 ---
-# agent-sandbox's Python SDK port-forwards to this. The front door stands in for its Pod.
+# agent-sandbox's Python SDK port-forwards to this. The server stands in for its Pod.
 apiVersion: v1
 kind: Service
 metadata:

@@ -139,12 +139,12 @@ func (m *machine) serverSpec() supervisor.Spec {
 		"--listen=" + m.listen.String(),
 		"--behind-tls-proxy", // parseListen has checked the address.
 		"--sandbox-domain=" + m.domain,
-		"--console-url=http://" + m.frontDoor.String(), // A browser does not trust our CA.
-		"--tls-listen=" + m.frontDoorTLS.String(),
+		"--console-url=http://" + m.server.String(), // A browser does not trust our CA.
+		"--tls-listen=" + m.serverTLS.String(),
 		"--tls-cert=" + certFile(server),
 		"--tls-key=" + keyFile(server),
 		"--tls-ca=" + certFile(clusterCA),
-		"--webhook-address=" + m.frontDoorTLS.String(),
+		"--webhook-address=" + m.serverTLS.String(),
 		"--node-ca=" + certFile(clusterCA),
 		"--node-client-cert=" + certFile(serverNodeClient),
 		"--node-client-key=" + keyFile(serverNodeClient),

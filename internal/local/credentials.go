@@ -61,7 +61,7 @@ func (m *machine) writeServerCertificates(ca pki.Pair) error {
 			loopback.String(), m.apiServiceIP().String(),
 			"kubernetes", "kubernetes.default", "kubernetes.default.svc", "kubernetes.default.svc." + clusterDomain,
 		},
-		server: {m.frontDoorTLS.Addr().String(), "localhost"},
+		server: {m.serverTLS.Addr().String(), "localhost"},
 		node:   {loopback.String(), m.NodeName},
 	} {
 		pair, err := ca.Server(name, hosts...)
@@ -119,9 +119,9 @@ func (m *machine) writeComponentKubeconfigs(ca pki.Pair) error {
 	return nil
 }
 
-// writeAdminCredentials uses a token, because a certificate could not pass through the front door.
+// writeAdminCredentials uses a token, because a certificate could not pass through the server.
 func (m *machine) writeAdminCredentials(ca pki.Pair) error {
-	config, err := kubeconfig(m.frontDoorTLS, ca, &clientcmdapi.AuthInfo{Token: m.Token})
+	config, err := kubeconfig(m.serverTLS, ca, &clientcmdapi.AuthInfo{Token: m.Token})
 	if err != nil {
 		return err
 	}

@@ -59,7 +59,7 @@ func (m *machine) prepareE2B(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("reading %s: %w", e2bFile, err)
 	}
-	a.URL = "http://" + m.frontDoor.String()
+	a.URL = "http://" + m.server.String()
 	if _, err = (keys.Checker{Cache: m.client, Live: m.client}).Namespace(ctx, a.Key); apierrors.IsUnauthorized(err) {
 		name := client.ObjectKey{Namespace: metav1.NamespaceDefault, Name: keyName}
 		if err = client.IgnoreNotFound(keys.Delete(ctx, m.client, name)); err == nil {

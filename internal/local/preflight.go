@@ -49,7 +49,7 @@ func findInstallation() (installation, error) {
 	return installation(executable), nil
 }
 
-// validate checks the options by themselves, and returns the front door's address.
+// validate checks the options by themselves, and returns the server's address.
 func (o Options) validate() (netip.AddrPort, error) {
 	listen, err := parseListen(o.Listen, o.BehindTLSProxy)
 	return listen, errors.Join(err, o.ranges().validate(), bucket.Check(o.Bucket))
@@ -94,7 +94,7 @@ func Diagnose(ctx context.Context, opts Options) ([]doctor.Finding, error) {
 		findings = append(findings, diagnoseRanges(dir, opts.ranges()))
 	}
 	ports, err := chooseAddresses(listen)
-	return append(findings, doctor.Outcome("ports", fmt.Sprintf("%s and %s are free", ports.listen, ports.frontDoorTLS), err)), ctx.Err()
+	return append(findings, doctor.Outcome("ports", fmt.Sprintf("%s and %s are free", ports.listen, ports.serverTLS), err)), ctx.Err()
 }
 
 func diagnoseRanges(dir *dataDir, asked ranges) doctor.Finding {

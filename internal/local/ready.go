@@ -71,7 +71,7 @@ func (m *machine) awaitAdmission(ctx context.Context) error {
 }
 
 func (m *machine) checkServer(ctx context.Context) error {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+m.frontDoor.String()+"/readyz", nil)
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+m.server.String()+"/readyz", nil)
 	if err != nil {
 		return err
 	}

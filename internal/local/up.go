@@ -22,7 +22,7 @@ import (
 // Options configure Up.
 type Options struct {
 	DataDir string
-	// Listen is the front door's address. TLS is on the next port. Port 0 picks two free ones.
+	// Listen is the server's address. TLS is on the next port. Port 0 picks two free ones.
 	Listen string
 	// BehindTLSProxy lets Listen be an address beyond loopback.
 	BehindTLSProxy bool
@@ -100,7 +100,7 @@ func Up(ctx, forceCtx context.Context, opts Options) error {
 	}
 
 	if ctx.Err() == nil {
-		m.out.Printf("Paddock is ready at http://%s, after %.1f s", m.frontDoor, time.Since(began).Seconds())
+		m.out.Printf("Paddock is ready at http://%s, after %.1f s", m.server, time.Since(began).Seconds())
 	}
 	<-ctx.Done()
 	m.out.Print("Stopping. Press Ctrl-C again to stop waiting and leave sandboxes running")

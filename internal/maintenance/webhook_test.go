@@ -23,7 +23,7 @@ func TestWebhookAnswersOnlyAtThePathThatItRegisters(t *testing.T) {
 	if _, err := maintenance.NewWebhook(c, "no-port", ""); err == nil {
 		t.Error("it took an address with no port")
 	}
-	webhook, err := maintenance.NewWebhook(c, "door.paddock-system.svc:443", "")
+	webhook, err := maintenance.NewWebhook(c, "paddock-server.paddock-system.svc:443", "")
 	testenv.Must(t, err)
 	stop := env.RunControllers(t, func(mgr manager.Manager) error { return mgr.Add(webhook) })
 
@@ -38,7 +38,7 @@ func TestWebhookAnswersOnlyAtThePathThatItRegisters(t *testing.T) {
 	stop()
 	configuration.Webhooks = nil // Nothing serves it, and other tests evict.
 	testenv.Must(t, c.Update(t.Context(), &configuration))
-	if service == nil || service.Name != "door" || service.Namespace != "paddock-system" {
+	if service == nil || service.Name != "paddock-server" || service.Namespace != "paddock-system" {
 		t.Fatalf("it names the Service %+v", service)
 	}
 

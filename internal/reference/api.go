@@ -65,7 +65,7 @@ func apiReference() (*page, error) {
 	p.block("# API reference")
 	p.block("Every kind also has `apiVersion`, `kind` and `metadata`. A type with no link is a basic one, or that of Kubernetes. [E2B's API](e2b.md) and [the gateway](apps.md) have their own pages.")
 	p.table([]string{"Kind", "Group", "Versions", "Scope", "Names for kubectl"}, kinds)
-	p.block("The front door adds [the verbs](sandboxes.md#verbs), under `/apis/%s/namespaces/NAMESPACE/`. A body may be left out. Each answers 201, or with a Kubernetes Status.", agentsv1.GroupVersion)
+	p.block("The server adds [the verbs](sandboxes.md#verbs), under `/apis/%s/namespaces/NAMESPACE/`. A body may be left out. Each answers 201, or with a Kubernetes Status.", agentsv1.GroupVersion)
 	p.table([]string{"Request", "Body", "Reply"}, verbs)
 	p.block("%s", w.String())
 	return p, nil

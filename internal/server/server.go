@@ -52,15 +52,15 @@ type Config struct {
 	BehindTLSProxy bool
 	// SandboxDomain ends the host names of sandboxes' ports. Empty means localhost.
 	SandboxDomain string
-	// ConsoleURL is where browsers reach the front door. It may be empty.
+	// ConsoleURL is where browsers reach the server. It may be empty.
 	ConsoleURL string
-	// TLSListen is the address of the front door, which presents TLSCert. The files are read
+	// TLSListen is the address of the TLS port, which presents TLSCert. The files are read
 	// again when they change.
 	TLSListen, TLSCert, TLSKey string
 
 	// NodeCA, NodeClientCert and NodeClientKey are the files for mutual TLS with nodes.
 	NodeCA, NodeClientCert, NodeClientKey string
-	// PodMetrics has the front door answer "kubectl top pod", where no metrics-server does.
+	// PodMetrics has the server answer "kubectl top pod", where no metrics-server does.
 	PodMetrics bool
 }
 

@@ -16,10 +16,10 @@ import (
 	"paddock.dev/paddock/deploy"
 )
 
-// Where StartServer's server listens. The front door has the API server's own certificate.
+// Where StartServer's server listens. Its TLS port has the API server's own certificate.
 const (
 	ServerURL    = "http://127.0.0.1:7070"
-	FrontDoorURL = "https://127.0.0.1:7443"
+	ServerTLSURL = "https://127.0.0.1:7443"
 )
 
 // StartServer applies Paddock's manifests and runs "paddock server", with no more than its own rights.

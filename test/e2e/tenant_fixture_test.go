@@ -80,7 +80,7 @@ func (who tenant) send(origin, request, body string, headers ...string) (reply s
 	return string(text), true
 }
 
-func plainDoor() string { return "http://" + paddock.Listen }
+func plainURL() string { return "http://" + paddock.Listen }
 
 func tokenCall(request, body string, headers ...string) attempt {
 	return func(who tenant) (string, bool) {
@@ -100,7 +100,7 @@ func gatewayCall(method string, request map[string]string) attempt {
 }
 
 func e2bCall(request, body string) attempt {
-	return func(who tenant) (string, bool) { return who.send(plainDoor(), request, body, "X-Api-Key", who.key) }
+	return func(who tenant) (string, bool) { return who.send(plainURL(), request, body, "X-Api-Key", who.key) }
 }
 
 // consoleCall signs in as a browser does. A caller who cannot goes on with no session.
@@ -111,14 +111,14 @@ func consoleCall(request string) attempt {
 			who.decode(tokenCall("POST /console/api/tickets", ""), &sealed)
 			who.decode(tokenCall("POST /console/api/sessions", "", "Authorization", "Bearer "+sealed.Ticket), &sealed)
 		}
-		return who.send(plainDoor(), strings.Replace(request, " ", " /console/api", 1), "", "Authorization", "Bearer "+sealed.Token)
+		return who.send(plainURL(), strings.Replace(request, " ", " /console/api", 1), "", "Authorization", "Bearer "+sealed.Token)
 	}
 }
 
 func mcpCall(tool, arguments string) attempt {
 	return func(who tenant) (string, bool) {
 		call := fmt.Sprintf(`{"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": %q, "arguments": %s}}`, tool, arguments)
-		reply, ok := who.send(plainDoor(), "POST /mcp", call, "Authorization", "Bearer "+who.key, "Accept", "application/json, text/event-stream")
+		reply, ok := who.send(plainURL(), "POST /mcp", call, "Authorization", "Bearer "+who.key, "Accept", "application/json, text/event-stream")
 		var outcome struct{ Result *struct{ IsError bool } }
 		return reply, ok && json.Unmarshal([]byte(reply), &outcome) == nil && outcome.Result != nil && !outcome.Result.IsError
 	}
@@ -127,14 +127,14 @@ func mcpCall(tool, arguments string) attempt {
 // trafficCall goes into a sandbox with all that the caller has for its own.
 func trafficCall(id, port, request, body string) attempt {
 	return func(who tenant) (string, bool) {
-		return who.send(plainDoor(), request, body, "E2b-Sandbox-Id", id, "E2b-Sandbox-Port", port, "Content-Type", "application/octet-stream",
+		return who.send(plainURL(), request, body, "E2b-Sandbox-Id", id, "E2b-Sandbox-Port", port, "Content-Type", "application/octet-stream",
 			"X-Api-Key", who.key, "X-Access-Token", who.sandbox.EnvdAccessToken, "E2b-Traffic-Access-Token", who.sandbox.TrafficAccessToken)
 	}
 }
 
 func volumeCall(request, body string) attempt {
 	return func(who tenant) (string, bool) {
-		return who.send(plainDoor(), request, body, "Authorization", "Bearer "+who.volume.Token, "X-Api-Key", who.key)
+		return who.send(plainURL(), request, body, "Authorization", "Bearer "+who.volume.Token, "X-Api-Key", who.key)
 	}
 }
 

@@ -48,7 +48,7 @@ func TestEveryListenerIsAccountedForAndRefusesStrangers(t *testing.T) {
 	node := "https://" + nobody.kubectl("get", "nodes", "-o", "jsonpath={..addresses[0].address}:{..kubeletEndpoint.Port}")
 
 	var want, got []string
-	for _, origin := range []string{plainDoor(), paddock.Config.Host, api.Host, node} {
+	for _, origin := range []string{plainURL(), paddock.Config.Host, api.Host, node} {
 		_, address, _ := strings.Cut(origin, "://")
 		if !netip.MustParseAddrPort(address).Addr().IsLoopback() {
 			t.Fatalf("%s is not on loopback", origin)
@@ -60,9 +60,9 @@ func TestEveryListenerIsAccountedForAndRefusesStrangers(t *testing.T) {
 	}
 	nobody.equal("the host's listeners", fmt.Sprint(slices.Sorted(slices.Values(got))), fmt.Sprint(slices.Sorted(slices.Values(want))))
 
-	for _, origin := range []string{plainDoor(), paddock.Config.Host, api.Host} {
+	for _, origin := range []string{plainURL(), paddock.Config.Host, api.Host} {
 		for _, request := range guarded {
-			home := origin == plainDoor() && request == "GET /" // It leads to the console's page, which is public.
+			home := origin == plainURL() && request == "GET /" // It leads to the console's page, which is public.
 			if reply, ok := nobody.send(origin, request, "{}"); ok && !home {
 				t.Errorf("%s answers %s for anyone: %.200s", origin, request, reply)
 			}

@@ -22,7 +22,7 @@ import (
 
 // connection is what Start learns. It stays valid across restarts.
 type connection struct {
-	// Config is the administrator's, through the front door.
+	// Config is the administrator's, through the server.
 	Config *rest.Config
 	// Client knows Kubernetes' kinds and Paddock's. It has no cache.
 	Client client.WithWatch

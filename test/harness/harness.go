@@ -20,7 +20,7 @@ type Paddock struct {
 	Bin string
 	// DataDir is the data directory. It may be changed before the first Start.
 	DataDir string
-	// Listen is the front door's address, which stays the same across restarts.
+	// Listen is the server's address, which stays the same across restarts.
 	Listen string
 	// Flags are added to "paddock up".
 	Flags []string

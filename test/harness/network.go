@@ -32,7 +32,7 @@ func checkIsolated() error {
 	return nil
 }
 
-// freePortPair finds a free port with a free successor, as the front door needs. They lie below the
+// freePortPair finds a free port with a free successor, as the server needs. They lie below the
 // kernel's ephemeral range, so that nothing takes them while Paddock is stopped.
 func freePortPair() (string, error) {
 	const first, pairs, attempts = 20000, 5000, 100

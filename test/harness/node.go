@@ -29,7 +29,7 @@ import (
 const nodePort = 10250
 
 // Node is a real "paddock node" in a network namespace of its own, with its own identity, data
-// directory and Pod CIDR. Its Pods are reached through the front door, and have no DNS or Services.
+// directory and Pod CIDR. Its Pods are reached through the server, and have no DNS or Services.
 type Node struct {
 	Name string
 	// Address is that of its API.

@@ -116,7 +116,7 @@ func TestLifeOfASandbox(t *testing.T) {
 	closed.Set("X-Sandbox-Port", "9")
 	expect(t, "GET", cluster.ServerURL+"/", closed, 502, "nothing listens")
 	for _, verb := range []string{"pause", "fork", "snapshot"} {
-		expect(t, "POST", cluster.FrontDoorURL+"/apis/agents.x-k8s.io/v1beta1/namespaces/default/sandboxes/web/"+verb, http.Header{}, 409, "an ordinary kubelet")
+		expect(t, "POST", cluster.ServerTLSURL+"/apis/agents.x-k8s.io/v1beta1/namespaces/default/sandboxes/web/"+verb, http.Header{}, 409, "an ordinary kubelet")
 	}
 	expect(t, "GET", cluster.ServerURL+"/start", to("web"), 200, first)
 

@@ -4,7 +4,7 @@ import { text } from 'node:stream/consumers'
 import { Sandbox } from 'e2b'
 import { eventually } from './helpers.mjs'
 
-/** Sends a request to the front door exactly as it is given, which fetch would not. */
+/** Sends a request to the server exactly as it is given, which fetch would not. */
 export function request(method, path, headers = {}, body = undefined) {
   const { hostname, port } = new URL(process.env.E2B_API_URL)
   return new Promise((resolve, reject) => {

@@ -144,7 +144,7 @@ func (r *run) countObjects(ctx context.Context, c census) error {
 		for _, kind := range kinds {
 			var list metav1.PartialObjectMetadataList
 			list.SetGroupVersionKind(version.WithKind(kind + "List"))
-			if err := r.door.List(ctx, &list, client.InNamespace(namespace)); err != nil {
+			if err := r.server.List(ctx, &list, client.InNamespace(namespace)); err != nil {
 				return err
 			}
 			for _, object := range list.Items {
@@ -157,7 +157,7 @@ func (r *run) countObjects(ctx context.Context, c census) error {
 
 // countInside counts a daemon's goroutines, from its metrics, and its descriptors.
 func (r *run) countInside(ctx context.Context, c census, daemon, metricsPath string, pid int) error {
-	text, err := r.door.rest.Get().AbsPath(metricsPath).DoRaw(ctx)
+	text, err := r.server.rest.Get().AbsPath(metricsPath).DoRaw(ctx)
 	if err != nil {
 		return fmt.Errorf("reading %s: %w", metricsPath, err)
 	}

@@ -91,7 +91,7 @@ func (r *run) strike(ctx context.Context, fault string, node *harness.Node, chan
 			return fmt.Errorf("%s has not been restarted", command)
 		}
 		// This goes through the server to the API server, which asks etcd.
-		return r.door.rest.Get().AbsPath("/readyz").MaxRetries(0).Do(ctx).Error()
+		return r.server.rest.Get().AbsPath("/readyz").MaxRetries(0).Do(ctx).Error()
 	})
 }
 

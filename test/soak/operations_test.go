@@ -35,7 +35,7 @@ func (u *user) send(ctx context.Context, kind string, sb *sandbox) (model.Outcom
 	u.requests++
 	var contents model.Contents
 	outcome, err := u.attempt(ctx, kind, sb.name, func(ctx context.Context) (err error) {
-		contents, err = u.door.ask(ctx, method, sb.name, u.requests)
+		contents, err = u.server.ask(ctx, method, sb.name, u.requests)
 		return err
 	})
 	if kind == "write" {
@@ -99,7 +99,7 @@ func (u *user) start(ctx context.Context, kind string, state model.State, opts p
 	sb := &sandbox{Sandbox: model.NewSandbox(state), name: u.newName("s")}
 	u.records.note(sb.name, "starts from snapshot %q", opts.Snapshot)
 	outcome, err := u.attempt(ctx, kind, sb.name, func(ctx context.Context) error {
-		_, err := u.door.verbs.Create(ctx, key(sb.name), opts)
+		_, err := u.server.verbs.Create(ctx, key(sb.name), opts)
 		return err
 	})
 	if err != nil {
@@ -123,7 +123,7 @@ func (u *user) claim(ctx context.Context, _ *sandbox) error {
 	request.Name = u.newName("c")
 	var given string
 	outcome, err := u.attempt(ctx, "claim", request.Name, func(ctx context.Context) error {
-		claim, err := u.door.verbs.Claim(ctx, request)
+		claim, err := u.server.verbs.Claim(ctx, request)
 		if err == nil {
 			given = claim.Status.SandboxStatus.Name
 		}
@@ -142,11 +142,11 @@ func (u *user) claim(ctx context.Context, _ *sandbox) error {
 }
 
 func (u *user) pause(ctx context.Context, sb *sandbox) error {
-	return u.change(ctx, "pause", sb, model.Paused, func(ctx context.Context) error { return u.door.post(ctx, sb.name, "pause", "") })
+	return u.change(ctx, "pause", sb, model.Paused, func(ctx context.Context) error { return u.server.post(ctx, sb.name, "pause", "") })
 }
 
 func (u *user) resume(ctx context.Context, sb *sandbox) error {
-	return u.change(ctx, "resume", sb, model.Running, func(ctx context.Context) error { return u.door.post(ctx, sb.name, "resume", "") })
+	return u.change(ctx, "resume", sb, model.Running, func(ctx context.Context) error { return u.server.post(ctx, sb.name, "resume", "") })
 }
 
 func (u *user) move(ctx context.Context, sb *sandbox) error {
@@ -154,7 +154,7 @@ func (u *user) move(ctx context.Context, sb *sandbox) error {
 	to := u.nodes[slices.IndexFunc(u.nodes, func(n *harness.Node) bool { return len(from) == 0 || n != from[0].node })]
 	var moveErr error
 	err := u.change(ctx, "move", sb, model.Running, func(ctx context.Context) error {
-		_, moveErr = u.door.verbs.Move(ctx, key(sb.name), paddock.MoveOptions{To: to.Name})
+		_, moveErr = u.server.verbs.Move(ctx, key(sb.name), paddock.MoveOptions{To: to.Name})
 		return moveErr
 	})
 	if err != nil || outcomeOf(moveErr) == model.Lost {
@@ -167,7 +167,7 @@ func (u *user) move(ctx context.Context, sb *sandbox) error {
 }
 
 func (u *user) delete(ctx context.Context, sb *sandbox) error {
-	return u.change(ctx, "delete", sb, model.Gone, func(ctx context.Context) error { return u.door.verbs.Delete(ctx, key(sb.name)) })
+	return u.change(ctx, "delete", sb, model.Gone, func(ctx context.Context) error { return u.server.verbs.Delete(ctx, key(sb.name)) })
 }
 
 // change carries out a verb that should leave a sandbox in a phase.
@@ -188,7 +188,7 @@ func (u *user) change(ctx context.Context, kind string, sb *sandbox, phase model
 func (u *user) snapshot(ctx context.Context, sb *sandbox) error {
 	name := u.newName("snapshot")
 	outcome, moment, err := u.amidWrites(ctx, "snapshot", sb, func(ctx context.Context) error {
-		return u.door.post(ctx, sb.name, "snapshot", fmt.Sprintf(`{"name": %q}`, name))
+		return u.server.post(ctx, sb.name, "snapshot", fmt.Sprintf(`{"name": %q}`, name))
 	})
 	if err != nil {
 		return err
@@ -203,7 +203,7 @@ func (u *user) snapshot(ctx context.Context, sb *sandbox) error {
 func (u *user) fork(ctx context.Context, sb *sandbox) error {
 	count := 1 + u.random.IntN(2)
 	outcome, moment, err := u.amidWrites(ctx, "fork", sb, func(ctx context.Context) error {
-		return u.door.post(ctx, sb.name, "fork", fmt.Sprintf(`{"count": %d, "ttlSeconds": 86400}`, count))
+		return u.server.post(ctx, sb.name, "fork", fmt.Sprintf(`{"count": %d, "ttlSeconds": 86400}`, count))
 	})
 	if err != nil {
 		return err
@@ -223,5 +223,5 @@ func (u *user) fork(ctx context.Context, sb *sandbox) error {
 
 // remove deletes an object, however many tries that takes.
 func (u *user) remove(ctx context.Context, obj client.Object) error {
-	return eventually(ctx, poll, func(ctx context.Context) error { return client.IgnoreNotFound(u.door.Delete(ctx, obj)) })
+	return eventually(ctx, poll, func(ctx context.Context) error { return client.IgnoreNotFound(u.server.Delete(ctx, obj)) })
 }

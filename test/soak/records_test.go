@@ -100,7 +100,7 @@ func (r *run) explain(err error) error {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
 	defer cancel()
-	object, findErr := kube.Find[agentsv1.Sandbox](ctx, r.door, namespace, culprit.name)
+	object, findErr := kube.Find[agentsv1.Sandbox](ctx, r.server, namespace, culprit.name)
 	var text []byte
 	if object != nil {
 		text, findErr = yaml.Marshal(map[string]any{"annotations": object.Annotations, "operatingMode": object.Spec.OperatingMode, "status": object.Status})
@@ -135,7 +135,7 @@ func (r *run) audit(ctx context.Context) error {
 	r.records.mu.Unlock()
 	var sandboxes agentsv1.SandboxList
 	var claims extv1.SandboxClaimList
-	err := errors.Join(r.door.List(ctx, &sandboxes, client.InNamespace(namespace)), r.door.List(ctx, &claims, client.InNamespace(namespace)))
+	err := errors.Join(r.server.List(ctx, &sandboxes, client.InNamespace(namespace)), r.server.List(ctx, &claims, client.InNamespace(namespace)))
 	for _, sb := range sandboxes.Items {
 		if gone[sb.Name] {
 			return violated(sb.Name, model.ErrResurrected)

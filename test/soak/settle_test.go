@@ -34,7 +34,7 @@ func (u *user) settle(ctx context.Context, sb *sandbox) error {
 		}
 		if phase == model.Running {
 			u.requests++
-			contents, err := u.door.ask(ctx, http.MethodGet, sb.name, u.requests)
+			contents, err := u.server.ask(ctx, http.MethodGet, sb.name, u.requests)
 			if err != nil {
 				return err
 			}
@@ -56,12 +56,12 @@ func (u *user) saw(sb *sandbox, contents model.Contents) error {
 
 // phase fails while the sandbox is between two.
 func (u *user) phase(ctx context.Context, sb *sandbox) (model.Phase, error) {
-	object, err := kube.Find[agentsv1.Sandbox](ctx, u.door, namespace, sb.name)
+	object, err := kube.Find[agentsv1.Sandbox](ctx, u.server, namespace, sb.name)
 	if err != nil || object == nil {
 		return model.Gone, err
 	}
 	if sb.claim != "" {
-		if owner, err := kube.Find[extv1.SandboxClaim](ctx, u.door, namespace, sb.claim); err != nil || owner == nil {
+		if owner, err := kube.Find[extv1.SandboxClaim](ctx, u.server, namespace, sb.claim); err != nil || owner == nil {
 			return "", errors.Join(errors.New("it should go with its claim"), err)
 		}
 	}
@@ -81,7 +81,7 @@ func (u *user) phase(ctx context.Context, sb *sandbox) (model.Phase, error) {
 // awaitClaim returns the sandbox of a claim whose answer was lost, or "" if there is no such claim.
 func (u *user) awaitClaim(ctx context.Context, name string) (given string, err error) {
 	err = eventually(ctx, poll, func(ctx context.Context) error {
-		object, err := kube.Find[extv1.SandboxClaim](ctx, u.door, namespace, name)
+		object, err := kube.Find[extv1.SandboxClaim](ctx, u.server, namespace, name)
 		if err != nil || object == nil {
 			return err
 		}
@@ -97,7 +97,7 @@ func (u *user) awaitClaim(ctx context.Context, name string) (given string, err e
 // awaitSnapshot keeps a snapshot that was asked for, if it has been taken.
 func (u *user) awaitSnapshot(ctx context.Context, name string, outcome model.Outcome, state model.State) error {
 	return eventually(ctx, poll, func(ctx context.Context) error {
-		object, err := kube.Find[paddockv1.SandboxSnapshot](ctx, u.door, namespace, name)
+		object, err := kube.Find[paddockv1.SandboxSnapshot](ctx, u.server, namespace, name)
 		switch {
 		case err != nil:
 			return err
@@ -106,7 +106,7 @@ func (u *user) awaitSnapshot(ctx context.Context, name string, outcome model.Out
 		case object == nil:
 			return nil
 		case object.Failed():
-			return u.door.Delete(ctx, object)
+			return u.server.Delete(ctx, object)
 		case !object.Captured():
 			return fmt.Errorf("%s has not been taken", name)
 		}
@@ -119,7 +119,7 @@ func (u *user) awaitSnapshot(ctx context.Context, name string, outcome model.Out
 func (u *user) awaitFork(ctx context.Context, source string, outcome model.Outcome, count int) (children []string, err error) {
 	err = eventually(ctx, poll, func(ctx context.Context) error {
 		var snapshots paddockv1.SandboxSnapshotList
-		if err := u.door.List(ctx, &snapshots, client.InNamespace(namespace)); err != nil {
+		if err := u.server.List(ctx, &snapshots, client.InNamespace(namespace)); err != nil {
 			return err
 		}
 		for _, snap := range snapshots.Items {
@@ -128,7 +128,7 @@ func (u *user) awaitFork(ctx context.Context, source string, outcome model.Outco
 			}
 		}
 		var all agentsv1.SandboxList
-		if err := u.door.List(ctx, &all, client.InNamespace(namespace)); err != nil {
+		if err := u.server.List(ctx, &all, client.InNamespace(namespace)); err != nil {
 			return err
 		}
 		children = nil

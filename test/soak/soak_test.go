@@ -35,7 +35,7 @@ const (
 type run struct {
 	paddock *harness.Paddock
 	nodes   []*harness.Node
-	door    *door
+	server  *serverClient
 	host    *host
 	tally   *tally
 	records *records
@@ -55,14 +55,14 @@ func TestSoak(t *testing.T) {
 	check(r.paddock.Start())
 	r.nodes, err = r.paddock.AddNodes(2)
 	check(err)
-	r.door, err = newDoor(r.paddock)
+	r.server, err = newServerClient(r.paddock)
 	check(err)
-	check(r.door.clear(t.Context()))
+	check(r.server.clear(t.Context()))
 	r.host = newHost(r.paddock, r.nodes)
 
 	before, err := r.census(t.Context())
 	check(err)
-	check(r.door.createPool(t.Context()))
+	check(r.server.createPool(t.Context()))
 	check(eventually(t.Context(), time.Second, func(ctx context.Context) error {
 		filled, err := r.census(ctx)
 		return errors.Join(err, filled.checkSight(before))
@@ -74,7 +74,7 @@ func TestSoak(t *testing.T) {
 	if r.tally.verbsLead() < 0 {
 		t.Error("fewer than half of the operations were verbs")
 	}
-	check(r.door.deletePool(t.Context()))
+	check(r.server.deletePool(t.Context()))
 
 	http.DefaultClient.CloseIdleConnections() // Each would count as a descriptor of the server's.
 	var after census

@@ -4,7 +4,7 @@ import { currentSession, fetchAs, signOut } from './session.ts'
 
 const token = () => currentSession()?.token ?? ''
 
-/** Makes a request. Only the front door's own challenge signs out, which no sandbox can send. */
+/** Makes a request. Only the server's own challenge signs out, which no sandbox can send. */
 export async function request(path: string, init?: RequestInit): Promise<Response> {
   const response = await fetchAs(token(), path, init)
   if (response.headers.has('WWW-Authenticate')) signOut()

@@ -1,5 +1,5 @@
 // The session is in this tab's storage, and leaves it only in a header. A cookie would also go to
-// other ports of the host, and to the sandboxes behind the front door.
+// other ports of the host, and to the sandboxes behind the server.
 import { checked } from './failure.ts'
 
 export interface Session {

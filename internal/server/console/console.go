@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	// Path is where the front door serves the console.
+	// Path is where the server serves the console.
 	Path    = "/console/"
 	apiPath = Path + "api"
 )
@@ -31,7 +31,7 @@ type Config struct {
 	SealKey   string
 	Reviewer  *auth.Reviewer
 	Sandboxes *reach.Client
-	// URL is where browsers reach the front door, if that is known.
+	// URL is where browsers reach the server, if that is known.
 	URL string
 }
 

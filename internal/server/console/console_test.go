@@ -63,7 +63,7 @@ func TestSessionOpensOnlyTheConsolesRoutes(t *testing.T) {
 		asUser + " Sec-Websocket-Protocol:[v5]]": {"Sec-Websocket-Protocol": {"v5" + sessionProtocol + signedIn}},
 	} {
 		if got := call(c, "GET /console/api/api/v1/nodes?watch=1", header).Body.String(); got != want {
-			t.Errorf("the door got %s, want %s", got, want)
+			t.Errorf("the server got %s, want %s", got, want)
 		}
 	}
 
@@ -186,15 +186,15 @@ func callAgent(t *testing.T, answer string) *http.Response {
 		}
 	}))
 	t.Cleanup(agent.Close)
-	door := httptest.NewServer(agentProxy(agentFunc(func(req *http.Request) (*http.Response, error) {
+	server := httptest.NewServer(agentProxy(agentFunc(func(req *http.Request) (*http.Response, error) {
 		req.URL.Scheme, req.URL.Host = "http", agent.Listener.Addr().String()
 		return agent.Client().Transport.RoundTrip(req)
 	}), filesPath))
-	t.Cleanup(door.Close)
-	conn, err := net.Dial("tcp", door.Listener.Addr().String())
+	t.Cleanup(server.Close)
+	conn, err := net.Dial("tcp", server.Listener.Addr().String())
 	testenv.Must(t, err)
 	t.Cleanup(func() { conn.Close() })
-	fmt.Fprint(conn, "GET / HTTP/1.1\r\nHost: door\r\n\r\n")
+	fmt.Fprint(conn, "GET / HTTP/1.1\r\nHost: server\r\n\r\n")
 	resp, err := http.ReadResponse(bufio.NewReader(conn), nil)
 	testenv.Must(t, err)
 	return resp

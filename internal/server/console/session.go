@@ -31,7 +31,7 @@ const (
 // Ticket is what a link needs.
 type Ticket struct {
 	Ticket string `json:"ticket"`
-	// URL is where browsers reach the front door. It is empty if the server has not been told.
+	// URL is where browsers reach the server. It is empty if the server has not been told.
 	URL string `json:"url,omitempty"`
 }
 

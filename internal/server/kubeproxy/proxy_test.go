@@ -40,20 +40,20 @@ func TestProxySwitchesProtocolsAsTheCaller(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	door := httptest.NewServer(proxy)
-	defer door.Close()
+	server := httptest.NewServer(proxy)
+	defer server.Close()
 
 	for want, header := range map[string]http.Header{
 		"Bearer mine|me|ping\n": {"Upgrade": {"SPDY/3.1"}, "Authorization": {"Bearer mine"}, "Impersonate-User": {"me"}},
 		"||ping\n":              {"Upgrade": {"websocket"}},
 	} {
-		req, err := http.NewRequestWithContext(t.Context(), http.MethodGet, door.URL+"/exec", nil)
+		req, err := http.NewRequestWithContext(t.Context(), http.MethodGet, server.URL+"/exec", nil)
 		if err != nil {
 			t.Fatal(err)
 		}
 		req.Header = header
 		req.Header.Set("Connection", "Upgrade")
-		resp, err := door.Client().Do(req)
+		resp, err := server.Client().Do(req)
 		if err != nil || resp.StatusCode != http.StatusSwitchingProtocols {
 			t.Fatalf("got %v and %v", resp, err)
 		}

@@ -19,7 +19,7 @@ import (
 	"paddock.dev/paddock/internal/server/keys"
 )
 
-// Path is where the front door serves the tools.
+// Path is where the server serves the tools.
 const Path = "/mcp"
 
 // maxRequestBytes holds the largest write, even if JSON takes six bytes for each of its own.

@@ -5,12 +5,12 @@ import (
 	"strings"
 )
 
-// Quarantine keeps a sandbox's reply from acting on the front door's origin in a browser.
+// Quarantine keeps a sandbox's reply from acting on the server's origin in a browser.
 func Quarantine(h http.Header) {
 	RemoveHeaders(h, "Set-Cookie", "Clear-Site-Data", "Service-Worker-Allowed", "Alt-Svc", "Strict-Transport-Security")
 	h.Add("Content-Security-Policy", "sandbox")
 	h.Set("X-Content-Type-Options", "nosniff")
-	// A cache goes by URL, and would serve this reply in place of the front door's own page.
+	// A cache goes by URL, and would serve this reply in place of the server's own page.
 	h.Set("Cache-Control", "no-store")
 }
 

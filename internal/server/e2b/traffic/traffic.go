@@ -111,7 +111,7 @@ func toPort(sb *agentsv1.Sandbox, t target) func(*http.Request) {
 	return func(out *http.Request) {
 		out.Header.Del(trafficTokenHeader)
 		if !t.ownOrigin {
-			out.Header.Del("Cookie") // They are the front door's.
+			out.Header.Del("Cookie") // They are the server's.
 		}
 		// A user's server may have a use of its own for these two headers.
 		if access.Tagged(out.Header.Get(envdTokenHeader), sb.Namespace) {

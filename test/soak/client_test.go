@@ -35,20 +35,20 @@ var ledger string
 
 var errPaused = errors.New("it is paused")
 
-// door is Paddock's front door. What it has no URL for is done as the CLI does it.
-type door struct {
+// serverClient calls Paddock's server. What it has no URL for is done as the CLI does it.
+type serverClient struct {
 	client.WithWatch
 	verbs   *paddock.Client
 	rest    rest.Interface
 	paddock *harness.Paddock
 }
 
-func newDoor(p *harness.Paddock) (*door, error) {
+func newServerClient(p *harness.Paddock) (*serverClient, error) {
 	api, err := kubernetes.NewForConfig(p.Config)
 	if err != nil {
 		return nil, err
 	}
-	return &door{WithWatch: p.Client, verbs: paddock.New(p.Client), rest: api.RESTClient(), paddock: p}, nil
+	return &serverClient{WithWatch: p.Client, verbs: paddock.New(p.Client), rest: api.RESTClient(), paddock: p}, nil
 }
 
 func key(name string) client.ObjectKey { return client.ObjectKey{Namespace: namespace, Name: name} }
@@ -60,14 +60,14 @@ func ledgerLimits() corev1.ResourceRequirements {
 }
 
 // clear returns once no Pod is left of the pool that "paddock up" fills in its own time.
-func (d *door) clear(ctx context.Context) error {
-	if err := d.verbs.DeletePool(ctx, key(paddock.BaseTemplate)); err != nil {
+func (c *serverClient) clear(ctx context.Context) error {
+	if err := c.verbs.DeletePool(ctx, key(paddock.BaseTemplate)); err != nil {
 		return err
 	}
 	return eventually(ctx, poll, func(ctx context.Context) error {
 		var sandboxes agentsv1.SandboxList
 		var pods corev1.PodList
-		err := errors.Join(d.List(ctx, &sandboxes), d.List(ctx, &pods))
+		err := errors.Join(c.List(ctx, &sandboxes), c.List(ctx, &pods))
 		if left := len(sandboxes.Items) + len(pods.Items); left > 0 {
 			return fmt.Errorf("%d Sandboxes and Pods are left", left)
 		}
@@ -75,41 +75,41 @@ func (d *door) clear(ctx context.Context) error {
 	})
 }
 
-func (d *door) createPool(ctx context.Context) error {
+func (c *serverClient) createPool(ctx context.Context) error {
 	template := &extv1.SandboxTemplate{Namespace: namespace, Name: poolName}
 	template.Spec.PodTemplate.Spec = paddock.ImagePod("", ledgerCommand())
 	template.Spec.PodTemplate.Spec.Containers[0].Resources = ledgerLimits()
-	if err := d.Create(ctx, template); err != nil {
+	if err := c.Create(ctx, template); err != nil {
 		return err
 	}
-	pool, err := d.verbs.CreatePool(ctx, key(poolName), poolName, poolSize)
+	pool, err := c.verbs.CreatePool(ctx, key(poolName), poolName, poolSize)
 	if err == nil {
-		_, err = d.verbs.WaitPool(ctx, pool, nil)
+		_, err = c.verbs.WaitPool(ctx, pool, nil)
 	}
 	return err
 }
 
-func (d *door) deletePool(ctx context.Context) error {
-	if err := d.verbs.DeletePool(ctx, key(poolName)); err != nil {
+func (c *serverClient) deletePool(ctx context.Context) error {
+	if err := c.verbs.DeletePool(ctx, key(poolName)); err != nil {
 		return err
 	}
-	return eventually(ctx, poll, func(ctx context.Context) error { return d.verbs.DeleteTemplate(ctx, key(poolName)) })
+	return eventually(ctx, poll, func(ctx context.Context) error { return c.verbs.DeleteTemplate(ctx, key(poolName)) })
 }
 
 // post calls a verb's URL, once.
-func (d *door) post(ctx context.Context, sandbox, verb, body string) error {
-	return d.rest.Post().AbsPath("/apis", agentsv1.GroupVersion.String(), "namespaces", namespace, "sandboxes", sandbox, verb).
+func (c *serverClient) post(ctx context.Context, sandbox, verb, body string) error {
+	return c.rest.Post().AbsPath("/apis", agentsv1.GroupVersion.String(), "namespaces", namespace, "sandboxes", sandbox, verb).
 		Body([]byte(body)).MaxRetries(0).Do(ctx).Error()
 }
 
 // ask sends a numbered request to a sandbox's ledger, through the router.
-func (d *door) ask(ctx context.Context, method, sandbox string, number int) (contents model.Contents, err error) {
-	req, err := http.NewRequestWithContext(ctx, method, fmt.Sprintf("http://%s/%d", d.paddock.Listen, number), nil)
+func (c *serverClient) ask(ctx context.Context, method, sandbox string, number int) (contents model.Contents, err error) {
+	req, err := http.NewRequestWithContext(ctx, method, fmt.Sprintf("http://%s/%d", c.paddock.Listen, number), nil)
 	if err != nil {
 		return contents, err
 	}
 	req.Header = http.Header{
-		"Authorization": {"Bearer " + d.paddock.Config.BearerToken},
+		"Authorization": {"Bearer " + c.paddock.Config.BearerToken},
 		"X-Sandbox-Id":  {sandbox}, "X-Sandbox-Namespace": {namespace}, "X-Sandbox-Port": {"8000"},
 	}
 	resp, err := http.DefaultClient.Do(req)
