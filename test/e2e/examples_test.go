@@ -13,15 +13,19 @@ import (
 
 func TestExamples(t *testing.T) {
 	for name, want := range map[string]string{
-		"fixes": `gregorian.patch passes.*no-centuries.patch fails.*only-400.patch fails.*year % 400 == 0\)`,
-		"pool":  `(: prime 100000 is 1299709.*){2}`,
-		"idle":  `visit 2.*Paused.*visit 3`,
-		"app":   `Built in app-.*(1/1 +Running.*){2}Built in app-`,
+		"client": `exit code 0, \[apple fig pear\]`,
+		"fixes":  `gregorian.patch passes.*no-centuries.patch fails.*only-400.patch fails.*year % 400 == 0\)`,
+		"pool":   `(: prime 100000 is 1299709.*){2}`,
+		"idle":   `visit 2.*Paused.*visit 3`,
+		"app":    `Built in app-.*(1/1 +Running.*){2}Built in app-`,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			u := newCLIUser(t)
 			example := exec.CommandContext(t.Context(), "../../examples/"+name+"/run")
+			if name == "client" {
+				example = exec.CommandContext(t.Context(), "go", "run", "../../examples/client")
+			}
 			example.Env = append(paddock.Environ(), "KUBECONFIG="+u.editedKubeconfig(func(config *clientcmdapi.Config) {
 				config.Contexts[config.CurrentContext].Namespace = u.namespace
 			}))
