@@ -3,7 +3,6 @@ package migrate
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -12,7 +11,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	extv1 "paddock.dev/paddock/api/extensions/v1beta1"
@@ -27,8 +25,6 @@ const (
 	commandsAnnotation   = "paddock.dev/e2b-commands"
 	// The snapshot has the same user, directory and variables, so this one just goes.
 	sessionAnnotation = "paddock.dev/e2b-session"
-	// Upload URLs are now signed with the server's key.
-	uploadKeyAnnotation = "paddock.dev/e2b-upload-key"
 )
 
 // buildOf returns the TemplateBuild for a ConfigMap and the build's tags, or nil if it holds no build.
@@ -88,24 +84,18 @@ func migrateBuilds(ctx context.Context, c client.Client) error {
 		return fmt.Errorf("listing builds to migrate: %w", err)
 	}
 	for _, item := range stored.Items {
-		// Tenants can write ConfigMaps, and must not be able to keep the server from starting.
-		err := migrateBuild(ctx, c, &item)
-		if apierrors.IsInvalid(err) || apierrors.IsForbidden(err) || apierrors.IsRequestEntityTooLargeError(err) {
-			log.FromContext(ctx).Error(err, "Cannot migrate a build", "configMap", client.ObjectKeyFromObject(&item))
-		} else if client.IgnoreNotFound(err) != nil {
-			return fmt.Errorf("migrating build %s/%s: %w", item.Namespace, item.Name, err)
+		if err := skipRefused(ctx, "ConfigMap", &item, migrateBuild(ctx, c, &item)); err != nil {
+			return err
 		}
 	}
-	return errors.Join(
-		retire(ctx, c, []string{commandsAnnotation, sessionAnnotation}, func(*extv1.SandboxTemplate) {}),
-		retire(ctx, c, []string{uploadKeyAnnotation}, func(*agentsv1.Sandbox) {}),
-	)
+	return nil
 }
 
 // migrateBuild deletes the ConfigMap last, since whatever it still owns goes with it.
 func migrateBuild(ctx context.Context, c client.Client, stored *corev1.ConfigMap) error {
 	var tags extv1.SandboxTemplateList
-	if err := c.List(ctx, &tags, client.InNamespace(stored.Namespace), client.MatchingLabels{paddockv1.BuildLabel: stored.Labels[paddockv1.BuildLabel]}); err != nil {
+	ofBuild := []client.ListOption{client.InNamespace(stored.Namespace), client.MatchingLabels{paddockv1.BuildLabel: stored.Labels[paddockv1.BuildLabel]}}
+	if err := c.List(ctx, &tags, ofBuild...); err != nil {
 		return err
 	}
 	b := buildOf(stored, tags.Items)
@@ -140,6 +130,9 @@ func migrateBuild(ctx context.Context, c client.Client, stored *corev1.ConfigMap
 		if err := build.Adopt(ctx, c, b, obj); err != nil {
 			return err
 		}
+	}
+	if err := retire(ctx, c, []string{commandsAnnotation, sessionAnnotation}, func(*extv1.SandboxTemplate) {}, ofBuild...); err != nil {
+		return err
 	}
 	return c.Delete(ctx, stored)
 }

@@ -66,7 +66,9 @@ func TestABuiltTemplateKeepsAllThatItsConfigMapHeld(t *testing.T) {
 	parentsSecret := &corev1.Secret{ObjectMeta: *part.DeepCopy(), Type: corev1.SecretTypeDockerConfigJson, StringData: map[string]string{corev1.DockerConfigJsonKey: "{}"}}
 	parentsSecret.Name, parentsSecret.Labels = "e2b-build-parent", map[string]string{"paddock.dev/e2b-build": "parent"}
 	invalid := storedBuild(env.Namespace, "invalid", `"phase":"ready","cpuCount":-1`)
-	for _, obj := range []client.Object{tag, snap, parentsSecret, invalid} {
+	invalidsTag := tag.DeepCopy()
+	invalidsTag.Name, invalidsTag.Labels = "other", invalid.Labels
+	for _, obj := range []client.Object{tag, snap, parentsSecret, invalid, invalidsTag} {
 		testenv.Must(t, env.Client.Create(ctx, obj))
 	}
 
@@ -99,4 +101,9 @@ func TestABuiltTemplateKeepsAllThatItsConfigMapHeld(t *testing.T) {
 		t.Errorf("the ConfigMap is left: %v", err)
 	}
 	testenv.Must(t, env.Client.Get(ctx, client.ObjectKeyFromObject(invalid), invalid))
+	var waiting extv1.SandboxTemplate
+	testenv.Must(t, env.Client.Get(ctx, env.Key("other"), &waiting))
+	if waiting.Annotations[commandsAnnotation] == "" {
+		t.Error("a build that could not be migrated has lost its commands")
+	}
 }

@@ -9,9 +9,13 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 )
 
 // Run migrates every object. It must end before the controllers start, since they read only the new
@@ -19,8 +23,10 @@ import (
 func Run(ctx context.Context, c client.Client) error {
 	return errors.Join(
 		migrateBuilds(ctx, c),
-		retire(ctx, c, sandboxAnnotations, migrateSandbox),
-		retire(ctx, c, []string{drainAnnotation, evictionAnnotation}, migrateDrain),
+		retire(ctx, c, sandboxAnnotations, func(sb *agentsv1.Sandbox) {
+			migrateSandbox(sb)
+			migrateDrain(sb)
+		}),
 	)
 }
 
@@ -29,14 +35,14 @@ func Run(ctx context.Context, c client.Client) error {
 func retire[T any, P interface {
 	*T
 	client.Object
-}](ctx context.Context, c client.Client, annotations []string, change func(P)) error {
+}](ctx context.Context, c client.Client, annotations []string, change func(P), opts ...client.ListOption) error {
 	gvk, err := c.GroupVersionKindFor(P(new(T)))
 	if err != nil {
 		return err
 	}
 	var all metav1.PartialObjectMetadataList // At most starts there is nothing to do, and this finds out cheaply.
 	all.SetGroupVersionKind(gvk.GroupVersion().WithKind(gvk.Kind + "List"))
-	if err := c.List(ctx, &all); err != nil {
+	if err := c.List(ctx, &all, opts...); err != nil {
 		return fmt.Errorf("listing %s objects to migrate: %w", gvk.Kind, err)
 	}
 	for _, item := range all.Items {
@@ -64,9 +70,20 @@ func retire[T any, P interface {
 			}
 			return c.Patch(ctx, next, lockedPatch(old))
 		})
-		if client.IgnoreNotFound(err) != nil {
-			return fmt.Errorf("migrating %s %s/%s: %w", gvk.Kind, item.Namespace, item.Name, err)
+		if err := skipRefused(ctx, gvk.Kind, &item, err); err != nil {
+			return err
 		}
+	}
+	return nil
+}
+
+// skipRefused logs an object that the API server will not accept in its new form, and leaves it for the
+// next start. Tenants write these objects, and must not be able to keep the server from starting.
+func skipRefused(ctx context.Context, kind string, obj client.Object, err error) error {
+	if apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsForbidden(err) || apierrors.IsRequestEntityTooLargeError(err) {
+		log.FromContext(ctx).Error(err, "Cannot migrate an object", "kind", kind, "object", client.ObjectKeyFromObject(obj))
+	} else if client.IgnoreNotFound(err) != nil {
+		return fmt.Errorf("migrating %s %s: %w", kind, client.ObjectKeyFromObject(obj), err)
 	}
 	return nil
 }
