@@ -79,7 +79,9 @@ func (o observed) expired() bool {
 // pausedAtExpiry returns the Sandbox with its pause asked for, or nil while that has to wait. If the
 // pause fails, the Sandbox runs on with a new lease, and is tried again after that.
 func (o observed) pausedAtExpiry() *agentsv1.Sandbox {
-	if pod := o.pod(); o.sandbox.Is(agentsv1.SandboxConditionStalled) && (pod == nil || !hasRun(pod)) {
+	// A resume is left to finish: if its Pod began to run just as it was suspended, the saved memory would be dropped.
+	resuming := o.sandbox.Status.Memory.SavedIn() != ""
+	if pod := o.pod(); !resuming && o.sandbox.Is(agentsv1.SandboxConditionStalled) && (pod == nil || !hasRun(pod)) {
 		sb := o.sandbox.DeepCopy() // There is nothing to save, and a pending snapshot stays so.
 		sb.Spec.OperatingMode = agentsv1.SandboxOperatingModeSuspended
 		return sb

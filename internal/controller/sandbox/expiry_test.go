@@ -63,6 +63,7 @@ func TestExpiry(t *testing.T) {
 		"pause at expiry":                   {[]given{pauses, lease, started, later(time.Hour)}, result{End: 5 * time.Minute, Act: "pause", Phase: "Running"}},
 		"a start finishes before the pause": {[]given{pauses, inAMinute, starting, reconciled, later(time.Hour)}, result{End: time.Minute, Phase: "Starting"}},
 		"nothing to save":                   {[]given{pauses, inAMinute, noImage, later(time.Hour)}, result{End: time.Minute, Act: "suspend", Phase: "Failed"}},
+		"a stalled resume is not suspended": {[]given{pauses, started, paused, resume, inAMinute, starting, fromP, waiting("ErrImagePull", "denied"), reconciled, later(time.Hour)}, result{End: time.Minute, Phase: "Failed"}},
 		"finished, so it expires":           {[]given{pauses, inAMinute, started, finished, later(time.Hour)}, result{End: time.Minute, Act: "delete", Phase: "Expired"}},
 		"finished, and stays expired":       {[]given{pauses, lease, started, finished, later(time.Hour), reconciled, noPod, reconciled}, result{End: 5 * time.Minute, Phase: "Expired"}},
 	} {
