@@ -93,13 +93,13 @@ func readiness(o observed, p plan, fault *cause) (metav1.ConditionStatus, cause)
 	case p.blocked != nil:
 		return no, *p.blocked
 	case p.pausing() && o.moving():
-		return no, cause{reason: agentsv1.SandboxReasonDependenciesNotReady, message: "Sandbox is moving"}
+		return no, notReady("Sandbox is moving")
 	case p.step == turnBack, o.podLeftByFailedMove():
-		return no, cause{reason: agentsv1.SandboxReasonDependenciesNotReady, message: "Sandbox is returning from a move that failed"}
+		return no, notReady("Sandbox is returning from a move that failed")
 	case p.pausing():
-		return no, cause{reason: agentsv1.SandboxReasonDependenciesNotReady, message: "Sandbox is finishing a pause"}
+		return no, notReady("Sandbox is finishing a pause")
 	case pod == nil:
-		return no, cause{reason: agentsv1.SandboxReasonDependenciesNotReady, message: startingMessage}
+		return no, podStarting
 	case terminating(pod):
 		return no, cause{reason: agentsv1.SandboxReasonPodTerminating, message: "Pod is terminating"}
 	case restoreFailed(pod):
@@ -111,7 +111,7 @@ func readiness(o observed, p plan, fault *cause) (metav1.ConditionStatus, cause)
 		failure.reason, failure.message = agentsv1.SandboxReasonDependenciesNotReady, failure.message+"; it will be recreated"
 		return no, *failure
 	case podCondition(pod, corev1.PodReady).Status != corev1.ConditionTrue || len(pod.Status.PodIPs) == 0:
-		return no, *podDelay(pod)
+		return no, podDelay(pod)
 	case o.hasService():
 		return yes, cause{reason: agentsv1.SandboxReasonDependenciesReady, message: "Pod is Ready; Service Exists"}
 	}

@@ -58,6 +58,8 @@ type cause struct {
 	reason, message string
 	// stall is the reason to give in condition Stalled, or "" if waiting may help.
 	stall string
+	// routine marks a Pod that is starting with nothing more to say. See statusDelay.
+	routine bool
 }
 
 // decide plans a Sandbox's next step.

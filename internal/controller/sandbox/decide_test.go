@@ -194,7 +194,7 @@ func TestHoldBack(t *testing.T) {
 		"memory is lost": {[]given{held}, 0},
 	} {
 		o := situation(tc.given...)
-		if got := statusDelay(o, report(o, decide(o), nil, "")); got != tc.want {
+		if got := statusDelay(o, decide(o), nil, report(o, decide(o), nil, "")); got != tc.want {
 			t.Errorf("%s: held back for %v, want %v", name, got, tc.want)
 		}
 	}

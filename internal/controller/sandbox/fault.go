@@ -22,7 +22,8 @@ func causeOf(err error) *cause {
 	switch {
 	case apierrors.IsInvalid(err), apierrors.IsBadRequest(err):
 		return stalled(agentsv1.SandboxReasonInvalidConfiguration, fault.message)
-	// For a moment after a namespace or a quota is made, admission refuses everything in it.
+	// For a moment after a namespace or a quota is made, admission refuses everything in it. The API
+	// server gives these refusals no reason or cause of their own, so only the text tells them apart.
 	case strings.Contains(fault.message, `serviceaccount "default" not found`), strings.Contains(fault.message, "status unknown for quota"):
 	case apierrors.IsForbidden(err):
 		fault.stall = agentsv1.SandboxReasonForbidden

@@ -12,11 +12,9 @@ import (
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
 )
 
-const (
-	reasonStartError = "StartError"
-	// startingMessage is for a Pod that is on its way and has nothing more to say.
-	startingMessage = "Pod is starting"
-)
+const reasonStartError = "StartError"
+
+var podStarting = cause{reason: agentsv1.SandboxReasonDependenciesNotReady, message: "Pod is starting", routine: true}
 
 // podCondition returns the zero value for a condition that is absent.
 func podCondition(pod *corev1.Pod, t corev1.PodConditionType) corev1.PodCondition {
@@ -75,11 +73,10 @@ func podFailure(pod *corev1.Pod) *cause {
 }
 
 // podDelay says what a Pod that has not ended is waiting for.
-func podDelay(pod *corev1.Pod) *cause {
-	delay := &cause{reason: agentsv1.SandboxReasonDependenciesNotReady, message: startingMessage}
+func podDelay(pod *corev1.Pod) cause {
 	if scheduled := podCondition(pod, corev1.PodScheduled); scheduled.Status == corev1.ConditionFalse {
-		delay.message = sentence("Pod is not scheduled", scheduled.Reason, scheduled.Message)
-		// The scheduler says the same of a volume that is still being provisioned.
+		delay := notReady(sentence("Pod is not scheduled", scheduled.Reason, scheduled.Message))
+		// The scheduler gives the same reason for a volume that is still being provisioned. Only its message differs.
 		if scheduled.Reason == corev1.PodReasonUnschedulable && !strings.Contains(strings.ToLower(scheduled.Message), "persistentvolumeclaim") {
 			delay.stall = scheduled.Reason
 		}
@@ -87,14 +84,17 @@ func podDelay(pod *corev1.Pod) *cause {
 	}
 	for _, c := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
 		if message, stall := containerDelay(c); message != "" {
-			delay.message, delay.stall = message, stall
-			return delay
+			return cause{reason: agentsv1.SandboxReasonDependenciesNotReady, message: message, stall: stall}
 		}
 	}
 	if pod.Status.Phase == corev1.PodRunning {
-		delay.message = sentence("Pod is Running but not Ready", podCondition(pod, corev1.PodReady).Message)
+		return notReady(sentence("Pod is Running but not Ready", podCondition(pod, corev1.PodReady).Message))
 	}
-	return delay
+	return podStarting
+}
+
+func notReady(message string) cause {
+	return cause{reason: agentsv1.SandboxReasonDependenciesNotReady, message: message}
 }
 
 // containerDelay returns no message for a container that is running, done, or simply starting.

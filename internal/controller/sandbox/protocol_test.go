@@ -202,7 +202,7 @@ func (w *world) reconcile() {
 		return
 	}
 	status := report(o, p, nil, "")
-	if statusDelay(o, status) > 0 && p.step == free {
+	if statusDelay(o, p, nil, status) > 0 {
 		return
 	}
 	annotation := w.sandbox.Annotations[paddockv1.PendingSnapshotAnnotation]

@@ -77,7 +77,7 @@ func (r *reconciler) reconcile(ctx context.Context, key client.ObjectKey) (time.
 		p.step, p.pauseFailure = abort, &cause{reason: fault.stall, message: fault.message}
 	}
 	status := report(o, p, fault, r.clusterDomain)
-	if delay := statusDelay(o, status); delay > 0 && p.step == free {
+	if delay := statusDelay(o, p, fault, status); delay > 0 {
 		p.wakeIn(delay)
 		return p.wake, nil
 	}

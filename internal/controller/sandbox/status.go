@@ -7,7 +7,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
@@ -108,15 +107,15 @@ func clip(message string) string {
 
 // statusDelay returns how long to put off writing next, or zero. Most Pods are Ready within
 // milliseconds, and a status that says only "starting" would delay the one that says so.
-func statusDelay(o observed, next agentsv1.SandboxStatus) time.Duration {
+func statusDelay(o observed, p plan, fault *cause, next agentsv1.SandboxStatus) time.Duration {
 	was := o.sandbox.Status
-	ready := meta.FindStatusCondition(next.Conditions, agentsv1.SandboxConditionReady.String())
+	_, ready := readiness(o, p, fault)
 	misleads := was.Phase == agentsv1.SandboxExpired || slices.ContainsFunc(was.Conditions, func(c metav1.Condition) bool {
 		t := agentsv1.ConditionType(c.Type)
 		return c.Status == metav1.ConditionTrue &&
 			(t == agentsv1.SandboxConditionReady || t == agentsv1.SandboxConditionStalled || t == agentsv1.SandboxConditionFinished)
 	})
-	if ready.Message != startingMessage || misleads || was.PodUID != next.PodUID || was.Recreations != next.Recreations || len(next.PodIPs) > 0 {
+	if p.step != free || !ready.routine || misleads || was.PodUID != next.PodUID || was.Recreations != next.Recreations || len(next.PodIPs) > 0 {
 		return 0
 	}
 	pod, grace := o.pod(), startGrace
