@@ -28,6 +28,25 @@ func Find[T any, P interface {
 	return obj, nil
 }
 
+// FindFirst is Find in one reader after another. Asking the API server after the cache keeps an object
+// that was made a moment ago from being reported missing. The result may share memory with the cache.
+func FindFirst[T any, P interface {
+	*T
+	client.Object
+}](ctx context.Context, namespace, name string, readers ...client.Reader) (P, error) {
+	for _, r := range readers {
+		if obj, err := Find[T, P](ctx, r, namespace, name, client.UnsafeDisableDeepCopy); obj != nil || err != nil {
+			return obj, err
+		}
+	}
+	return nil, nil
+}
+
+// LockedPatch is a merge patch that fails with a conflict if the object has changed since from was read.
+func LockedPatch(from client.Object) client.Patch {
+	return client.MergeFromWithOptions(from, client.MergeFromWithOptimisticLock{})
+}
+
 // DeleteUnchanged deletes obj, or fails with a conflict if it has changed since it was read.
 func DeleteUnchanged(ctx context.Context, w client.Writer, obj client.Object) error {
 	err := w.Delete(ctx, obj, client.Preconditions{UID: new(obj.GetUID()), ResourceVersion: new(obj.GetResourceVersion())})
@@ -51,15 +70,17 @@ func IgnoreOutdated(err error) error {
 	return client.IgnoreNotFound(err)
 }
 
-// detachedTimeout bounds a write that goes on after its caller has given up.
-const detachedTimeout = 30 * time.Second
+// Detach returns a context for a write that has to be made even if its caller gives up.
+func Detach(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeout(context.WithoutCancel(ctx), 30*time.Second)
+}
 
 // CreateOrUndo creates obj and returns what await does. If await fails, it calls undo, which is to
 // delete obj. Neither write ends with ctx: one that was cut short could leave an object that nobody
 // knows of.
 func CreateOrUndo[T client.Object](ctx context.Context, c client.Writer, obj T, await func() (T, error), undo func(context.Context, T) error) (T, error) {
 	detached := func(write func(context.Context) error) error {
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), detachedTimeout)
+		ctx, cancel := Detach(ctx)
 		defer cancel()
 		return write(ctx)
 	}
@@ -82,4 +103,19 @@ func NodeReady(node *corev1.Node) bool {
 	return slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
 		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
 	})
+}
+
+// PodCondition returns the zero value for a condition that is absent.
+func PodCondition(pod *corev1.Pod, t corev1.PodConditionType) corev1.PodCondition {
+	for _, c := range pod.Status.Conditions {
+		if c.Type == t {
+			return c
+		}
+	}
+	return corev1.PodCondition{}
+}
+
+// PodEnded reports whether a Pod has succeeded or failed.
+func PodEnded(pod *corev1.Pod) bool {
+	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
 }

@@ -62,3 +62,11 @@ func retryOutage(ctx context.Context, interval time.Duration, retriable func(err
 		return true
 	}, try)
 }
+
+// Sooner returns the shorter of two requeue delays, where zero means never.
+func Sooner(a, b time.Duration) time.Duration {
+	if a == 0 || b == 0 {
+		return max(a, b)
+	}
+	return min(a, b)
+}

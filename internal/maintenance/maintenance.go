@@ -11,7 +11,7 @@ import (
 )
 
 // Setup adds the controllers that approve requests and drain nodes to mgr, which must come from
-// kube.NewManager. To hold evictions too, add a Webhook.
+// kubemanager.New. To hold evictions too, add a Webhook.
 func Setup(mgr manager.Manager) error {
 	return errors.Join(approval.Setup(mgr), drain.Setup(mgr))
 }

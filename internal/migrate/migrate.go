@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
+	"paddock.dev/paddock/internal/kube"
 )
 
 // Run migrates every object. It must end before the controllers start, since they read only the new
@@ -59,7 +60,7 @@ func retire[T any, P interface {
 			if !equality.Semantic.DeepEqual(old, next) {
 				// The API server takes only the status from this patch, and all but the status from the next.
 				reply := next.DeepCopyObject().(P)
-				if err := c.Status().Patch(ctx, reply, lockedPatch(old)); client.IgnoreNotFound(err) != nil {
+				if err := c.Status().Patch(ctx, reply, kube.LockedPatch(old)); client.IgnoreNotFound(err) != nil {
 					return err // NotFound is the answer for a kind that has no status.
 				}
 				old.SetResourceVersion(reply.GetResourceVersion())
@@ -68,7 +69,7 @@ func retire[T any, P interface {
 			for _, key := range annotations {
 				delete(next.GetAnnotations(), key)
 			}
-			return c.Patch(ctx, next, lockedPatch(old))
+			return c.Patch(ctx, next, kube.LockedPatch(old))
 		})
 		if err := skipRefused(ctx, gvk.Kind, &item, err); err != nil {
 			return err
@@ -86,8 +87,4 @@ func skipRefused(ctx context.Context, kind string, obj client.Object, err error)
 		return fmt.Errorf("migrating %s %s: %w", kind, client.ObjectKeyFromObject(obj), err)
 	}
 	return nil
-}
-
-func lockedPatch(from client.Object) client.Patch {
-	return client.MergeFromWithOptions(from, client.MergeFromWithOptimisticLock{})
 }

@@ -157,7 +157,7 @@ func (r *reconciler) apply(ctx context.Context, b *paddockv1.TemplateBuild, p pl
 	}
 	updated := b.DeepCopy()
 	updated.Status = *p.status.DeepCopy()
-	return client.IgnoreNotFound(r.client.Status().Patch(ctx, updated, client.MergeFromWithOptions(b, client.MergeFromWithOptimisticLock{})))
+	return client.IgnoreNotFound(r.client.Status().Patch(ctx, updated, kube.LockedPatch(b)))
 }
 
 func (r *reconciler) start(b *paddockv1.TemplateBuild) {

@@ -14,7 +14,7 @@ import (
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	extv1 "paddock.dev/paddock/api/extensions/v1beta1"
-	"paddock.dev/paddock/internal/controller/pool"
+	"paddock.dev/paddock/internal/kube"
 	"paddock.dev/paddock/internal/template"
 )
 
@@ -110,7 +110,7 @@ func (r *reconciler) create(ctx context.Context, v view, sb *agentsv1.Sandbox, t
 	if !apierrors.IsAlreadyExists(err) {
 		return err
 	}
-	namesake, err := pool.Find[agentsv1.Sandbox](ctx, sb.Namespace, sb.Name, r.live)
+	namesake, err := kube.FindFirst[agentsv1.Sandbox](ctx, sb.Namespace, sb.Name, r.live)
 	switch {
 	case err != nil:
 		return err
@@ -160,7 +160,7 @@ func (r *reconciler) remove(ctx context.Context, c *extv1.SandboxClaim, p plan) 
 
 // patch turns from into to, unless from has changed since it was read.
 func (r *reconciler) patch(ctx context.Context, from, to client.Object) error {
-	return outdated(r.client.Patch(ctx, to, client.MergeFromWithOptions(from, client.MergeFromWithOptimisticLock{})))
+	return outdated(r.client.Patch(ctx, to, kube.LockedPatch(from)))
 }
 
 func outdated(err error) error {

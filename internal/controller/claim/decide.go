@@ -18,6 +18,7 @@ import (
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	extv1 "paddock.dev/paddock/api/extensions/v1beta1"
 	"paddock.dev/paddock/internal/controller/pool"
+	"paddock.dev/paddock/internal/kube"
 	"paddock.dev/paddock/internal/template"
 )
 
@@ -76,8 +77,8 @@ func decide(v view) plan {
 	default:
 		p = maintain(v)
 	}
-	if left := expiry.Sub(v.now); expires && (p.wake == 0 || left < p.wake) {
-		p.wake = left
+	if expires {
+		p.wake = kube.Sooner(p.wake, expiry.Sub(v.now))
 	}
 	return p
 }

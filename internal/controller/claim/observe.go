@@ -9,6 +9,7 @@ import (
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	extv1 "paddock.dev/paddock/api/extensions/v1beta1"
 	"paddock.dev/paddock/internal/controller/pool"
+	"paddock.dev/paddock/internal/kube"
 	"paddock.dev/paddock/internal/template"
 )
 
@@ -19,7 +20,7 @@ func (r *reconciler) observe(ctx context.Context, c *extv1.SandboxClaim, t *tick
 
 	// First, so that an adoption that is settled here is also seen among the owned.
 	if t.tried != nil {
-		cached, err := pool.Find[agentsv1.Sandbox](ctx, c.Namespace, t.tried.Name, r.cache)
+		cached, err := kube.FindFirst[agentsv1.Sandbox](ctx, c.Namespace, t.tried.Name, r.cache)
 		if err != nil {
 			return v, err
 		}
@@ -46,7 +47,7 @@ func (r *reconciler) observe(ctx context.Context, c *extv1.SandboxClaim, t *tick
 	if name := template.NameOf(subject); v.template != nil && v.template.Name == name {
 		v.origin = v.template
 	} else {
-		v.origin, err = pool.Find[extv1.SandboxTemplate](ctx, c.Namespace, name, r.cache)
+		v.origin, err = kube.FindFirst[extv1.SandboxTemplate](ctx, c.Namespace, name, r.cache)
 	}
 	return v, err
 }
@@ -58,7 +59,7 @@ func (r *reconciler) owned(ctx context.Context, c *extv1.SandboxClaim) ([]*agent
 	if err != nil || name == "" || slices.ContainsFunc(owned, func(sb *agentsv1.Sandbox) bool { return sb.Name == name }) {
 		return owned, err
 	}
-	sb, err := pool.Find[agentsv1.Sandbox](ctx, c.Namespace, name, r.live)
+	sb, err := kube.FindFirst[agentsv1.Sandbox](ctx, c.Namespace, name, r.live)
 	if sb != nil && metav1.IsControlledBy(sb, c) {
 		owned = append(owned, sb)
 	}
@@ -71,7 +72,7 @@ func (r *reconciler) confirmReplacement(ctx context.Context, c *extv1.SandboxCla
 	if c.Status.SandboxStatus.Name == "" {
 		return nil
 	}
-	stored, err := pool.Find[extv1.SandboxClaim](ctx, c.Namespace, c.Name, r.live)
+	stored, err := kube.FindFirst[extv1.SandboxClaim](ctx, c.Namespace, c.Name, r.live)
 	if err == nil && (stored == nil || stored.ResourceVersion != c.ResourceVersion) {
 		return errOutdated
 	}
@@ -81,10 +82,10 @@ func (r *reconciler) confirmReplacement(ctx context.Context, c *extv1.SandboxCla
 // observePool fills in the pool, its template, and a member if the claim can use one.
 func (r *reconciler) observePool(ctx context.Context, v *view, t *ticket) (err error) {
 	c := v.claim
-	if v.pool, err = pool.Find[extv1.SandboxWarmPool](ctx, c.Namespace, c.Spec.WarmPoolRef.Name, r.cache, r.live); v.pool == nil {
+	if v.pool, err = kube.FindFirst[extv1.SandboxWarmPool](ctx, c.Namespace, c.Spec.WarmPoolRef.Name, r.cache, r.live); v.pool == nil {
 		return err
 	}
-	if v.template, err = pool.Find[extv1.SandboxTemplate](ctx, c.Namespace, v.pool.Spec.TemplateRef.Name, r.cache, r.live); v.template == nil {
+	if v.template, err = kube.FindFirst[extv1.SandboxTemplate](ctx, c.Namespace, v.pool.Spec.TemplateRef.Name, r.cache, r.live); v.template == nil {
 		return err
 	}
 	if t.tried != nil || t.cold || needsColdStart(c) {

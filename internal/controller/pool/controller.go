@@ -63,7 +63,7 @@ func RetryLimiter() workqueue.TypedRateLimiter[reconcile.Request] {
 }
 
 type reconciler struct {
-	// client reads from the cache, but never from before its own writes: see kube.NewManager.
+	// client reads from the cache, but never from before its own writes: see kubemanager.New.
 	client client.Client
 	live   client.Reader
 	now    func() time.Time
@@ -98,7 +98,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	if err := errors.Join(removeErr, createErr, reportErr); err != nil {
 		return reconcile.Result{}, err
 	}
-	return reconcile.Result{RequeueAfter: sooner(p.wake, reportIn)}, nil
+	return reconcile.Result{RequeueAfter: kube.Sooner(p.wake, reportIn)}, nil
 }
 
 func (r *reconciler) memoryOf(pool *extv1.SandboxWarmPool) *memory {
@@ -115,7 +115,7 @@ func (r *reconciler) observe(ctx context.Context, pool *extv1.SandboxWarmPool, m
 	v := view{pool: pool, retryAt: m.retryAt(), now: r.now()}
 	// Before the list, which then has the member too, unless it has been claimed.
 	if m.nextName != "" {
-		if sb, err := Find[agentsv1.Sandbox](ctx, pool.Namespace, m.nextName, r.client); err != nil {
+		if sb, err := kube.FindFirst[agentsv1.Sandbox](ctx, pool.Namespace, m.nextName, r.client); err != nil {
 			return v, err
 		} else if sb != nil {
 			m.nextName = ""
@@ -131,18 +131,15 @@ func (r *reconciler) observe(ctx context.Context, pool *extv1.SandboxWarmPool, m
 		}
 	}
 	v.leaving = len(owned) - len(v.members)
-	v.template, err = Find[extv1.SandboxTemplate](ctx, pool.Namespace, pool.Spec.TemplateRef.Name, r.client, r.live)
+	v.template, err = kube.FindFirst[extv1.SandboxTemplate](ctx, pool.Namespace, pool.Spec.TemplateRef.Name, r.client, r.live)
 	return v, err
 }
 
 func (r *reconciler) remove(ctx context.Context, v view, p plan, m *memory) error {
 	for _, sb := range p.remove {
 		// The version spares a member that has just been claimed. Its event brings another pass.
-		err := r.client.Delete(ctx, sb, client.Preconditions{UID: &sb.UID, ResourceVersion: &sb.ResourceVersion})
-		if apierrors.IsConflict(err) {
-			return nil
-		} else if client.IgnoreNotFound(err) != nil {
-			return fmt.Errorf("deleting Sandbox %q: %w", sb.Name, err)
+		if err := kube.DeleteUnchanged(ctx, r.client, sb); err != nil {
+			return kube.IgnoreOutdated(err)
 		}
 		m.size--
 	}
@@ -189,7 +186,7 @@ func (r *reconciler) report(ctx context.Context, v view, status extv1.SandboxWar
 		return wait, nil
 	}
 	pool.Status, m.reportedAt = status, v.now
-	if err := r.client.Status().Update(ctx, pool); !apierrors.IsConflict(err) && client.IgnoreNotFound(err) != nil {
+	if err := r.client.Status().Update(ctx, pool); kube.IgnoreOutdated(err) != nil {
 		return 0, fmt.Errorf("writing the status: %w", err)
 	}
 	return 0, nil

@@ -12,6 +12,7 @@ import (
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	extv1 "paddock.dev/paddock/api/extensions/v1beta1"
+	"paddock.dev/paddock/internal/kube"
 	"paddock.dev/paddock/internal/template"
 )
 
@@ -67,9 +68,9 @@ func weed(v view) (p plan, keep []*agentsv1.Sandbox) {
 		case failed && !v.retryAt.After(v.now):
 			p.remove, p.retry = append(p.remove, sb), true
 		case failed:
-			keep, p.wake = append(keep, sb), sooner(p.wake, v.retryAt.Sub(v.now))
+			keep, p.wake = append(keep, sb), kube.Sooner(p.wake, v.retryAt.Sub(v.now))
 		case canFail:
-			keep, p.wake = append(keep, sb), sooner(p.wake, failsAt.Sub(v.now))
+			keep, p.wake = append(keep, sb), kube.Sooner(p.wake, failsAt.Sub(v.now))
 		default:
 			keep = append(keep, sb)
 		}
@@ -83,7 +84,7 @@ func deadline(p *extv1.SandboxWarmPool, sb *agentsv1.Sandbox) (at time.Time, ok 
 	since := sb.CreationTimestamp.Time
 	scheduled := meta.FindStatusCondition(sb.Status.Conditions, agentsv1.SandboxConditionPodScheduled.String())
 	switch {
-	case ended(sb), template.LostFiles(sb), meta.IsStatusConditionTrue(sb.Status.Conditions, agentsv1.SandboxConditionNetworkPolicyMissing.String()):
+	case sb.TrueCondition(agentsv1.SandboxConditionFinished) != nil, template.LostFiles(sb), sb.TrueCondition(agentsv1.SandboxConditionNetworkPolicyMissing) != nil:
 		return time.Time{}, true
 	case template.IsReady(sb):
 		return time.Time{}, false
@@ -109,12 +110,4 @@ func leastUsefulFirst(a, b *agentsv1.Sandbox) int {
 
 func desired(p *extv1.SandboxWarmPool) int {
 	return int(ptr.Deref(p.Spec.Replicas, 1))
-}
-
-// sooner returns the shorter of two waits, where 0 is no wait at all.
-func sooner(a, b time.Duration) time.Duration {
-	if a == 0 || b == 0 {
-		return max(a, b)
-	}
-	return min(a, b)
 }

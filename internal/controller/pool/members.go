@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -69,9 +68,4 @@ func newMember(p *extv1.SandboxWarmPool, t *extv1.SandboxTemplate) *agentsv1.San
 
 func recreates(p *extv1.SandboxWarmPool) bool {
 	return p.Spec.UpdateStrategy != nil && p.Spec.UpdateStrategy.Type == extv1.RecreateSandboxWarmPoolUpdateStrategyType
-}
-
-// ended reports whether sb's processes are over, so that it will not be Ready again.
-func ended(sb *agentsv1.Sandbox) bool {
-	return meta.IsStatusConditionTrue(sb.Status.Conditions, string(agentsv1.SandboxConditionFinished))
 }

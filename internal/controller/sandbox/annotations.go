@@ -28,7 +28,7 @@ func (p *plan) planSandbox(o observed) {
 func wantedAnnotations(o observed, s step) map[string]string {
 	wanted := map[string]string{}
 	maps.Copy(wanted, o.sandbox.Annotations)
-	if o.suspended() {
+	if o.sandbox.Suspended() {
 		delete(wanted, paddockv1.NextLeaseAnnotation)
 	}
 	saved, discarded := o.sandbox.Status.Memory.SavedIn(), wanted[paddockv1.DiscardSnapshotAnnotation]

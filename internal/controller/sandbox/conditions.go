@@ -10,6 +10,7 @@ import (
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
+	"paddock.dev/paddock/internal/kube"
 )
 
 const (
@@ -46,7 +47,7 @@ func conditions(o observed, p plan, fault *cause) []metav1.Condition {
 
 	if end := finish(o); end != nil {
 		set(agentsv1.SandboxConditionFinished, yes, *end)
-	} else if pod := o.pod(); pod != nil && !ended(pod) {
+	} else if pod := o.pod(); pod != nil && !kube.PodEnded(pod) {
 		lower(agentsv1.SandboxConditionFinished, agentsv1.SandboxReasonNotFinished, "Pod has not ended")
 	}
 	if stall := cmp.Or(fault, p.blocked, &ready); stall.stall != "" && !o.expired() {
@@ -86,9 +87,9 @@ func readiness(o observed, p plan, fault *cause) (metav1.ConditionStatus, cause)
 		return no, hasExpired
 	case fault != nil:
 		return no, *fault
-	case o.suspended() && o.podGone(p):
+	case o.sandbox.Suspended() && o.podGone(p):
 		return no, cause{reason: agentsv1.SandboxReasonSuspended, message: "Sandbox is suspended"}
-	case o.suspended():
+	case o.sandbox.Suspended():
 		return no, cause{reason: agentsv1.SandboxReasonSuspended, message: "Sandbox is suspending"}
 	case p.blocked != nil:
 		return no, *p.blocked
@@ -106,11 +107,11 @@ func readiness(o observed, p plan, fault *cause) (metav1.ConditionStatus, cause)
 		return no, *stalled(agentsv1.SandboxReasonRestoreFailed, sentence("The snapshot could not be restored", pod.Status.Message))
 	case finish(o) != nil:
 		return no, *finish(o)
-	case ended(pod):
+	case kube.PodEnded(pod):
 		failure := podFailure(pod)
 		failure.reason, failure.message = agentsv1.SandboxReasonDependenciesNotReady, failure.message+"; it will be recreated"
 		return no, *failure
-	case podCondition(pod, corev1.PodReady).Status != corev1.ConditionTrue || len(pod.Status.PodIPs) == 0:
+	case kube.PodCondition(pod, corev1.PodReady).Status != corev1.ConditionTrue || len(pod.Status.PodIPs) == 0:
 		return no, podDelay(pod)
 	case o.hasService():
 		return yes, cause{reason: agentsv1.SandboxReasonDependenciesReady, message: "Pod is Ready; Service Exists"}
@@ -125,7 +126,7 @@ func (o observed) podGone(p plan) bool {
 
 func suspension(o observed, p plan) (metav1.ConditionStatus, cause) {
 	switch {
-	case !o.suspended():
+	case !o.sandbox.Suspended():
 		return no, cause{reason: agentsv1.SandboxReasonNotSuspended, message: "Sandbox is not suspended"}
 	case !o.podGone(p):
 		return no, cause{reason: agentsv1.SandboxReasonSuspendedPodNotTerminated, message: "Pod is terminating. Sandbox is suspending"}
@@ -143,7 +144,7 @@ func scheduling(o observed) (metav1.ConditionStatus, cause) {
 	if pod == nil {
 		return no, cause{reason: agentsv1.SandboxReasonPodAbsent, message: "Sandbox has no backing Pod"}
 	}
-	c := podCondition(pod, corev1.PodScheduled)
+	c := kube.PodCondition(pod, corev1.PodScheduled)
 	if c.Status == corev1.ConditionTrue {
 		return yes, cause{reason: agentsv1.SandboxReasonPodScheduled, message: c.Message}
 	}

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -10,6 +11,7 @@ import (
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
 	"paddock.dev/paddock/internal/confinement"
+	"paddock.dev/paddock/internal/kube"
 	"paddock.dev/paddock/internal/placement"
 )
 
@@ -81,24 +83,16 @@ func decide(o observed) plan {
 }
 
 func (p *plan) wakeIn(d time.Duration) {
-	if p.wake == 0 || d < p.wake {
-		p.wake = d
-	}
+	p.wake = kube.Sooner(p.wake, d)
 }
 
 // block records c, unless an earlier obstacle is already known.
 func (p *plan) block(c *cause) {
-	if p.blocked == nil {
-		p.blocked = c
-	}
-}
-
-func (o observed) suspended() bool {
-	return o.sandbox.Suspended()
+	p.blocked = cmp.Or(p.blocked, c)
 }
 
 func (o observed) meantToRun() bool {
-	return !o.suspended() && !o.expired()
+	return !o.sandbox.Suspended() && !o.expired()
 }
 
 func (o observed) pending() string {

@@ -10,6 +10,7 @@ import (
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
 	paddock "paddock.dev/paddock/client"
+	"paddock.dev/paddock/internal/kube"
 )
 
 // startLimit is the least time that a Sandbox with a lease has to become Ready. Without a limit, one
@@ -30,7 +31,7 @@ func (o observed) expiry() *agentsv1.Expiry {
 
 	was, ready := ptr.Deref(sb.Status.Expiry, agentsv1.Expiry{}), o.podReady()
 	switch {
-	case lease == 0 || o.suspended():
+	case lease == 0 || o.sandbox.Suspended():
 	case was.Lease != nil && was.Lease.Duration == lease && (was.LeaseStarted || !ready):
 		e.Time, e.Lease, e.LeaseStarted = was.Time, was.Lease, was.LeaseStarted
 	case ready:
@@ -58,7 +59,7 @@ func (o observed) after(d time.Duration) *metav1.Time {
 // podReady reports whether the Sandbox has a Pod that is Ready, and is not frozen for a pause.
 func (o observed) podReady() bool {
 	pod := o.pod()
-	return pod != nil && !terminating(pod) && podCondition(pod, corev1.PodReady).Status == corev1.ConditionTrue &&
+	return pod != nil && !terminating(pod) && kube.PodCondition(pod, corev1.PodReady).Status == corev1.ConditionTrue &&
 		(o.pending() == "" || startedFrom(pod, o.pending()))
 }
 

@@ -54,7 +54,7 @@ func (r idleReconciler) Reconcile(ctx context.Context, sb *agentsv1.Sandbox) (re
 	if left := paddockv1.IdleLimit(sb) - idle; left > 0 {
 		return reconcile.Result{RequeueAfter: left}, nil
 	}
-	return reconcile.Result{}, kube.IgnoreOutdated(r.client.Patch(ctx, paused, client.MergeFromWithOptions(sb, client.MergeFromWithOptimisticLock{})))
+	return reconcile.Result{}, kube.IgnoreOutdated(r.client.Patch(ctx, paused, kube.LockedPatch(sb)))
 }
 
 // decideIdle returns what sb should become if its node has seen no use either, or else when to look

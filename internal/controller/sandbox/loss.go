@@ -11,6 +11,7 @@ import (
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
+	"paddock.dev/paddock/internal/kube"
 )
 
 // Every interface shows these sentences to its user.
@@ -29,7 +30,7 @@ func podLost(uid types.UID) *cause {
 // lossInPod is the loss that a Pod's node reports, or nil. That of a Pod that is being deleted must
 // not hide the loss of the Pod itself.
 func lossInPod(pod *corev1.Pod) *cause {
-	switch lost := podCondition(pod, paddockv1.PodStateLost); {
+	switch lost := kube.PodCondition(pod, paddockv1.PodStateLost); {
 	case lost.Status != corev1.ConditionTrue, terminating(pod):
 		return nil
 	case lost.Reason == paddockv1.StateLostReasonSandboxLost:
@@ -51,7 +52,7 @@ func followsLostPod(o observed, loss *cause) bool {
 // tells a second loss from the first.
 func timeOfLoss(o observed, loss *cause) metav1.Time {
 	if loss.reason != agentsv1.SandboxReasonPodLost {
-		if at := podCondition(o.pod(), paddockv1.PodStateLost).LastTransitionTime; !at.IsZero() {
+		if at := kube.PodCondition(o.pod(), paddockv1.PodStateLost).LastTransitionTime; !at.IsZero() {
 			return at
 		}
 	}

@@ -9,6 +9,7 @@ import (
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
+	"paddock.dev/paddock/internal/kube"
 )
 
 // step is where a Sandbox is with its pending snapshot.
@@ -63,7 +64,7 @@ func decideMemory(o observed) memory {
 	switch {
 	case o.pending() == "":
 	case startedFrom(pod, o.pending()):
-		if hasRun(pod) && (restored(pod) || ended(pod) || terminating(pod) || m.loss != nil || !o.meantToRun()) {
+		if hasRun(pod) && (restored(pod) || kube.PodEnded(pod) || terminating(pod) || m.loss != nil || !o.meantToRun()) {
 			m.step = release
 		}
 		if m.step == release && terminating(pod) && o.meantToRun() {
@@ -128,7 +129,7 @@ func (m memory) status(o observed) *agentsv1.Memory {
 	name := o.pending()
 	switch {
 	case name == "" || m.step == release || m.step == abort:
-		if o.livePodIs(m.holder) && !ended(o.pod()) {
+		if o.livePodIs(m.holder) && !kube.PodEnded(o.pod()) {
 			return &agentsv1.Memory{State: agentsv1.MemoryLive}
 		}
 		return nil

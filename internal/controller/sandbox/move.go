@@ -8,6 +8,7 @@ import (
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
+	"paddock.dev/paddock/internal/kube"
 	"paddock.dev/paddock/internal/placement"
 )
 
@@ -20,7 +21,7 @@ func (o observed) destination() string {
 }
 
 func (o observed) moving() bool {
-	return o.destination() != "" && !o.suspended()
+	return o.destination() != "" && !o.sandbox.Suspended()
 }
 
 // sourceNode is the node that a move began on, or "" if there is no move or that node is gone.
@@ -63,14 +64,14 @@ func moveFailure(o observed, pod *corev1.Pod) *cause {
 	if o.sourceNode() == "" || o.returning() || hasRun(pod) || terminating(pod) {
 		return nil
 	}
-	if ended(pod) {
+	if kube.PodEnded(pod) {
 		return &cause{
 			reason:  cmp.Or(pod.Status.Reason, agentsv1.SandboxReasonPodFailed),
 			message: sentence(fmt.Sprintf("node %q could not run it", pod.Spec.NodeName), pod.Status.Message),
 		}
 	}
 	delay := podDelay(pod)
-	if podCondition(pod, corev1.PodScheduled).Status == corev1.ConditionFalse {
+	if kube.PodCondition(pod, corev1.PodScheduled).Status == corev1.ConditionFalse {
 		delay.stall = corev1.PodReasonUnschedulable // Fail the move at once: the sandbox is down while it waits.
 	}
 	if delay.stall == "" {

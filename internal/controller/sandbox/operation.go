@@ -10,7 +10,7 @@ import (
 // lastOperation returns status.lastOperation. next is the Sandbox with the rest of its new status.
 func lastOperation(o observed, p plan, next *agentsv1.Sandbox) *agentsv1.Operation {
 	op := currentOperation(o, p)
-	retried := op.Result == agentsv1.OperationFailed && (op.Type == agentsv1.OperationStart || op.Type == agentsv1.OperationResume) && !o.suspended()
+	retried := op.Result == agentsv1.OperationFailed && (op.Type == agentsv1.OperationStart || op.Type == agentsv1.OperationResume) && !o.sandbox.Suspended()
 	if op.Result == agentsv1.OperationInProgress || retried {
 		op.Result, op.Reason, op.Message = agentsv1.OperationInProgress, "", ""
 		if succeeded, failure := judge(op, o, p, next); failure != nil {

@@ -10,36 +10,23 @@ import (
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
+	"paddock.dev/paddock/internal/kube"
 )
 
 const reasonStartError = "StartError"
 
 var podStarting = cause{reason: agentsv1.SandboxReasonDependenciesNotReady, message: "Pod is starting", routine: true}
 
-// podCondition returns the zero value for a condition that is absent.
-func podCondition(pod *corev1.Pod, t corev1.PodConditionType) corev1.PodCondition {
-	for _, c := range pod.Status.Conditions {
-		if c.Type == t {
-			return c
-		}
-	}
-	return corev1.PodCondition{}
-}
-
 func startedFrom(pod *corev1.Pod, snapshot string) bool {
 	return pod.Annotations[paddockv1.SnapshotAnnotation] == snapshot
 }
 
 func restored(pod *corev1.Pod) bool {
-	return podCondition(pod, paddockv1.PodRestored).Status == corev1.ConditionTrue
+	return kube.PodCondition(pod, paddockv1.PodRestored).Status == corev1.ConditionTrue
 }
 
 func restoreFailed(pod *corev1.Pod) bool {
 	return pod.Status.Reason == paddockv1.PodReasonRestoreFailed
-}
-
-func ended(pod *corev1.Pod) bool {
-	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
 }
 
 // hasRun reports whether the Pod's processes are running or ever were.
@@ -74,7 +61,7 @@ func podFailure(pod *corev1.Pod) *cause {
 
 // podDelay says what a Pod that has not ended is waiting for.
 func podDelay(pod *corev1.Pod) cause {
-	if scheduled := podCondition(pod, corev1.PodScheduled); scheduled.Status == corev1.ConditionFalse {
+	if scheduled := kube.PodCondition(pod, corev1.PodScheduled); scheduled.Status == corev1.ConditionFalse {
 		delay := notReady(sentence("Pod is not scheduled", scheduled.Reason, scheduled.Message))
 		// The scheduler gives the same reason for a volume that is still being provisioned. Only its message differs.
 		if scheduled.Reason == corev1.PodReasonUnschedulable && !strings.Contains(strings.ToLower(scheduled.Message), "persistentvolumeclaim") {
@@ -88,7 +75,7 @@ func podDelay(pod *corev1.Pod) cause {
 		}
 	}
 	if pod.Status.Phase == corev1.PodRunning {
-		return notReady(sentence("Pod is Running but not Ready", podCondition(pod, corev1.PodReady).Message))
+		return notReady(sentence("Pod is Running but not Ready", kube.PodCondition(pod, corev1.PodReady).Message))
 	}
 	return podStarting
 }

@@ -95,7 +95,7 @@ func (r *reconciler) apply(ctx context.Context, p plan) error {
 		}
 	}
 	for _, c := range p.update {
-		if err := r.client.Patch(ctx, c.to, client.MergeFromWithOptions(c.from, client.MergeFromWithOptimisticLock{})); err != nil {
+		if err := r.client.Patch(ctx, c.to, kube.LockedPatch(c.from)); err != nil {
 			return fmt.Errorf("updating %s: %w", kube.Describe(c.to), err)
 		}
 	}

@@ -40,7 +40,7 @@ const (
 	snapshotIndex = "sandbox.startingSnapshot"
 )
 
-// Setup adds the Sandbox controller to mgr, which must come from kube.NewManager.
+// Setup adds the Sandbox controller to mgr, which must come from kubemanager.New.
 func Setup(mgr manager.Manager, clusterDomain string) error {
 	err := errors.Join(
 		kube.Index(mgr, &corev1.Pod{}, extraPodIndex, func(pod *corev1.Pod) string {

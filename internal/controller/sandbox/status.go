@@ -56,7 +56,7 @@ func report(o observed, p plan, fault *cause, clusterDomain string) agentsv1.San
 // phase sums up the conditions of next, and says why where the word leaves that open.
 func phase(o observed, next *agentsv1.Sandbox) (_ agentsv1.SandboxPhase, message string) {
 	ready, stalled := next.Condition(agentsv1.SandboxConditionReady), next.TrueCondition(agentsv1.SandboxConditionStalled)
-	paused, stopped := o.suspended() && o.pending() != "", next.Is(agentsv1.SandboxConditionSuspended)
+	paused, stopped := o.sandbox.Suspended() && o.pending() != "", next.Is(agentsv1.SandboxConditionSuspended)
 	switch {
 	case o.expired():
 		return agentsv1.SandboxExpired, ""
@@ -66,7 +66,7 @@ func phase(o observed, next *agentsv1.Sandbox) (_ agentsv1.SandboxPhase, message
 		return agentsv1.SandboxPausing, ""
 	case stopped:
 		return agentsv1.SandboxSuspended, ""
-	case o.suspended():
+	case o.sandbox.Suspended():
 		return agentsv1.SandboxSuspending, ""
 	case ready.Status == yes:
 		return agentsv1.SandboxRunning, ""

@@ -83,7 +83,7 @@ func (r *reconciler) pin(ctx context.Context, snap *paddockv1.SandboxSnapshot) e
 		return err
 	}
 	source.Confinement = new(view.Judge(s.sandbox, s.pod, s.pending).Confinement)
-	patch := lockedPatch(snap)
+	patch := kube.LockedPatch(snap.DeepCopy())
 	snap.Spec.Source = source
 	if source.SnapshotUID != "" && s.pending.EndsProcesses(s.sandbox) {
 		metav1.SetMetaDataAnnotation(&snap.ObjectMeta, paddockv1.E2BDiskOnlyAnnotation, "true")
@@ -132,7 +132,7 @@ func (r *reconciler) subject(ctx context.Context, snap *paddockv1.SandboxSnapsho
 
 // fail ends a capture, unless its node has just done so.
 func (r *reconciler) fail(ctx context.Context, snap *paddockv1.SandboxSnapshot, why *refusal) error {
-	patch := lockedPatch(snap)
+	patch := kube.LockedPatch(snap.DeepCopy())
 	meta.SetStatusCondition(&snap.Status.Conditions, metav1.Condition{
 		Type:               paddockv1.SnapshotConditionReady,
 		Status:             metav1.ConditionFalse,
@@ -144,8 +144,4 @@ func (r *reconciler) fail(ctx context.Context, snap *paddockv1.SandboxSnapshot, 
 		return fmt.Errorf("failing the snapshot: %w", err)
 	}
 	return nil
-}
-
-func lockedPatch(snap *paddockv1.SandboxSnapshot) client.Patch {
-	return client.MergeFromWithOptions(snap.DeepCopy(), client.MergeFromWithOptimisticLock{})
 }

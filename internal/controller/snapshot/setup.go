@@ -32,7 +32,7 @@ const (
 	uidIndex = "snapshots.uid"
 )
 
-// Setup adds the SandboxSnapshot controller to mgr, which must come from kube.NewManager.
+// Setup adds the SandboxSnapshot controller to mgr, which must come from kubemanager.New.
 func Setup(mgr manager.Manager) error {
 	err := errors.Join(
 		setupAssigner(mgr),

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	repairmanv1 "paddock.dev/paddock/api/repairman/v1"
+	"paddock.dev/paddock/internal/kube"
 )
 
 // view is what one pass knows. Any of it may be out of date, and none of it may be changed.
@@ -141,8 +142,8 @@ func (p *plan) checkDeadlines(r *repairmanv1.MaintenanceRequest, held time.Durat
 	case seconds == 0:
 	case left <= 0:
 		p.expire = append(p.expire, expiry{r, field})
-	case p.wake == 0 || left < p.wake:
-		p.wake = left
+	default:
+		p.wake = kube.Sooner(p.wake, left)
 	}
 }
 

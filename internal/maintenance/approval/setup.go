@@ -23,7 +23,7 @@ import (
 	"paddock.dev/paddock/internal/kube"
 )
 
-// Setup adds the controllers to mgr, which must come from kube.NewManager.
+// Setup adds the controllers to mgr, which must come from kubemanager.New.
 func Setup(mgr manager.Manager) error {
 	c := mgr.GetClient()
 	r := &reporter{client: c, changed: make(chan event.GenericEvent)}

@@ -180,12 +180,7 @@ func (v view) cordoned() bool {
 }
 
 func (v view) holdsEvictions() bool {
-	for _, t := range v.occupants {
-		if t.sandbox != nil && heldOn(t.sandbox) == v.name {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(v.occupants, func(t occupant) bool { return t.sandbox != nil && heldOn(t.sandbox) == v.name })
 }
 
 // began returns when the request's drain began.
@@ -217,7 +212,7 @@ func stays(pod *corev1.Pod, began time.Time) bool {
 	_, mirror := pod.Annotations[corev1.MirrorPodAnnotationKey]
 	owner := metav1.GetControllerOfNoCopy(pod)
 	return mirror || owner != nil && owner.Kind == "DaemonSet" ||
-		pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed ||
+		kube.PodEnded(pod) ||
 		pod.CreationTimestamp.After(began) && slices.ContainsFunc(pod.Spec.Tolerations, toleratesCordon)
 }
 

@@ -110,7 +110,7 @@ func (e Evictions) review(ctx context.Context, namespace, name string, opts *met
 		return allow, nil // The API server answers with a conflict.
 	}
 	if eviction != sb.Status.Eviction {
-		err = e.Client.Status().Patch(ctx, withEviction(sb, eviction), lockedPatch(sb))
+		err = e.Client.Status().Patch(ctx, withEviction(sb, eviction), kube.LockedPatch(sb))
 	}
 	return verdict, err
 }

@@ -34,7 +34,7 @@ const (
 	nodeIndex = "drain.node"
 )
 
-// Setup adds the controller to mgr, which must come from kube.NewManager.
+// Setup adds the controller to mgr, which must come from kubemanager.New.
 func Setup(mgr manager.Manager) (err error) {
 	b := builder.ControllerManagedBy(mgr).Named("maintenance-drain").For(&corev1.Node{})
 	for _, kind := range []client.Object{&repairmanv1.MaintenanceRequest{}, &agentsv1.Sandbox{}, &corev1.Pod{}, &paddockv1.SandboxSnapshot{}} {

@@ -40,7 +40,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	}
 	p := decide(v)
 	if p.cordon != nil {
-		return reconcile.Result{}, kube.IgnoreOutdated(r.client.Patch(ctx, p.cordon, lockedPatch(v.node)))
+		return reconcile.Result{}, kube.IgnoreOutdated(r.client.Patch(ctx, p.cordon, kube.LockedPatch(v.node)))
 	}
 	err = r.apply(ctx, v, p)
 	p.blocked = append(p.blocked, r.evict(ctx, p.evict)...)
@@ -86,12 +86,10 @@ func (r *reconciler) evict(ctx context.Context, pods []*corev1.Pod) (refusals []
 		group.Go(func() error {
 			eviction := &policyv1.Eviction{DeleteOptions: metav1.NewPreconditionDeleteOptions(string(pod.UID))}
 			errs[i] = kube.IgnoreOutdated(r.client.SubResource("eviction").Create(ctx, pod.DeepCopy(), eviction))
-			return errs[i]
+			return nil
 		})
 	}
-	if group.Wait() == nil {
-		return nil
-	}
+	_ = group.Wait() // The errors are in errs.
 	for i, err := range errs {
 		if err != nil {
 			refusals = append(refusals, fmt.Sprintf("Pod %s cannot be evicted: %v", nameOf(pods[i]), err))
@@ -116,18 +114,14 @@ func (r *reconciler) record(ctx context.Context, v view, p plan) error {
 func (r *reconciler) update(ctx context.Context, c change) error {
 	stored := c.from.DeepCopy()
 	stored.Status = c.to.Status
-	err := r.client.Status().Patch(ctx, stored, lockedPatch(c.from))
+	err := r.client.Status().Patch(ctx, stored, kube.LockedPatch(c.from))
 	if err == nil && paddockv1.PendingSnapshot(c.to) != paddockv1.PendingSnapshot(c.from) {
 		requested := stored.DeepCopy()
 		requested.Annotations, requested.Spec = c.to.Annotations, c.to.Spec
-		err = r.client.Patch(ctx, requested, lockedPatch(stored))
+		err = r.client.Patch(ctx, requested, kube.LockedPatch(stored))
 	}
 	if kube.IgnoreOutdated(err) != nil {
 		return fmt.Errorf("updating %s: %w", kube.Describe(c.to), err)
 	}
 	return nil
-}
-
-func lockedPatch(from client.Object) client.Patch {
-	return client.MergeFromWithOptions(from, client.MergeFromWithOptimisticLock{})
 }

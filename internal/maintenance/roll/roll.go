@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	repairmanv1 "paddock.dev/paddock/api/repairman/v1"
+	"paddock.dev/paddock/internal/kube"
 )
 
 const (
@@ -90,7 +91,7 @@ func (r Roll) failedRequests(ctx context.Context) (map[string]*repairmanv1.Maint
 // acquire creates a request, or takes over one that failed. Of two rolls that try to, one gets a conflict.
 func (r Roll) acquire(ctx context.Context, node string, failed *repairmanv1.MaintenanceRequest) (*repairmanv1.MaintenanceRequest, error) {
 	// An interrupted write could leave a request that nobody knows of.
-	ctx, cancel := detach(ctx)
+	ctx, cancel := kube.Detach(ctx)
 	defer cancel()
 	if failed != nil {
 		delete(failed.Annotations, failedAnnotation)
@@ -105,9 +106,4 @@ func (r Roll) acquire(ctx context.Context, node string, failed *repairmanv1.Main
 		},
 	}
 	return request, r.Client.Create(ctx, request)
-}
-
-// detach returns a context for a write that has to be made even after an interrupt.
-func detach(ctx context.Context) (context.Context, context.CancelFunc) {
-	return context.WithTimeout(context.WithoutCancel(ctx), 30*time.Second)
 }

@@ -117,13 +117,13 @@ func (t *turn) markFailed(ctx context.Context) error {
 }
 
 func (t *turn) release(ctx context.Context) error {
-	ctx, cancel := detach(ctx)
+	ctx, cancel := kube.Detach(ctx)
 	defer cancel()
 	return client.IgnoreNotFound(t.Client.Delete(ctx, t.request))
 }
 
 func (t *turn) patch(ctx context.Context, edit func(*repairmanv1.MaintenanceRequest)) error {
-	ctx, cancel := detach(ctx)
+	ctx, cancel := kube.Detach(ctx)
 	defer cancel()
 	patch := client.MergeFrom(t.request.DeepCopy())
 	edit(t.request)
