@@ -42,7 +42,8 @@ func newCluster(t *testing.T) *cluster {
 
 func (c *cluster) start() {
 	sandboxes := func(mgr manager.Manager) error { return sandbox.Setup(mgr, "cluster.local") }
-	c.stop = c.RunControllers(c.t, sandboxes, snapshot.Setup, template.Setup, pool.Setup, claim.Setup)
+	claims := func(mgr manager.Manager) error { return claim.Setup(mgr, []string{claim.DefaultLabelDomain}) }
+	c.stop = c.RunControllers(c.t, sandboxes, snapshot.Setup, template.Setup, pool.Setup, claims)
 }
 
 // observe calls see with every event of a kind, in order, until the test ends.

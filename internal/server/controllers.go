@@ -30,7 +30,7 @@ func addControllers(ctx context.Context, p parts, cfg Config) error {
 			return build.Setup(mgr, p.direct, p.sandboxes, func(sb *agentsv1.Sandbox) *agentclient.Client { return p.dialer.Agent(reach.RefTo(sb)) })
 		},
 		pool.Setup,
-		func(mgr manager.Manager) error { return claim.SetupWithLabelDomains(mgr, cfg.ClaimLabelDomains) },
+		func(mgr manager.Manager) error { return claim.Setup(mgr, cfg.ClaimLabelDomains) },
 		func(mgr manager.Manager) error {
 			if !cfg.Compositions {
 				return nil

@@ -110,13 +110,13 @@ func (r *reconciler) create(ctx context.Context, v view, sb *agentsv1.Sandbox, t
 	if !apierrors.IsAlreadyExists(err) {
 		return err
 	}
-	namesake, err := kube.FindFirst[agentsv1.Sandbox](ctx, sb.Namespace, sb.Name, r.live)
+	existing, err := kube.FindFirst[agentsv1.Sandbox](ctx, sb.Namespace, sb.Name, r.live)
 	switch {
 	case err != nil:
 		return err
-	case namesake != nil && metav1.IsControlledBy(namesake, v.claim):
+	case existing != nil && metav1.IsControlledBy(existing, v.claim):
 		return errOutdated
-	case namesake == nil || claimName(namesake) == v.claim.Name:
+	case existing == nil || claimName(existing) == v.claim.Name:
 		return errNameLingers
 	}
 	t.cold = wasCold

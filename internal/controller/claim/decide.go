@@ -23,8 +23,8 @@ import (
 )
 
 const (
-	// memberPatience is how long a claim waits for a member that is starting.
-	memberPatience = 2 * time.Second
+	// memberTimeout is how long a claim waits for a member that is starting.
+	memberTimeout = 2 * time.Second
 
 	// annotateAfter keeps the write of the sandbox-name annotation out of the burst that a claim came in.
 	annotateAfter = 500 * time.Millisecond
@@ -100,8 +100,8 @@ func acquire(v view) plan {
 			return refuse(why)
 		}
 		return plan{adopt: sb, status: statusOf(v, sb, nil)}
-	case v.member != nil && v.waited < memberPatience:
-		return plan{awaitMember: true, wake: memberPatience - v.waited, status: statusOf(v, nil, nil)}
+	case v.member != nil && v.waited < memberTimeout:
+		return plan{awaitMember: true, wake: memberTimeout - v.waited, status: statusOf(v, nil, nil)}
 	}
 	sb, why := coldStart(v.claim, v.template)
 	if why != nil {

@@ -48,7 +48,7 @@ func TestDecide(t *testing.T) {
 		"a Ready member":         {func(v *view) { v.member = member("m", ready) }, outcome{do("adopt"), up, "m", 0}},
 		"a member with an IP":    {func(v *view) { v.member = member("m", addressed) }, outcome{do("adopt"), "SandboxNotReady", "m", 0}},
 		"a starting member":      {func(v *view) { v.member, v.waited = member("m"), time.Second }, outcome{do("await"), "SandboxMissing", "", time.Second}},
-		"a member that is slow":  {func(v *view) { v.member, v.waited = member("m"), memberPatience }, outcome{do("create"), "SandboxNotReady", "c", 0}},
+		"a member that is slow":  {func(v *view) { v.member, v.waited = member("m"), memberTimeout }, outcome{do("create"), "SandboxNotReady", "c", 0}},
 		"an empty pool":          {func(*view) {}, outcome{do("create"), "SandboxNotReady", "c", 0}},
 		"bad metadata":           {func(v *view) { v.member = member("m", ready); label(v, "app") }, outcome{Reason: "InvalidMetadata"}},
 		"env that is refused":    {func(v *view) { v.claim.Spec.Env = []extv1.EnvVar{{Name: "A"}} }, outcome{Reason: "EnvVarsInjectionRejected"}},

@@ -93,14 +93,14 @@ func (w *world) addMember(traits ...trait) {
 func (w *world) disturb() {
 	sandboxes, claims := fakeapi.All[*agentsv1.Sandbox](w.Sim), fakeapi.All[*extv1.SandboxClaim](w.Sim)
 	name := fmt.Sprint("claim-", w.IntN(6))
-	namesake := slices.IndexFunc(claims, func(c *extv1.SandboxClaim) bool { return c.Name == name })
+	existing := slices.IndexFunc(claims, func(c *extv1.SandboxClaim) bool { return c.Name == name })
 	switch n := w.IntN(40); {
-	case n < 4 && namesake < 0:
+	case n < 4 && existing < 0:
 		c := testClaim()
 		c.Name = name
 		w.Put(c)
-	case n == 4 && namesake >= 0:
-		w.Remove(claims[namesake])
+	case n == 4 && existing >= 0:
+		w.Remove(claims[existing])
 	case n == 5:
 		w.addMember()
 	case n == 6:

@@ -25,13 +25,9 @@ const DefaultLabelDomain = "sandbox.users.io"
 // workers is enough for a burst of claims to have all their writes in flight together.
 const workers = 32
 
-// Setup adds the SandboxClaim controller to mgr, which also needs pool.Setup.
-func Setup(mgr manager.Manager) error {
-	return SetupWithLabelDomains(mgr, []string{DefaultLabelDomain})
-}
-
-// SetupWithLabelDomains is Setup for claims that may set labels in and under the given domains.
-func SetupWithLabelDomains(mgr manager.Manager, domains []string) error {
+// Setup adds the SandboxClaim controller to mgr, which also needs pool.Setup. Claims may set labels in
+// and under the given domains.
+func Setup(mgr manager.Manager, domains []string) error {
 	r := &reconciler{
 		client: mgr.GetClient(), cache: mgr.GetCache(), live: mgr.GetAPIReader(),
 		ledger: newLedger(), labelDomains: domains, now: time.Now,
