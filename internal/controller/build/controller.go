@@ -29,8 +29,8 @@ import (
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
 	paddock "paddock.dev/paddock/client"
 	agentclient "paddock.dev/paddock/internal/agent/client"
+	"paddock.dev/paddock/internal/controller/snapshot"
 	"paddock.dev/paddock/internal/kube"
-	"paddock.dev/paddock/internal/template"
 )
 
 var errServerStopped = errors.New("the server stopped during the build: build again")
@@ -83,20 +83,12 @@ func Setup(mgr manager.Manager, live client.WithWatch, sandboxes *paddock.Client
 
 // buildsOf returns the builds that a Sandbox or a SandboxTemplate belongs to or starts from.
 func buildsOf(_ context.Context, obj client.Object) (requests []reconcile.Request) {
-	for _, name := range append(snapshotsOf(obj), obj.GetName()) {
+	for _, name := range append(snapshot.UsedBy(obj), obj.GetName()) {
 		if build, ok := strings.CutPrefix(name, paddockv1.BuildPrefix); ok {
 			requests = append(requests, reconcile.Request{Namespace: obj.GetNamespace(), Name: build})
 		}
 	}
 	return requests
-}
-
-// snapshotsOf counts a running sandbox as a user of its snapshot, since it may lose its Pod.
-func snapshotsOf(obj client.Object) []string {
-	if sb, ok := obj.(*agentsv1.Sandbox); ok {
-		return []string{sb.Spec.PodTemplate.ObjectMeta.Annotations[paddockv1.SnapshotAnnotation], paddockv1.PendingSnapshot(sb)}
-	}
-	return []string{template.Snapshot(obj.(*extv1.SandboxTemplate))}
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
@@ -206,7 +198,7 @@ func snapshotInUse(ctx context.Context, reader client.Reader, b *paddockv1.Templ
 		}
 		users, err := meta.ExtractList(list)
 		if err != nil || slices.ContainsFunc(users, func(user runtime.Object) bool {
-			return slices.Contains(snapshotsOf(user.(client.Object)), paddockv1.BuildPrefix+b.Name)
+			return slices.Contains(snapshot.UsedBy(user.(client.Object)), paddockv1.BuildPrefix+b.Name)
 		}) {
 			return true, err
 		}

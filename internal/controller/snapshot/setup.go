@@ -24,8 +24,6 @@ import (
 const (
 	workers = 32
 
-	// pendingIndex finds Sandboxes by the snapshot that they have pending.
-	pendingIndex = "snapshots.pending"
 	// capturingIndex finds snapshots whose capture has not ended, by their Sandbox's name.
 	capturingIndex = "snapshots.capturing"
 	// uidIndex finds a snapshot by its UID.
@@ -36,7 +34,6 @@ const (
 func Setup(mgr manager.Manager) error {
 	err := errors.Join(
 		setupAssigner(mgr),
-		kube.Index(mgr, &agentsv1.Sandbox{}, pendingIndex, paddockv1.PendingSnapshot),
 		kube.Index(mgr, &paddockv1.SandboxSnapshot{}, uidIndex, func(snap *paddockv1.SandboxSnapshot) string { return string(snap.UID) }),
 		kube.Index(mgr, &paddockv1.SandboxSnapshot{}, capturingIndex, func(snap *paddockv1.SandboxSnapshot) string {
 			if snap.Outcome() != nil {
@@ -73,13 +70,11 @@ func (r *reconciler) afterSnapshot(ctx context.Context, obj client.Object) []rec
 	return kube.Requests(ctx, r.cache, &paddockv1.SandboxSnapshotList{}, obj.GetNamespace(), uidIndex, string(source.SnapshotUID))
 }
 
-// afterSandbox is called with both versions of an update, so it also sees what is no longer pending.
+// afterSandbox wakes the captures of a Sandbox, and the fork that made it.
 func (r *reconciler) afterSandbox(ctx context.Context, sb client.Object) []reconcile.Request {
 	requests := r.capturing(ctx, sb.GetNamespace(), sb.GetName())
-	for _, name := range []string{paddockv1.PendingSnapshot(sb.(*agentsv1.Sandbox)), sb.GetAnnotations()[paddockv1.FromSnapshotAnnotation]} {
-		if name != "" {
-			requests = append(requests, reconcile.Request{Namespace: sb.GetNamespace(), Name: name})
-		}
+	if name := sb.GetAnnotations()[paddockv1.FromSnapshotAnnotation]; name != "" {
+		requests = append(requests, reconcile.Request{Namespace: sb.GetNamespace(), Name: name})
 	}
 	return requests
 }
