@@ -2,7 +2,6 @@ package placement
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -10,9 +9,6 @@ import (
 
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
 )
-
-// ErrNoNode means that no other node could take a copy of a snapshot.
-var ErrNoNode = errors.New("no other Paddock node is Ready and uncordoned")
 
 // DependsOn reports whether the snapshot would be at risk without a node: that node has it, and
 // neither the bucket nor another node that is Ready and uncordoned does.
@@ -23,20 +19,14 @@ func (nodes Nodes) DependsOn(snap *paddockv1.SandboxSnapshot, node string) bool 
 	return (snap.HeldBy(node) || snap.Spec.Source.NodeName == node) && !slices.ContainsFunc(nodes.Open(node), snap.HeldBy)
 }
 
-// Evacuate asks that a snapshot no longer depend on a node, and reports whether that is so yet. It
-// does not wait: call it again when the snapshot changes. c needs the rights of Paddock's server.
-func (nodes Nodes) Evacuate(ctx context.Context, c client.Writer, snap *paddockv1.SandboxSnapshot, node string) (done bool, err error) {
-	if !nodes.DependsOn(snap, node) {
-		return true, nil
-	}
+// Evacuate assigns a snapshot that depends on a node to another, unless one is fetching it or none is
+// open. It does not wait. c needs the rights of Paddock's server.
+func (nodes Nodes) Evacuate(ctx context.Context, c client.Writer, snap *paddockv1.SandboxSnapshot, node string) error {
 	open := nodes.Open(node)
-	switch {
-	case len(open) == 0:
-		return false, ErrNoNode
-	case slices.ContainsFunc(open, snap.AssignedTo):
-		return false, nil
+	if !nodes.DependsOn(snap, node) || len(open) == 0 || slices.ContainsFunc(open, snap.AssignedTo) {
+		return nil
 	}
-	return false, Assign(ctx, c, snap, pick(open, string(snap.UID)))
+	return Assign(ctx, c, snap, pick(open, string(snap.UID)))
 }
 
 // Assign tells a node to keep a copy of a snapshot, unless that has been deleted. It leaves snap as it is.
@@ -44,7 +34,7 @@ func Assign(ctx context.Context, c client.Writer, snap *paddockv1.SandboxSnapsho
 	assigned := snap.DeepCopy()
 	assigned.AssignTo(node)
 	before := snap.DeepCopy()
-	before.UID = "" // The patch then carries the UID, which a namesake refuses.
+	before.UID = "" // The patch then carries the UID, so it fails on another snapshot of that name.
 	if err := c.Patch(ctx, assigned, client.MergeFrom(before)); client.IgnoreNotFound(err) != nil {
 		return fmt.Errorf("assigning snapshot %q to node %q: %w", snap.Name, node, err)
 	}

@@ -50,7 +50,7 @@ func TestEvacuate(t *testing.T) {
 	}{
 		"the only copy":        {func(*paddockv1.SandboxSnapshot) {}, cluster(), asked},
 		"still being captured": {func(snap *paddockv1.SandboxSnapshot) { snap.Status.Copies = nil }, cluster(), asked},
-		"nowhere to go":        {func(*paddockv1.SandboxSnapshot) {}, cluster()[:3], "false " + ErrNoNode.Error() + " "},
+		"nowhere to go":        {func(*paddockv1.SandboxSnapshot) {}, cluster()[:3], "false <nil> "},
 		"being fetched":        {func(snap *paddockv1.SandboxSnapshot) { snap.AssignTo("open") }, cluster(), "false <nil> "},
 		"copied":               {copyOn("open"), cluster(), "true <nil> "},
 		"copy is draining too": {copyOn("cordoned"), cluster(), asked},
@@ -63,7 +63,7 @@ func TestEvacuate(t *testing.T) {
 		snap.Spec.Source, snap.Status.Copies = &paddockv1.SnapshotSource{NodeName: "home"}, []string{"home"}
 		tc.edit(snap)
 		var writer patches
-		done, err := tc.nodes.Evacuate(t.Context(), &writer, snap, "home")
+		done, err := !tc.nodes.DependsOn(snap, "home"), tc.nodes.Evacuate(t.Context(), &writer, snap, "home")
 		if got := fmt.Sprint(done, err) + " " + writer.last; got != tc.want {
 			t.Errorf("%s: got %s, want %s", name, got, tc.want)
 		}

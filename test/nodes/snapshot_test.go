@@ -113,9 +113,8 @@ func TestEvacuationLetsAPausedSandboxOutliveItsNode(t *testing.T) {
 	nodes, err := placement.ListNodes(u.ctx, paddock.Client)
 	u.check(err)
 	snap := u.awaitSnapshot(name, func(snap *paddockv1.SandboxSnapshot) bool {
-		done, err := nodes.Evacuate(u.ctx, paddock.Client, snap, doomed.Name)
-		u.check(err)
-		return done
+		u.check(nodes.Evacuate(u.ctx, paddock.Client, snap, doomed.Name))
+		return !nodes.DependsOn(snap, doomed.Name)
 	})
 	u.check(harness.Lose(doomed))
 

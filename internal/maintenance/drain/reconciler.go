@@ -17,7 +17,6 @@ import (
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
 	paddock "paddock.dev/paddock/client"
 	"paddock.dev/paddock/internal/kube"
-	"paddock.dev/paddock/internal/placement"
 )
 
 const (
@@ -67,9 +66,7 @@ func (r *reconciler) apply(ctx context.Context, v view, p plan) (err error) {
 		err = errors.Join(err, kube.IgnoreOutdated(kube.DeleteUnchanged(ctx, r.client, sb)))
 	}
 	for _, snap := range p.copyOff {
-		if _, failed := v.peers.Evacuate(ctx, r.client, snap, v.name); !errors.Is(failed, placement.ErrNoNode) {
-			err = errors.Join(err, failed)
-		}
+		err = errors.Join(err, v.peers.Evacuate(ctx, r.client, snap, v.name))
 	}
 	return err
 }
