@@ -7,10 +7,13 @@ import (
 	"fmt"
 	"io/fs"
 	"slices"
+	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -100,4 +103,25 @@ func load(crossplane bool) ([]*unstructured.Unstructured, error) {
 		return nil, err
 	}
 	return manifest.ReadFS(Manifests, slices.DeleteFunc(paths, func(path string) bool { return crossplane && ForCompositions(path) })...)
+}
+
+// HasCrossplane reports whether the cluster has Crossplane, whose API compositions share. It
+// shows in a CRD of Crossplane's that does not have Paddock's label.
+func HasCrossplane(ctx context.Context, r client.Reader) (bool, error) {
+	for _, name := range []string{"compositeresourcedefinitions.apiextensions.crossplane.io", "providers.pkg.crossplane.io"} {
+		crd := &metav1.PartialObjectMetadata{APIVersion: "apiextensions.k8s.io/v1", Kind: "CustomResourceDefinition"}
+		switch err := r.Get(ctx, client.ObjectKey{Name: name}, crd); {
+		case apierrors.IsNotFound(err):
+		case err != nil:
+			return false, fmt.Errorf("looking for Crossplane: %w", err)
+		case crd.Labels["app.kubernetes.io/part-of"] != "paddock":
+			return true, nil
+		}
+	}
+	return false, nil
+}
+
+// ForCompositions reports whether a file of Manifests must stay out of a cluster that has Crossplane.
+func ForCompositions(path string) bool {
+	return strings.HasPrefix(path, "crds/apiextensions.crossplane.io_") || strings.HasPrefix(path, "base/compose-")
 }

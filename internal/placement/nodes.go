@@ -4,11 +4,16 @@ package placement
 import (
 	"context"
 	"fmt"
+	"hash/crc32"
 	"slices"
 
+	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
+	scheduling "k8s.io/component-helpers/scheduling/corev1"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
 	"paddock.dev/paddock/internal/kube"
 )
@@ -64,6 +69,58 @@ func (nodes Nodes) Holder(snap *paddockv1.SandboxSnapshot) string {
 	for _, fit := range []func(string) bool{func(name string) bool { return slices.Contains(open, name) }, nodes.Has} {
 		if i := slices.IndexFunc(holders, fit); i >= 0 {
 			return holders[i]
+		}
+	}
+	return ""
+}
+
+// Candidates names up to two open nodes, other than from, that a Pod's selectors and tolerations
+// allow. They depend on seed, so taking the emptier of the two spreads a burst of choices well.
+func (nodes Nodes) Candidates(spec *corev1.PodSpec, from, seed string) []string {
+	required := nodeaffinity.GetRequiredNodeAffinity(&corev1.Pod{Spec: *spec})
+	allowed := slices.DeleteFunc(slices.Clone(nodes), func(node corev1.Node) bool {
+		matches, _ := required.Match(&node) // A selector that is invalid matches nothing.
+		_, tainted := scheduling.FindMatchingUntoleratedTaint(logr.Discard(), node.Spec.Taints, spec.Tolerations, nil, false)
+		return !matches || tainted
+	}).Open(from)
+	if len(allowed) <= 2 {
+		return allowed
+	}
+	first := pick(allowed, seed)
+	return []string{first, pick(slices.DeleteFunc(allowed, func(name string) bool { return name == first }), seed)}
+}
+
+// pick spreads seeds over names, and chooses the same when it is asked again.
+func pick(names []string, seed string) string {
+	return names[crc32.ChecksumIEEE([]byte(seed))%uint32(len(names))]
+}
+
+// Anchor says what ties a Sandbox to its node, or is "" if it may move.
+func Anchor(sb *agentsv1.Sandbox) string {
+	if volume := WritableVolume(&sb.Spec.SandboxBlueprint); volume != "" {
+		return fmt.Sprintf("volume %q is a writable PersistentVolumeClaim, which a snapshot does not hold", volume)
+	}
+	if node := sb.Spec.PodTemplate.Spec.NodeName; node != "" {
+		return fmt.Sprintf("its podTemplate names node %q", node)
+	}
+	return ""
+}
+
+// WritableVolume names a volume that two copies of a Sandbox would have to share or go without.
+func WritableVolume(blueprint *agentsv1.SandboxBlueprint) string {
+	if len(blueprint.VolumeClaimTemplates) > 0 {
+		return blueprint.VolumeClaimTemplates[0].Name
+	}
+	spec := &blueprint.PodTemplate.Spec
+	written := map[string]bool{}
+	for _, container := range slices.Concat(spec.InitContainers, spec.Containers) {
+		for _, mount := range container.VolumeMounts {
+			written[mount.Name] = written[mount.Name] || !mount.ReadOnly
+		}
+	}
+	for _, volume := range spec.Volumes {
+		if claim := volume.PersistentVolumeClaim; volume.Ephemeral != nil || claim != nil && !claim.ReadOnly && written[volume.Name] {
+			return volume.Name
 		}
 	}
 	return ""

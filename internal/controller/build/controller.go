@@ -38,14 +38,18 @@ var errServerStopped = errors.New("the server stopped during the build: build ag
 // AgentFunc returns a client of a sandbox's agent.
 type AgentFunc func(*agentsv1.Sandbox) *agentclient.Client
 
-type reconciler struct {
+// clients are shared by the reconciler and its jobs.
+type clients struct {
 	// client reads from the cache, but never from before its own writes. live has no cache. It is
 	// also for writing Secrets, for which client would start a watch.
 	client    client.Client
 	live      client.WithWatch
 	sandboxes *paddock.Client
 	agentOf   AgentFunc
+}
 
+type reconciler struct {
+	clients
 	// running is the context of every job, and finished has the build of each one that ends.
 	running  context.Context
 	finished chan event.GenericEvent
@@ -59,7 +63,7 @@ type reconciler struct {
 func Setup(mgr manager.Manager, live client.WithWatch, sandboxes *paddock.Client, agentOf AgentFunc) error {
 	running, stop := context.WithCancelCause(context.Background())
 	r := &reconciler{
-		client: mgr.GetClient(), live: live, sandboxes: sandboxes, agentOf: agentOf,
+		clients: clients{client: mgr.GetClient(), live: live, sandboxes: sandboxes, agentOf: agentOf},
 		running: running, finished: make(chan event.GenericEvent), jobs: map[client.ObjectKey]*job{},
 	}
 	// Saving the log must not lead to saving it again at once.
@@ -154,7 +158,7 @@ func (r *reconciler) apply(ctx context.Context, b *paddockv1.TemplateBuild, p pl
 
 func (r *reconciler) start(b *paddockv1.TemplateBuild) {
 	ctx, stop := context.WithCancelCause(r.running)
-	j := &job{client: r.client, live: r.live, sandboxes: r.sandboxes, agentOf: r.agentOf, build: b, stop: stop, log: newLog(b)}
+	j := &job{clients: r.clients, build: b, stop: stop, log: newLog(b)}
 	r.jobs[client.ObjectKeyFromObject(b)] = j
 	r.group.Go(func() {
 		j.run(ctx)

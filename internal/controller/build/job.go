@@ -31,13 +31,10 @@ import (
 
 // job runs one recipe. It never writes the TemplateBuild: the reconciler copies its progress there.
 type job struct {
-	client    client.Client
-	live      client.WithWatch
-	sandboxes *paddock.Client
-	agentOf   AgentFunc
-	build     *paddockv1.TemplateBuild
-	stop      context.CancelCauseFunc
-	log       *buildLog
+	clients
+	build *paddockv1.TemplateBuild
+	stop  context.CancelCauseFunc
+	log   *buildLog
 
 	// Only the job's goroutine uses these.
 	sandbox  *agentsv1.Sandbox

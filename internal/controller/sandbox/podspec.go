@@ -3,9 +3,11 @@ package sandbox
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
@@ -45,4 +47,121 @@ func mountClaim(spec *corev1.PodSpec, volume, claim string) {
 
 func usesPaddockRuntime(spec *corev1.PodSpec) bool {
 	return ptr.Deref(spec.RuntimeClassName, "") == paddockv1.RuntimeClassName
+}
+
+// propagate brings a Pod's metadata in line with its Sandbox, and leaves what others have put there.
+func propagate(pod *corev1.Pod, sb *agentsv1.Sandbox) {
+	own(pod, sb)
+	template := sb.Spec.PodTemplate.ObjectMeta
+	if sb.Labels[agentsv1.SandboxWarmPoolLabel] != "" {
+		// Added here and not in the spec, where its removal would cost each claim a new generation.
+		template.Annotations = labels.Merge(labels.Set{agentsv1.SafeToEvictAnnotation: "true"}, template.Annotations)
+	}
+	notes := labels.Merge(pod.Annotations, nil)
+	for record, maps := range map[string][2]map[string]string{
+		agentsv1.SandboxPropagatedLabelsAnnotation:      {pod.Labels, template.Labels},
+		agentsv1.SandboxPropagatedAnnotationsAnnotation: {notes, template.Annotations},
+	} {
+		put(notes, record, replace(maps[0], maps[1], notes[record]))
+	}
+	for _, key := range agentsv1.InheritedLabels {
+		put(pod.Labels, key, sb.Labels[key])
+	}
+	put(notes, agentsv1.SandboxClaimNameAnnotation, sb.Annotations[agentsv1.SandboxClaimNameAnnotation])
+	pod.Annotations = notes
+}
+
+// replace removes from dst the keys that it was given before, copies src, and returns the keys
+// that it was given now. Both lists are comma-separated.
+func replace(dst, src map[string]string, before string) string {
+	for key := range strings.SplitSeq(before, ",") {
+		if !reserved(key) {
+			delete(dst, key)
+		}
+	}
+	var keys []string
+	for key, value := range src {
+		if !reserved(key) {
+			dst[key] = value
+			keys = append(keys, key)
+		}
+	}
+	slices.Sort(keys)
+	return strings.Join(keys, ",")
+}
+
+// reserved keys are not the template's to change. The snapshot annotation records how a Pod began.
+func reserved(key string) bool {
+	return key == paddockv1.SnapshotAnnotation || key == paddockv1.IsolatedAnnotation || agentsv1.IsReservedKey(key)
+}
+
+// put sets a key, or removes it if the value is empty.
+func put(m map[string]string, key, value string) {
+	if value == "" {
+		delete(m, key)
+	} else {
+		m[key] = value
+	}
+}
+
+// holderWeight outweighs all that the scheduler's default scores give to an emptier node.
+const holderWeight = 100
+
+// place says where the next Pod goes if it starts from a snapshot. One from a Named snapshot goes
+// wherever the scheduler likes, since many may follow it and a node fetches only once.
+func place(pod *corev1.Pod, o observed) *corev1.Pod {
+	snap, spec := o.snapshot, &pod.Spec
+	if snap == nil {
+		return pod
+	}
+	spec.NodeSelector = labels.Merge(spec.NodeSelector, labels.Set{paddockv1.NodeLabel: "true"})
+	switch from, to := snap.Spec.Source.NodeName, o.destination(); {
+	case o.returning():
+		spec.NodeName = from // Past the scheduler: a node that is being drained is cordoned.
+	case to == paddockv1.AnyOtherNode:
+		require(spec, nodeName(corev1.NodeSelectorOpNotIn, from))
+		for _, node := range o.nodes.Open(from) {
+			if snap.AssignedTo(node) {
+				prefer(spec, nodeName(corev1.NodeSelectorOpIn, node))
+			}
+		}
+	case to != "" && to != from:
+		require(spec, nodeName(corev1.NodeSelectorOpIn, to))
+	case snap.Spec.Purpose == paddockv1.PurposeFork:
+		require(spec, nodeName(corev1.NodeSelectorOpIn, from))
+	case snap.Spec.Purpose == paddockv1.PurposePause:
+		for _, holder := range snap.Status.Copies {
+			prefer(spec, nodeName(corev1.NodeSelectorOpIn, holder))
+		}
+	}
+	return pod
+}
+
+func nodeName(op corev1.NodeSelectorOperator, name string) corev1.NodeSelectorRequirement {
+	return corev1.NodeSelectorRequirement{Key: metav1.ObjectNameField, Operator: op, Values: []string{name}}
+}
+
+// require narrows each of the spec's alternatives.
+func require(spec *corev1.PodSpec, field corev1.NodeSelectorRequirement) {
+	affinity := nodeAffinity(spec)
+	required := cmp.Or(affinity.RequiredDuringSchedulingIgnoredDuringExecution,
+		&corev1.NodeSelector{NodeSelectorTerms: make([]corev1.NodeSelectorTerm, 1)})
+	for i := range required.NodeSelectorTerms {
+		term := &required.NodeSelectorTerms[i]
+		term.MatchFields = append(term.MatchFields, field)
+	}
+	affinity.RequiredDuringSchedulingIgnoredDuringExecution = required
+}
+
+func prefer(spec *corev1.PodSpec, field corev1.NodeSelectorRequirement) {
+	preferred := &nodeAffinity(spec).PreferredDuringSchedulingIgnoredDuringExecution
+	*preferred = append(*preferred, corev1.PreferredSchedulingTerm{
+		Weight: holderWeight, Preference: corev1.NodeSelectorTerm{MatchFields: []corev1.NodeSelectorRequirement{field}},
+	})
+}
+
+func nodeAffinity(spec *corev1.PodSpec) *corev1.NodeAffinity {
+	spec.Affinity = cmp.Or(spec.Affinity, &corev1.Affinity{})
+	spec.Affinity.NodeAffinity = cmp.Or(spec.Affinity.NodeAffinity, &corev1.NodeAffinity{})
+	return spec.Affinity.NodeAffinity
 }

@@ -5,10 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -144,4 +146,27 @@ func (r *reconciler) deleteOrphanedPod(ctx context.Context, key client.ObjectKey
 		return err
 	}
 	return kube.DeleteUnchanged(ctx, r.client, pod)
+}
+
+// outdated reports whether a write failed only because a cache was behind.
+func outdated(err error) bool {
+	return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err)
+}
+
+// causeOf says what a failed write means for its Sandbox. It is nil if err is.
+func causeOf(err error) *cause {
+	if err == nil {
+		return nil
+	}
+	fault := &cause{reason: agentsv1.SandboxReasonReconcilerError, message: err.Error()}
+	switch {
+	case apierrors.IsInvalid(err), apierrors.IsBadRequest(err):
+		return stalled(agentsv1.SandboxReasonInvalidConfiguration, fault.message)
+	// For a moment after a namespace or a quota is made, admission refuses everything in it. The API
+	// server gives these refusals no reason or cause of their own, so only the text tells them apart.
+	case strings.Contains(fault.message, `serviceaccount "default" not found`), strings.Contains(fault.message, "status unknown for quota"):
+	case apierrors.IsForbidden(err):
+		fault.stall = agentsv1.SandboxReasonForbidden
+	}
+	return fault
 }
