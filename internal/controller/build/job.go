@@ -187,7 +187,7 @@ func setSize(r *corev1.ResourceRequirements, spec paddockv1.TemplateBuildSpec) {
 // inherit takes over the commands and the registry credentials of a built template, and returns the
 // name of its SandboxTemplate. The steps run in a sandbox of that, and so under its policies.
 func (j *job) inherit(ctx context.Context, templateID string) (string, error) {
-	parent, err := tag.ResolveBuilt(ctx, j.client, j.build.Namespace, templateID)
+	parent, err := tag.ResolveBuilt(ctx, j.live, j.build.Namespace, templateID)
 	if err != nil {
 		return "", err
 	}
