@@ -11,7 +11,7 @@ func IsReservedKey(key string) bool {
 const (
 	// SandboxNameHashLabel (on every child) is the hash of its Sandbox's name.
 	SandboxNameHashLabel = "agents.x-k8s.io/sandbox-name-hash"
-	// SandboxAdoptableLabel (when "true") lets a Sandbox take over an ownerless namesake.
+	// SandboxAdoptableLabel (when "true") lets a Sandbox adopt an object that has no owner and the name of its child.
 	SandboxAdoptableLabel = "agents.x-k8s.io/adoptable"
 	// CreatedByLabel says what made the object.
 	CreatedByLabel = "agents.x-k8s.io/created-by"
