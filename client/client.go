@@ -8,7 +8,6 @@ package client
 
 import (
 	"cmp"
-	"context"
 	"sync"
 
 	"k8s.io/apimachinery/pkg/util/rand"
@@ -66,22 +65,6 @@ func (c *Client) WithCache(managed client.Client, cache client.Reader) *Client {
 
 // Kubernetes returns the underlying client, to get, list and watch Sandboxes and the other kinds.
 func (c *Client) Kubernetes() client.WithWatch { return c.kube }
-
-func (c *Client) get(ctx context.Context, key client.ObjectKey) (*agentsv1.Sandbox, error) {
-	sb := &agentsv1.Sandbox{}
-	return sb, c.kube.Get(ctx, key, sb)
-}
-
-// await is kube.Wait, but also ends when a deletion begins. A finalizer can keep the object for
-// long after that, and no controller acts on it any more.
-func (c *Client) await(ctx context.Context, sb *agentsv1.Sandbox, done func(*agentsv1.Sandbox) (bool, error)) (*agentsv1.Sandbox, error) {
-	return kube.Wait(ctx, c.kube, sb, func(sb *agentsv1.Sandbox) (bool, error) {
-		if sb.DeletionTimestamp != nil {
-			return false, beingDeleted(sb)
-		}
-		return done(sb)
-	})
-}
 
 func snapshotName(sandbox, kind string) string {
 	return kube.DeriveName(sandbox, kind+"-"+rand.String(10))

@@ -150,9 +150,6 @@ func (opts CreateOptions) apply(sb *agentsv1.Sandbox, key client.ObjectKey) {
 	}
 }
 
-// ContainerName names the one container of a sandbox that is created from an image.
-const ContainerName = "main"
-
 // ImagePod returns the Pod of a sandbox from an image: the base image if it is empty, idle if there
 // is no command. The command's words are taken literally.
 func ImagePod(image string, command []string) corev1.PodSpec {
@@ -161,7 +158,7 @@ func ImagePod(image string, command []string) corev1.PodSpec {
 		// Most images default to a shell or an interpreter, which exits at once without a terminal.
 		command, restart = []string{"sleep", "infinity"}, corev1.RestartPolicyAlways
 	}
-	main := corev1.Container{Name: ContainerName, Image: cmp.Or(image, paddockv1.BaseImage), ImagePullPolicy: corev1.PullIfNotPresent}
+	main := corev1.Container{Name: "main", Image: cmp.Or(image, paddockv1.BaseImage), ImagePullPolicy: corev1.PullIfNotPresent}
 	for _, word := range command {
 		main.Command = append(main.Command, literal(word))
 	}

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
 
@@ -13,7 +14,7 @@ import (
 )
 
 // codes says whose fault each cause is. Any other is Paddock's or a node's.
-var codes = map[string]int32{
+var codes = map[string]int{
 	"ErrImagePull":               http.StatusBadRequest,
 	"ErrImageNeverPull":          http.StatusBadRequest,
 	"ImagePullBackOff":           http.StatusBadRequest,
@@ -42,32 +43,12 @@ var codes = map[string]int32{
 	paddockv1.ForkReasonChildMissing:           http.StatusConflict,
 }
 
-var reasons = map[int32]metav1.StatusReason{
-	http.StatusBadRequest:          metav1.StatusReasonBadRequest,
-	http.StatusForbidden:           metav1.StatusReasonForbidden,
-	http.StatusNotFound:            metav1.StatusReasonNotFound,
-	http.StatusConflict:            metav1.StatusReasonConflict,
-	http.StatusInternalServerError: metav1.StatusReasonInternalError,
-}
-
 // failure reports why an action on a sandbox failed. The cause is also in the error's details.
 func failure(action, name, cause, message string) error {
-	code, ok := codes[cause]
-	if !ok {
-		code = http.StatusInternalServerError
-	}
-	return &apierrors.StatusError{ErrStatus: metav1.Status{
-		Status:  metav1.StatusFailure,
-		Code:    code,
-		Reason:  reasons[code],
-		Message: fmt.Sprintf("cannot %s sandbox %q: %s", action, name, message),
-		Details: &metav1.StatusDetails{
-			Group:  agentsv1.GroupVersion.Group,
-			Kind:   "sandboxes",
-			Name:   name,
-			Causes: []metav1.StatusCause{{Type: metav1.CauseType(cause), Message: message}},
-		},
-	}}
+	err := apierrors.NewGenericServerResponse(cmp.Or(codes[cause], http.StatusInternalServerError), "", agentsv1.Resource("sandboxes"), name, "", 0, false)
+	err.ErrStatus.Message = fmt.Sprintf("cannot %s sandbox %q: %s", action, name, message)
+	err.ErrStatus.Details.Causes = []metav1.StatusCause{{Type: metav1.CauseType(cause), Message: message}}
+	return err
 }
 
 func beingDeleted(sb *agentsv1.Sandbox) error {

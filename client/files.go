@@ -154,7 +154,7 @@ func (c *Client) run(ctx context.Context, key client.ObjectKey, cmd Command) (st
 		return said, nil
 	case scriptErrors[code] != nil:
 		return "", scriptErrors[code]
-	case strings.HasPrefix(said, "usage:"):
+	case strings.HasPrefix(said, "usage:"): // Such an agent has no exit code of its own for this.
 		return "", errOldAgent
 	}
 	return "", fmt.Errorf("in sandbox %q: %s (exit code %d)", key.Name, said, code)

@@ -6,8 +6,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/watch"
@@ -74,28 +72,4 @@ const NotInternal = "!" + agentsv1.SandboxWarmPoolLabel + ",!" + paddockv1.Volum
 // IsInternal reports whether Paddock keeps a Sandbox for itself: for a pool, a volume or a build.
 func IsInternal(sb *agentsv1.Sandbox) bool {
 	return cmp.Or(sb.Labels[agentsv1.SandboxWarmPoolLabel], sb.Labels[paddockv1.VolumeHelperLabel], sb.Labels[paddockv1.BuildTemplateLabel]) != ""
-}
-
-// Get returns a Sandbox.
-func (c *Client) Get(ctx context.Context, key client.ObjectKey) (*agentsv1.Sandbox, error) {
-	sb := &agentsv1.Sandbox{}
-	return sb, c.read(ctx, key, sb)
-}
-
-// Update stores what edit changes in sb, and returns the result. If sb is out of date, edit is
-// applied to the current Sandbox instead. sb itself is left as it is.
-func (c *Client) Update(ctx context.Context, sb *agentsv1.Sandbox, edit Edit) (*agentsv1.Sandbox, error) {
-	next := sb.DeepCopy()
-	if err := edit(next); err != nil || equality.Semantic.DeepEqual(sb, next) {
-		return next, err
-	}
-	if err := c.kube.Patch(ctx, next, client.MergeFromWithOptions(sb, client.MergeFromWithOptimisticLock{})); !apierrors.IsConflict(err) {
-		return next, err
-	}
-	return c.update(ctx, client.ObjectKeyFromObject(sb), func(current *agentsv1.Sandbox) error {
-		if current.UID != sb.UID {
-			return beingDeleted(sb)
-		}
-		return edit(current)
-	})
 }

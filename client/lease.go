@@ -6,11 +6,12 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
+	extv1 "paddock.dev/paddock/api/extensions/v1beta1"
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
+	"paddock.dev/paddock/internal/kube"
 )
 
 // Lease limits how long a sandbox runs. It counts from when the sandbox is Ready, stops while it is
@@ -65,27 +66,25 @@ func (c *Client) Keep(ctx context.Context, key client.ObjectKey, d time.Duration
 		edit = keepForever
 	}
 	sb, err := c.update(ctx, key, edit)
-	if err != nil {
-		return nil, err
+	if err != nil || claimOf(sb) == nil {
+		return sb, err
 	}
-	claim := claimOf(sb)
-	if claim == nil {
-		return sb, nil
-	}
-	return sb, retry.RetryOnConflict(conflictBackoff, func() error {
+	return sb, kube.Retry(ctx, conflictBackoff, lostRace, func(ctx context.Context) error {
+		claim := claimOf(sb)
 		if err := c.kube.Get(ctx, client.ObjectKeyFromObject(claim), claim); err != nil {
 			return err
 		}
-		patch, life := client.MergeFromWithOptions(claim.DeepCopy(), client.MergeFromWithOptimisticLock{}), claim.Spec.Lifecycle
-		switch {
-		case life == nil || life.ShutdownTime == nil || d > 0 && time.Until(life.ShutdownTime.Time) >= d:
+		_, err := patch(ctx, c.kube, claim, func(claim *extv1.SandboxClaim) error {
+			switch life := claim.Spec.Lifecycle; {
+			case life == nil || life.ShutdownTime == nil:
+			case d == 0:
+				life.ShutdownTime = nil
+			case time.Until(life.ShutdownTime.Time) < d:
+				life.ShutdownTime = agentsv1.DeleteAt(time.Now().Add(d)).ShutdownTime
+			}
 			return nil
-		case d == 0:
-			life.ShutdownTime = nil
-		default:
-			life.ShutdownTime = agentsv1.DeleteAt(time.Now().Add(d)).ShutdownTime
-		}
-		return c.kube.Patch(ctx, claim, patch)
+		})
+		return err
 	})
 }
 

@@ -38,7 +38,7 @@ func (c *Client) Move(ctx context.Context, key client.ObjectKey, opts MoveOption
 		return begun, err
 	}
 	name := paddockv1.PendingSnapshot(begun)
-	sb, err := c.await(ctx, begun, func(sb *agentsv1.Sandbox) (bool, error) {
+	return c.await(ctx, begun, func(sb *agentsv1.Sandbox) (bool, error) {
 		switch {
 		case paddockv1.PendingSnapshot(sb) != name:
 			return true, resultOf("move", begun, sb)
@@ -47,10 +47,6 @@ func (c *Client) Move(ctx context.Context, key client.ObjectKey, opts MoveOption
 		}
 		return false, obstacle("move", sb)
 	})
-	if err != nil {
-		return nil, err
-	}
-	return sb, nil
 }
 
 // Moving returns sb as it is once a move has been asked for, to be written with an optimistic lock.

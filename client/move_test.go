@@ -1,12 +1,16 @@
 package client_test
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	paddock "paddock.dev/paddock/client"
@@ -44,5 +48,31 @@ func TestAMoveThatCannotBeginLeavesThePodAlone(t *testing.T) {
 	}
 	if after := f.pod("free").UID; after != before {
 		t.Errorf("its Pod was %s and is %s", before, after)
+	}
+}
+
+// A refusal is a 409, as the conflict of a write is, but to try again would only delay it.
+func TestOnlyALostRaceIsTriedAgain(t *testing.T) {
+	f := newFixture(t)
+	f.create("paused", paddock.CreateOptions{})
+	testenv.Must(t, f.verbs.Pause(f.ctx, f.Key("paused")))
+	var reads, writes int
+	verbs := paddock.New(interceptor.NewClient(f.Client, interceptor.Funcs{
+		Get: func(ctx context.Context, c client.WithWatch, key client.ObjectKey, obj client.Object, opts ...client.GetOption) error {
+			reads++
+			return c.Get(ctx, key, obj, opts...)
+		},
+		Patch: func(ctx context.Context, c client.WithWatch, obj client.Object, patch client.Patch, opts ...client.PatchOption) error {
+			if writes++; writes == 1 {
+				return apierrors.NewConflict(agentsv1.Resource("sandboxes"), obj.GetName(), errors.New("it has changed"))
+			}
+			return c.Patch(ctx, obj, patch, opts...)
+		},
+	}))
+	if _, err := verbs.Move(f.ctx, f.Key("paused"), paddock.MoveOptions{}); !apierrors.IsConflict(err) || reads != 1 {
+		t.Errorf("moving a paused sandbox gave %v after %d reads, want a conflict after one", err, reads)
+	}
+	if _, err := verbs.Resume(f.ctx, f.Key("paused")); err != nil || writes < 2 {
+		t.Errorf("a resume whose first write lost a race gave %v after %d writes", err, writes)
 	}
 }

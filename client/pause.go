@@ -136,9 +136,8 @@ func Discard(sb *agentsv1.Sandbox) error {
 // Wake asks for a resume, and does not wait. It does nothing if sb has changed since it was read, so it
 // is for a caller that sees that change in its turn.
 func Wake(ctx context.Context, c client.Writer, sb *agentsv1.Sandbox) error {
-	next := sb.DeepCopy()
-	_ = requestResume(next) // Only an edit can fail.
-	return kube.IgnoreOutdated(c.Patch(ctx, next, client.MergeFromWithOptions(sb, client.MergeFromWithOptimisticLock{})))
+	_, err := patch(ctx, c, sb, func(sb *agentsv1.Sandbox) error { return requestResume(sb) })
+	return kube.IgnoreOutdated(err)
 }
 
 func requestResume(sb *agentsv1.Sandbox, edits ...Edit) error {

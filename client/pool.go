@@ -57,9 +57,8 @@ func (c *Client) takeMember(ctx context.Context, member, want *agentsv1.Sandbox)
 	sb.Labels, sb.Annotations = labels.Merge(want.Labels, sb.Labels), labels.Merge(sb.Annotations, want.Annotations)
 	sb.OwnerReferences, sb.Spec.PodTemplate.ObjectMeta, sb.Spec.ShutdownTime = want.OwnerReferences, want.Spec.PodTemplate.ObjectMeta, want.Spec.ShutdownTime
 	sb.Spec.ShutdownPolicy = cmp.Or(want.Spec.ShutdownPolicy, sb.Spec.ShutdownPolicy)
-	err := c.kube.Patch(ctx, sb, client.MergeFromWithOptions(member, client.MergeFromWithOptimisticLock{}))
-	if err != nil {
-		return nil, kube.IgnoreOutdated(err)
+	if err := c.kube.Patch(ctx, sb, client.MergeFromWithOptions(member, client.MergeFromWithOptimisticLock{})); err != nil {
+		return nil, kube.IgnoreOutdated(fmt.Errorf("taking %q from its pool: %w", member.Name, err))
 	}
 	return sb, nil
 }
