@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 	"strings"
 
@@ -37,24 +36,6 @@ func newAppCommand(p *program) *cobra.Command {
 	)
 	cmd.PersistentFlags().StringVar(&a.clusterName, "cluster", "", `cluster from "paddock cluster ls" to work on (default: the kubeconfig's)`)
 	return cmd
-}
-
-// newParentCommand returns a command that only holds others.
-func newParentCommand(name, short string, commands ...*cobra.Command) *cobra.Command {
-	cmd := &cobra.Command{
-		Use: name, Short: short, GroupID: groupApps, Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
-	}
-	cmd.AddCommand(commands...)
-	return cmd
-}
-
-// asInUse accepts as many arguments as a command's Use names.
-func asInUse(cmd *cobra.Command, args []string) error {
-	if want := len(strings.Fields(cmd.Use)) - 1; len(args) != want {
-		return usageError(cmd, fmt.Sprintf("got %d arguments, want %d", len(args), want))
-	}
-	return nil
 }
 
 // open returns a client of the chosen cluster, and the context to use it with.
@@ -123,22 +104,6 @@ func deleteApp(ctx context.Context, app apps.App, args []string) (string, error)
 		err = apps.NotFound(args[0])
 	}
 	return "", err
-}
-
-// readInput reads a file, or for "-" the standard input.
-func readInput[T any](p *program, path string, read func(io.Reader) (T, error)) (result T, err error) {
-	if path == "-" {
-		return read(p.In)
-	}
-	file, err := os.Open(path)
-	if err != nil {
-		return result, err
-	}
-	defer file.Close()
-	if result, err = read(file); err != nil {
-		err = fmt.Errorf("%s: %w", path, err)
-	}
-	return result, err
 }
 
 func (a *appProgram) applyCommand() *cobra.Command {

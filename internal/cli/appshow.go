@@ -6,30 +6,15 @@ import (
 	"reflect"
 	"slices"
 	"strconv"
-	"time"
 
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/duration"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"paddock.dev/paddock/internal/gateway/apps"
 )
 
-// show prints objects in the chosen format, or else a row of each one's cells.
-func (a *appProgram) show(out *output, objs []client.Object, cells func(i int) []cell) error {
-	if !out.forPeople() {
-		return out.printList(a.Out, objs)
-	}
-	if len(objs) == 0 {
-		fmt.Fprintln(a.ErrOut, "None found.")
-	}
-	var t table
-	for i, obj := range objs {
-		t.rows = append(t.rows, append(cells(i), cell{"AGE", duration.HumanDuration(time.Since(obj.GetCreationTimestamp().Time))}))
-	}
-	return t.print(a.Out)
-}
+const noneFound = "None found."
 
 func (a *appProgram) lsCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "ls", Short: "List apps", Args: asInUse}
@@ -52,7 +37,7 @@ func (a *appProgram) lsCommand() *cobra.Command {
 		for _, w := range all {
 			objs = append(objs, w.Object)
 		}
-		return a.show(out, objs, func(i int) (row []cell) {
+		return a.show(out, objs, noneFound, func(i int) (row []cell) {
 			w := all[i]
 			if *everywhere {
 				row = []cell{{"NAMESPACE", w.Object.GetNamespace()}}
@@ -92,7 +77,7 @@ func (a *appProgram) getCommand() *cobra.Command {
 		for i := 0; d.Ingresses != nil && i < len(d.Ingresses.Items); i++ {
 			parts = append(parts, &d.Ingresses.Items[i])
 		}
-		return a.show(out, parts, func(i int) []cell {
+		return a.show(out, parts, noneFound, func(i int) []cell {
 			return []cell{{"KIND", reflect.TypeOf(parts[i]).Elem().Name()}, {"NAME", parts[i].GetName()}}
 		})
 	})
@@ -111,7 +96,7 @@ func (a *appProgram) podsCommand() *cobra.Command {
 		for _, pod := range pods {
 			objs = append(objs, pod)
 		}
-		return a.show(out, objs, func(i int) []cell { return podCells(pods[i]) })
+		return a.show(out, objs, noneFound, func(i int) []cell { return podCells(pods[i]) })
 	})
 	return cmd
 }

@@ -3,6 +3,9 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"io"
+	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -21,11 +24,11 @@ func explainFlag(cmd *cobra.Command, err error) error {
 	return err
 }
 
-// oneName accepts a single argument.
-func oneName(cmd *cobra.Command, args []string) error {
+// oneName accepts a single argument, which names an object of this kind.
+func (k *kind) oneName(cmd *cobra.Command, args []string) error {
 	switch len(args) {
 	case 0:
-		return usageError(cmd, "name a sandbox")
+		return usageError(cmd, "name a "+k.singular)
 	case 1:
 		return nil
 	}
@@ -33,9 +36,34 @@ func oneName(cmd *cobra.Command, args []string) error {
 }
 
 // nameThenCommand accepts "NAME [-- CMD...]".
-func nameThenCommand(cmd *cobra.Command, args []string) error {
+func (k *kind) nameThenCommand(cmd *cobra.Command, args []string) error {
 	if dash := cmd.ArgsLenAtDash(); dash >= 0 {
 		args = args[:dash]
 	}
-	return oneName(cmd, args)
+	return k.oneName(cmd, args)
+}
+
+// asInUse accepts as many arguments as a command's Use names.
+func asInUse(cmd *cobra.Command, args []string) error {
+	if want := len(strings.Fields(cmd.Use)) - 1; len(args) != want {
+		return usageError(cmd, fmt.Sprintf("got %d arguments, want %d", len(args), want))
+	}
+	return nil
+}
+
+// readInput reads a file, or for "-" the standard input.
+func readInput[T any](p *program, path string, read func(io.Reader) (T, error)) (result T, err error) {
+	in := p.In
+	if path != "-" {
+		file, err := os.Open(path)
+		if err != nil {
+			return result, err
+		}
+		defer file.Close()
+		in = file
+	}
+	if result, err = read(in); err != nil {
+		err = fmt.Errorf("reading %s: %w", path, err)
+	}
+	return result, err
 }

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/runtime/schema"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
@@ -21,7 +21,7 @@ func completeFlag(cmd *cobra.Command, flag string, complete cobra.CompletionFunc
 }
 
 // completeNames completes the names of a kind's objects, leaving out those already given.
-func (p *program) completeNames(gvk schema.GroupVersionKind) cobra.CompletionFunc {
+func (p *program) completeNames(k *kind) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
 		c, err := p.connect()
 		if err != nil {
@@ -32,8 +32,9 @@ func (p *program) completeNames(gvk schema.GroupVersionKind) cobra.CompletionFun
 
 		kindPrefix := typed[:strings.Index(typed, "/")+1]
 		var names []string
+		onlyMetadata := &metav1.PartialObjectMetadataList{APIVersion: k.gvk.GroupVersion().String(), Kind: k.gvk.Kind + "List"}
 		// A shell has nowhere to show an error, so it gets the names that did arrive.
-		_ = c.each(ctx, metadataList(gvk), func(obj client.Object) {
+		_ = c.each(ctx, onlyMetadata, func(obj client.Object) {
 			if name := kindPrefix + obj.GetName(); strings.HasPrefix(name, typed) && !slices.Contains(args, name) {
 				names = append(names, name)
 			}
@@ -42,12 +43,14 @@ func (p *program) completeNames(gvk schema.GroupVersionKind) cobra.CompletionFun
 	}
 }
 
-// completeSandbox completes a first argument that names a sandbox.
-func (p *program) completeSandbox(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
-	if len(args) > 0 {
-		return nil, cobra.ShellCompDirectiveNoFileComp
+// completeFirst completes a first argument that names an object of kind k.
+func (p *program) completeFirst(k *kind) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+		if len(args) > 0 {
+			return nil, cobra.ShellCompDirectiveNoFileComp
+		}
+		return p.completeNames(k)(cmd, args, typed)
 	}
-	return p.completeNames(sandboxKind.gvk)(cmd, args, typed)
 }
 
 // completeTargets completes what parseTargets reads.
@@ -59,7 +62,7 @@ func (p *program) completeTargets(cmd *cobra.Command, args []string, typed strin
 	if err != nil || k == nil {
 		return nil, cobra.ShellCompDirectiveNoFileComp
 	}
-	names, directive := p.completeNames(k.gvk)(cmd, args, typed)
+	names, directive := p.completeNames(k)(cmd, args, typed)
 	if len(args) == 0 && typed != "" && strings.HasPrefix(snapshotKind.plural, typed) {
 		names = append(names, snapshotKind.plural)
 	}

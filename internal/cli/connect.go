@@ -1,12 +1,14 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 
-	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
@@ -22,7 +24,6 @@ type cluster struct {
 	client.WithWatch
 
 	verbs     *paddock.Client
-	core      corev1client.CoreV1Interface // for the subresources that stream
 	config    *rest.Config
 	namespace string
 }
@@ -86,20 +87,11 @@ func newCluster(config *rest.Config, namespace string) (*cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	core, err := corev1client.NewForConfig(config)
-	if err != nil {
-		return nil, err
-	}
-	return &cluster{WithWatch: verbs.Kubernetes(), verbs: verbs, core: core, config: config, namespace: namespace}, nil
+	return &cluster{WithWatch: verbs.Kubernetes(), verbs: verbs, config: config, namespace: namespace}, nil
 }
 
-// connectTo is connect for a command whose argument names a sandbox.
-func (p *program) connectTo(arg string) (*cluster, client.ObjectKey, error) {
-	return p.connectToKind(sandboxKind, arg)
-}
-
-// connectToKind is connect for a command whose argument names an object of kind k.
-func (p *program) connectToKind(k *kind, arg string) (*cluster, client.ObjectKey, error) {
+// connectTo is connect for a command whose argument names an object of kind k.
+func (p *program) connectTo(k *kind, arg string) (*cluster, client.ObjectKey, error) {
 	name, err := k.parseName(arg)
 	if err != nil {
 		return nil, client.ObjectKey{}, err
@@ -113,4 +105,40 @@ func (p *program) connectToKind(k *kind, arg string) (*cluster, client.ObjectKey
 
 func (c *cluster) key(name string) client.ObjectKey {
 	return client.ObjectKey{Namespace: c.namespace, Name: name}
+}
+
+const pageSize = 500
+
+// each visits every object of a list's kind, fetching a page at a time.
+func (c *cluster) each(ctx context.Context, empty client.ObjectList, visit func(client.Object), opts ...client.ListOption) error {
+	paging := (&client.ListOptions{Limit: pageSize}).ApplyOptions(opts)
+	for {
+		page := empty.DeepCopyObject().(client.ObjectList)
+		if err := c.List(ctx, page, paging); err != nil {
+			return err
+		}
+		err := meta.EachListItem(page, func(obj runtime.Object) error {
+			visit(obj.(client.Object))
+			return nil
+		})
+		if paging.Continue = page.GetContinue(); err != nil || paging.Continue == "" {
+			return err
+		}
+	}
+}
+
+// object returns an object that has only its name.
+func (c *cluster) object(r ref) client.Object {
+	obj := r.kind.empty.DeepCopyObject().(client.Object)
+	obj.SetNamespace(c.namespace)
+	obj.SetName(r.name)
+	return obj
+}
+
+// fetch fills in an object that has only its name, if the format shows more than that.
+func (c *cluster) fetch(ctx context.Context, out *output, obj client.Object) error {
+	if !out.needsObject() || obj.GetResourceVersion() != "" {
+		return nil
+	}
+	return c.Get(ctx, client.ObjectKeyFromObject(obj), obj)
 }

@@ -27,7 +27,6 @@ func newConsoleCommand(p *program) *cobra.Command {
 The link works once, within %.0f minutes. If the kubeconfig is a cluster's own, --url says where Paddock's server is.`, console.TicketLife.Minutes()),
 		Example: `  paddock console
   paddock console -n team --url https://paddock.example.com`,
-		GroupID:           groupSandboxes,
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error {

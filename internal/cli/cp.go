@@ -25,7 +25,6 @@ sandbox sends, nothing is written outside the copy. Write a local name that has 
 The image needs no tar, but the sandbox must be on a Paddock node. For any other, use "kubectl cp".`,
 		Example: `  paddock cp ./src dev:/home/user
   paddock cp dev:/tmp/report.pdf .`,
-		GroupID:           groupSandboxes,
 		ValidArgsFunction: p.completeLocation,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) != 2 {
@@ -73,7 +72,7 @@ func parseLocation(arg string) location {
 
 // completeLocation offers "NAME:", and leaves files to the shell when no sandbox matches.
 func (p *program) completeLocation(cmd *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
-	names, _ := p.completeSandbox(cmd, nil, typed)
+	names, _ := p.completeNames(sandboxKind)(cmd, nil, typed)
 	if len(names) == 0 {
 		return nil, cobra.ShellCompDirectiveDefault
 	}

@@ -34,7 +34,6 @@ A create that fails or is interrupted deletes what it made.`,
   paddock create web --image python:3.13 --memory 512Mi --ttl 2h -- python3 -m http.server
   paddock create copy --from-snapshot prepared
   name=$(paddock create --template python -o name)`,
-		GroupID:           groupSandboxes,
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	var opts paddock.CreateOptions
@@ -44,17 +43,17 @@ A create that fails or is interrupted deletes what it made.`,
 	var idle time.Duration
 	cmd.Flags().Var((*ttlValue)(&idle), "idle", "pause the sandbox when it has been unused for this long, and wake it on a request (default: never)")
 	cmd.Flags().StringToStringVarP(&opts.Labels, "labels", "l", nil, "`key=value` labels of the sandbox and its Pod, such as team=ml,tier=test")
-	completeFlag(cmd, "from-snapshot", p.completeNames(snapshotKind.gvk))
+	completeFlag(cmd, "from-snapshot", p.completeNames(snapshotKind))
 	reserve := cmd.Flags().Bool("reserve", false, "also reserve --cpu, --memory and --disk on the node, for the sandbox and for each fork of it")
 	cmd.Flags().Var(&nameValue{templateKind, &opts.Template}, "template", "template to start from")
-	completeFlag(cmd, "template", p.completeNames(templateKind.gvk))
+	completeFlag(cmd, "template", p.completeNames(templateKind))
 	out := addOutputFlag(cmd)
 	nameless := func(args []string) bool { return len(args) == 0 && opts.Template != "" }
 	cmd.Args = func(cmd *cobra.Command, args []string) error {
 		if nameless(args) {
 			return nil
 		}
-		return nameThenCommand(cmd, args)
+		return sandboxKind.nameThenCommand(cmd, args)
 	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		var name string

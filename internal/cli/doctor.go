@@ -22,7 +22,6 @@ Run it as root, with the flags that you would give "paddock up". It changes noth
 The exit code is 1 if a check has failed. Warnings leave it at 0.`,
 		Example: `  paddock doctor
   paddock doctor --data-dir /srv/paddock -o json`,
-		GroupID:           groupOperate,
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}

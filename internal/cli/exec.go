@@ -33,14 +33,13 @@ standard error, once for each user.`,
 		Example: `  paddock exec dev -- python3 --version
   paddock exec -it dev -- bash
   paddock exec -i dev -- python3 < script.py`,
-		GroupID:           groupSandboxes,
-		Args:              nameThenCommand,
-		ValidArgsFunction: p.completeSandbox,
+		Args:              sandboxKind.nameThenCommand,
+		ValidArgsFunction: p.completeFirst(sandboxKind),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) == 1 {
 				return usageError(cmd, "give a command after --")
 			}
-			c, key, err := p.connectTo(args[0])
+			c, key, err := p.connectTo(sandboxKind, args[0])
 			if err != nil {
 				return err
 			}

@@ -27,9 +27,8 @@ node makes at most 128 in one fork, unless it was given another limit.`,
   for child in $(paddock fork dev --count 3 --ttl 10m -o name); do
     paddock exec "$child" -- hostname
   done`,
-		GroupID:           groupSandboxes,
-		Args:              oneName,
-		ValidArgsFunction: p.completeSandbox,
+		Args:              sandboxKind.oneName,
+		ValidArgsFunction: p.completeFirst(sandboxKind),
 	}
 	var ttl time.Duration
 	count := cmd.Flags().Int32("count", 1, "how many children to make")
@@ -39,7 +38,7 @@ node makes at most 128 in one fork, unless it was given another limit.`,
 		if *count < 1 {
 			return fmt.Errorf("--count must be at least 1, but is %d", *count)
 		}
-		c, key, err := p.connectTo(args[0])
+		c, key, err := p.connectTo(sandboxKind, args[0])
 		if err != nil {
 			return err
 		}
@@ -56,8 +55,8 @@ func (p *program) printChildren(ctx context.Context, c *cluster, out *output, ch
 	if !out.forPeople() {
 		var objs []client.Object
 		for _, child := range children {
-			obj, err := c.result(ctx, out, ref{sandboxKind, child.SandboxID})
-			if err != nil {
+			obj := c.object(ref{sandboxKind, child.SandboxID})
+			if err := c.fetch(ctx, out, obj); err != nil {
 				return err
 			}
 			objs = append(objs, obj)

@@ -1,11 +1,11 @@
 package cli
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"strings"
 	"text/tabwriter"
 	"time"
@@ -35,19 +35,15 @@ func newInstallCommand(p *program) *cobra.Command {
 
 "make dist" writes the image. For one machine with no cluster, use "paddock up".`,
 		Example: "  paddock install --image registry.example.com/paddock:v1.0.0",
-		GroupID: groupOperate,
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			var custom io.Reader
-			if file == "-" {
-				custom = p.In
-			} else if file != "" {
-				opened, err := os.Open(file)
+			if file != "" {
+				text, err := readInput(p, file, io.ReadAll)
 				if err != nil {
 					return err
 				}
-				defer opened.Close()
-				custom = opened
+				custom = bytes.NewReader(text)
 			}
 			if dryRun {
 				return printManifests(p.Out, image, custom)
@@ -87,10 +83,9 @@ func newUninstallCommand(p *program) *cobra.Command {
 		timeout         time.Duration
 	)
 	cmd := &cobra.Command{
-		Use:     "uninstall",
-		Short:   "Remove Paddock from a Kubernetes cluster and its hosts",
-		GroupID: groupOperate,
-		Args:    cobra.NoArgs,
+		Use:   "uninstall",
+		Short: "Remove Paddock from a Kubernetes cluster and its hosts",
+		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return p.withInstaller(cmd.Context(), timeout, func(ctx context.Context, c install.Client) (string, error) {
 				err := c.Uninstall(ctx, deleteSandboxes)
@@ -113,8 +108,7 @@ func newStatusCommand(p *program) *cobra.Command {
 		Long: `Show the health of what "paddock install" made.
 
 The exit code is 1 unless the Installation is available and not degraded.`,
-		GroupID: groupOperate,
-		Args:    cobra.NoArgs,
+		Args: cobra.NoArgs,
 	}
 	out := addOutputFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {

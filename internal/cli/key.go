@@ -1,15 +1,12 @@
 package cli
 
 import (
-	"context"
 	"fmt"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/util/rand"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
-	paddock "paddock.dev/paddock/client"
 	"paddock.dev/paddock/internal/server/keys"
 )
 
@@ -20,15 +17,7 @@ var keyKind = &kind{
 }
 
 func newKeyCommand(p *program) *cobra.Command {
-	cmd := newKindCommand(keyKind, "Manage a namespace's API keys, which the E2B SDKs use",
-		newKeyCreateCommand(p),
-		newKindLsCommand(p, keyKind, func(*paddockv1.APIKey) []cell { return nil }),
-		newKindRmCommand(p, keyKind, func(c *paddock.Client, ctx context.Context, key client.ObjectKey) error { //nolint:revive // It has the shape of a method expression.
-			return keys.Delete(ctx, c.Kubernetes(), key)
-		}),
-	)
-	cmd.GroupID = groupOperate
-	return cmd
+	return newKindCommand(p, keyKind, "Manage a namespace's API keys, which the E2B SDKs use", func(*paddockv1.APIKey) []cell { return nil }, newKeyCreateCommand(p))
 }
 
 func newKeyCreateCommand(p *program) *cobra.Command {
@@ -39,7 +28,7 @@ func newKeyCreateCommand(p *program) *cobra.Command {
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			c, name, err := p.connectToKind(keyKind, append(args, "key-"+rand.String(5))[0])
+			c, name, err := p.connectTo(keyKind, append(args, "key-"+rand.String(5))[0])
 			if err != nil {
 				return err
 			}

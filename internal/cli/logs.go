@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 
-	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	"paddock.dev/paddock/internal/kube"
 )
 
@@ -25,9 +25,8 @@ func newLogsCommand(p *program) *cobra.Command {
 
 What "paddock exec" runs is not logged. A paused sandbox has no Pod, and so no log.`,
 		Example:           "  paddock logs -f --tail 20 dev",
-		GroupID:           groupSandboxes,
-		Args:              oneName,
-		ValidArgsFunction: p.completeSandbox,
+		Args:              sandboxKind.oneName,
+		ValidArgsFunction: p.completeFirst(sandboxKind),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if tail < -1 {
 				return usageError(cmd, "--tail must be a number of lines, or -1 for all")
@@ -35,25 +34,29 @@ What "paddock exec" runs is not logged. A paused sandbox has no Pod, and so no l
 			if tail >= 0 {
 				opts.TailLines = &tail
 			}
-			c, key, err := p.connectTo(args[0])
+			c, key, err := p.connectTo(sandboxKind, args[0])
 			if err != nil {
 				return err
 			}
-			var sb agentsv1.Sandbox
-			if err := c.Get(cmd.Context(), key, &sb); err != nil {
+			sb, err := c.verbs.Get(cmd.Context(), key)
+			if err != nil {
 				return err
 			}
 			pod, err := kube.Find[corev1.Pod](cmd.Context(), c, key.Namespace, sb.PodName())
 			if err != nil {
 				return err
 			}
-			if pod == nil || !metav1.IsControlledBy(pod, &sb) {
-				return cmp.Or(whyNotRunning(&sb), fmt.Errorf("sandbox %q has no Pod", sb.Name))
+			if pod == nil || !metav1.IsControlledBy(pod, sb) {
+				return cmp.Or(whyNotRunning(sb), fmt.Errorf("sandbox %q has no Pod", sb.Name))
 			}
 			opts.Container = cmp.Or(opts.Container, pod.Spec.Containers[0].Name)
-			log, err := c.core.Pods(key.Namespace).GetLogs(pod.Name, &opts).Stream(cmd.Context())
+			core, err := corev1client.NewForConfig(c.config)
 			if err != nil {
-				return cmp.Or(whyNotRunning(&sb), err)
+				return err
+			}
+			log, err := core.Pods(key.Namespace).GetLogs(pod.Name, &opts).Stream(cmd.Context())
+			if err != nil {
+				return cmp.Or(whyNotRunning(sb), err)
 			}
 			defer log.Close()
 			_, err = io.Copy(p.Out, log)

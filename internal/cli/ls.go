@@ -38,7 +38,6 @@ A snapshot is Capturing, Ready, Failed or Deleting.`,
 		Example: `  paddock ls
   paddock ls snapshots
   paddock ls dev -o yaml`,
-		GroupID: groupSandboxes,
 	}
 	var t table
 	cmd.Flags().BoolVarP(&t.namespaces, "all-namespaces", "A", false, "list in every namespace")

@@ -32,7 +32,6 @@ func newMaintainCommand(p *program) *cobra.Command {
 The command finds the node's name in $PADDOCK_NODE, and in place of any argument that is {}.
 If it fails, that node stays out of service and no more are started.`,
 		Example: "  paddock maintain --selector paddock.dev/node=true -- ssh {} sudo apt-get -y upgrade",
-		GroupID: groupOperate,
 	}
 	cmd.Flags().StringVarP(&selector, "selector", "l", "", "label selector that chooses the nodes")
 	cmd.Flags().BoolVar(&r.Drain, "drain", true, "cordon and drain each node first")

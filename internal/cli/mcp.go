@@ -15,7 +15,6 @@ func newMCPCommand(p *program) *cobra.Command {
 Its tools create, run commands in, fork, pause and delete sandboxes, with the permissions of your
 kubeconfig and in its namespace. The server serves the same tools at /mcp, for an API key.`,
 		Example: `  paddock mcp --namespace agents`,
-		GroupID: groupSandboxes,
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			c, err := p.connect()

@@ -20,8 +20,7 @@ func newNodeCommand(p *program) *cobra.Command {
 
 "paddock up" and "paddock install" do this for you. Sandboxes outlive the command, and its next
 run adopts them.`,
-		GroupID: groupOperate,
-		Args:    cobra.NoArgs,
+		Args: cobra.NoArgs,
 	}
 	complete := addNodeFlags(p, cmd, &cfg)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {

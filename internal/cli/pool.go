@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	extv1 "paddock.dev/paddock/api/extensions/v1beta1"
@@ -22,12 +23,7 @@ var poolKind = &kind{
 }
 
 func newPoolCommand(p *program) *cobra.Command {
-	return newKindCommand(poolKind, "Manage pools of sandboxes that are started in advance",
-		newPoolCreateCommand(p),
-		newPoolScaleCommand(p),
-		newKindLsCommand(p, poolKind, poolCells),
-		newKindRmCommand(p, poolKind, (*paddock.Client).DeletePool),
-	)
+	return newKindCommand(p, poolKind, "Manage pools of sandboxes that are started in advance", poolCells, newPoolCreateCommand(p), newPoolScaleCommand(p))
 }
 
 func newPoolCreateCommand(p *program) *cobra.Command {
@@ -35,63 +31,45 @@ func newPoolCreateCommand(p *program) *cobra.Command {
 		Use:               "create NAME --template T [--size N]",
 		Short:             "Make a pool, and wait until it is full",
 		Example:           "  paddock pool create python --template python --size 10",
-		Args:              oneOf(poolKind),
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	var templateName string
 	cmd.Flags().Var(&nameValue{templateKind, &templateName}, "template", "template of the sandboxes")
 	utilruntime.Must(cmd.MarkFlagRequired("template"))
-	completeFlag(cmd, "template", p.completeNames(templateKind.gvk))
+	completeFlag(cmd, "template", p.completeNames(templateKind))
 	size := cmd.Flags().Int32("size", 1, "number of sandboxes to keep ready")
-	out := addOutputFlag(cmd)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		c, key, err := p.connectToKind(poolKind, args[0])
+	return p.onObject(poolKind, cmd, func(ctx context.Context, c *cluster, key client.ObjectKey) (client.Object, string, error) {
+		pool, err := c.verbs.CreatePool(ctx, key, templateName, *size)
 		if err != nil {
-			return err
+			return nil, "", err
 		}
-		pool, err := c.verbs.CreatePool(cmd.Context(), key, templateName, *size)
-		if err != nil {
-			return err
-		}
-		return p.showFull(cmd.Context(), c, pool, out, "created")
-	}
-	return cmd
+		return p.awaitFull(ctx, c, pool, "created")
+	})
 }
 
 func newPoolScaleCommand(p *program) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:               "scale NAME --size N",
-		Short:             "Change the size of a pool, and wait until it has that size",
-		Example:           "  paddock pool scale python --size 50",
-		Args:              oneOf(poolKind),
-		ValidArgsFunction: p.completeNames(poolKind.gvk),
+		Use:     "scale NAME --size N",
+		Short:   "Change the size of a pool, and wait until it has that size",
+		Example: "  paddock pool scale python --size 50",
 	}
 	size := cmd.Flags().Int32("size", 0, "number of sandboxes to keep ready")
 	utilruntime.Must(cmd.MarkFlagRequired("size"))
-	out := addOutputFlag(cmd)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		c, key, err := p.connectToKind(poolKind, args[0])
+	return p.onObject(poolKind, cmd, func(ctx context.Context, c *cluster, key client.ObjectKey) (client.Object, string, error) {
+		pool, err := c.verbs.ScalePool(ctx, key, *size)
 		if err != nil {
-			return err
+			return nil, "", err
 		}
-		pool, err := c.verbs.ScalePool(cmd.Context(), key, *size)
-		if err != nil {
-			return err
-		}
-		return p.showFull(cmd.Context(), c, pool, out, "scaled")
-	}
-	return cmd
+		return p.awaitFull(ctx, c, pool, "scaled")
+	})
 }
 
-// showFull waits until a pool is full, and then says what was done to it.
-func (p *program) showFull(ctx context.Context, c *cluster, pool *extv1.SandboxWarmPool, out *output, done string) error {
+// awaitFull waits until a pool is full, and returns it with a line that says what was done to it.
+func (p *program) awaitFull(ctx context.Context, c *cluster, pool *extv1.SandboxWarmPool, done string) (client.Object, string, error) {
 	progress := newProgress(p.ErrOut)
+	defer progress.clear()
 	pool, err := c.verbs.WaitPool(ctx, pool, func(pool *extv1.SandboxWarmPool) { progress.show("Ready: " + readyOfSize(pool)) })
-	progress.clear()
-	if err != nil {
-		return err
-	}
-	return out.print(p.Out, pool, ref{poolKind, pool.Name}.did(fmt.Sprintf("%s, %d ready", done, pool.Status.ReadyReplicas)))
+	return pool, ref{poolKind, pool.Name}.did(fmt.Sprintf("%s, %d ready", done, pool.Status.ReadyReplicas)), err
 }
 
 func poolCells(pool *extv1.SandboxWarmPool) []cell {
@@ -115,32 +93,20 @@ func newClaimCommand(p *program) *cobra.Command {
 An empty pool starts one cold. The sandbox never returns to the pool: "paddock rm" deletes it.`,
 		Example: `  name=$(paddock claim python --ttl 10m)
   paddock exec "$name" -- python3 --version`,
-		GroupID:           groupSandboxes,
-		Args:              oneOf(poolKind),
-		ValidArgsFunction: p.completeNames(poolKind.gvk),
 	}
 	var ttl time.Duration
 	cmd.Flags().Var((*ttlValue)(&ttl), "ttl", "delete the sandbox after this long, such as 10m or 2h (default: never)")
-	out := addOutputFlag(cmd)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		c, key, err := p.connectToKind(poolKind, args[0])
-		if err != nil {
-			return err
-		}
+	return p.onObject(poolKind, cmd, func(ctx context.Context, c *cluster, key client.ObjectKey) (client.Object, string, error) {
 		request := paddock.NewClaim(key)
 		if ttl > 0 {
 			end := agentsv1.DeleteAt(time.Now().Add(ttl)).ShutdownTime
 			request.Spec.Lifecycle = &extv1.Lifecycle{ShutdownTime: end, ShutdownPolicy: extv1.ShutdownPolicyDelete}
 		}
-		claim, err := c.verbs.Claim(cmd.Context(), request)
+		claim, err := c.verbs.Claim(ctx, request)
 		if err != nil {
-			return err
+			return nil, "", err
 		}
-		sb, err := c.result(cmd.Context(), out, ref{sandboxKind, claim.Status.SandboxStatus.Name})
-		if err != nil {
-			return err
-		}
-		return out.print(p.Out, sb, sb.GetName())
-	}
-	return cmd
+		name := claim.Status.SandboxStatus.Name
+		return c.object(ref{sandboxKind, name}), name, nil
+	})
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"os"
 
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -27,7 +26,6 @@ func newRenderCommand(p *program) *cobra.Command {
 
 XR is the file of a composite or a claim, and COMPOSITION that of its Composition.`,
 		Example: "  paddock render claim.yaml composition.yaml --xrd definition.yaml",
-		GroupID: groupEnvironments,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) != 2 {
 				return usageError(cmd, "name a composite's or a claim's file, and a Composition's")
@@ -73,18 +71,9 @@ XR is the file of a composite or a claim, and COMPOSITION that of its Compositio
 // readManifests appends the objects in some files. The name "-" is standard input.
 func (p *program) readManifests(into *[]*unstructured.Unstructured, names ...string) error {
 	for _, name := range names {
-		in := p.In
-		if name != "-" {
-			file, err := os.Open(name)
-			if err != nil {
-				return err
-			}
-			defer file.Close()
-			in = file
-		}
-		objects, err := manifest.Read(in)
+		objects, err := readInput(p, name, manifest.Read)
 		if err != nil {
-			return fmt.Errorf("reading %s: %w", name, err)
+			return err
 		}
 		if *into == nil {
 			*into = []*unstructured.Unstructured{} // An empty file is not no file.

@@ -8,6 +8,8 @@ import (
 	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"paddock.dev/paddock/internal/server/keys"
 )
 
 // parallelDeletes overlaps the waits for sandboxes to stop.
@@ -26,7 +28,6 @@ members of warm pools, and the snapshots of pauses and forks, which are refused 
 		Example: `  paddock rm dev test
   paddock rm --all
   paddock rm snapshot/prepared`,
-		GroupID: groupSandboxes,
 	}
 	all := cmd.Flags().Bool("all", false, "delete all in the namespace")
 	ignoreNotFound := cmd.Flags().Bool("ignore-not-found", false, "do not fail for a name that does not exist")
@@ -77,8 +78,16 @@ func (p *program) removeAll(ctx context.Context, c *cluster, refs []ref, ignoreN
 }
 
 func (c *cluster) remove(ctx context.Context, r ref) error {
-	if r.kind == snapshotKind {
-		return c.verbs.DeleteSnapshot(ctx, c.key(r.name))
+	switch key := c.key(r.name); r.kind {
+	case sandboxKind:
+		return c.verbs.Delete(ctx, key)
+	case snapshotKind:
+		return c.verbs.DeleteSnapshot(ctx, key)
+	case templateKind:
+		return c.verbs.DeleteTemplate(ctx, key)
+	case poolKind:
+		return c.verbs.DeletePool(ctx, key)
+	default:
+		return keys.Delete(ctx, c, key)
 	}
-	return c.verbs.Delete(ctx, c.key(r.name))
 }

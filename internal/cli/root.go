@@ -1,6 +1,6 @@
 // Package cli is the paddock command line.
 //
-// A command is a file with a function newXCommand(*program) and a line in newRootCommand. It parses,
+// A command is a function newXCommand(*program), which newRootCommand puts in a group. It parses,
 // calls a package named for its subject, and renders:
 //
 //   - cmd.Context() ends at the first SIGINT or SIGTERM. A second one kills the program.
@@ -15,18 +15,13 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"runtime"
 	"syscall"
 
 	"github.com/spf13/cobra"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
-)
 
-// Headings of the help page. Every command names one as its GroupID.
-const (
-	groupSandboxes    = "sandboxes"
-	groupEnvironments = "environments"
-	groupApps         = "apps"
-	groupOperate      = "operate"
+	"paddock.dev/paddock/internal/version"
 )
 
 // exitInterrupted is what a shell reports for a program that SIGINT ended.
@@ -107,48 +102,41 @@ func newRootCommand(p *program) *cobra.Command {
 	flags.StringVar(&p.kubeconfig, "kubeconfig", "", `kubeconfig file (default: $KUBECONFIG, then that of "paddock up", then kubectl's)`)
 	flags.StringVar(&p.kubeContext, "context", "", "kubeconfig context to use")
 
-	root.AddGroup(
-		&cobra.Group{ID: groupSandboxes, Title: "Work with sandboxes:"},
-		&cobra.Group{ID: groupEnvironments, Title: "Work with environments (Crossplane's composites and claims):"},
-		&cobra.Group{ID: groupApps, Title: "Work with apps:"},
-		&cobra.Group{ID: groupOperate, Title: "Run Paddock:"},
+	group := func(id, title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: id, Title: title})
+		for _, cmd := range commands {
+			cmd.GroupID = id
+		}
+		root.AddCommand(commands...)
+	}
+	group("sandboxes", "Work with sandboxes:",
+		newCreateCommand(p), newRmCommand(p), newLsCommand(p),
+		newExecCommand(p), newCpCommand(p), newLogsCommand(p),
+		newPauseCommand(p), newResumeCommand(p), newForkCommand(p), newKeepCommand(p), newMoveCommand(p), newSnapshotCommand(p),
+		newTemplateCommand(p), newPoolCommand(p), newClaimCommand(p),
+		newMCPCommand(p), newConsoleCommand(p),
 	)
-	root.AddCommand(
-		newCreateCommand(p),
-		newExecCommand(p),
-		newPauseCommand(p),
-		newResumeCommand(p),
-		newForkCommand(p),
-		newKeepCommand(p),
-		newMoveCommand(p),
-		newSnapshotCommand(p),
-		newRmCommand(p),
-		newLsCommand(p),
-		newCpCommand(p),
-		newLogsCommand(p),
-		newMCPCommand(p),
-		newConsoleCommand(p),
-		newTemplateCommand(p),
-		newPoolCommand(p),
-		newClaimCommand(p),
-		newRenderCommand(p),
-		newTreeCommand(p),
-		newKeyCommand(p),
-		newAppCommand(p),
-		newClusterCommand(p),
-		newMaintainCommand(p),
-		newUpCommand(p),
-		newDoctorCommand(p),
-		newEnvCommand(p),
-		newInstallCommand(p),
-		newStatusCommand(p),
-		newUninstallCommand(p),
-		newOperatorCommand(p),
-		newHostedNodeCommand(p),
-		newServerCommand(p),
-		newNodeCommand(p),
-		newVersionCommand(p),
+	group("environments", "Work with environments (Crossplane's composites and claims):", newRenderCommand(p), newTreeCommand(p))
+	group("apps", "Work with apps:", newAppCommand(p), newClusterCommand(p))
+	group("operate", "Run Paddock:",
+		newUpCommand(p), newDoctorCommand(p), newEnvCommand(p),
+		newInstallCommand(p), newStatusCommand(p), newUninstallCommand(p),
+		newKeyCommand(p), newMaintainCommand(p), newServerCommand(p), newNodeCommand(p),
 	)
+	root.AddCommand(newVersionCommand(p), newOperatorCommand(p), newHostedNodeCommand(p))
 	root.AddCommand(helpTopics()...)
 	return root
+}
+
+func newVersionCommand(p *program) *cobra.Command {
+	return &cobra.Command{
+		Use:               "version",
+		Short:             "Print the version of this program",
+		Args:              cobra.NoArgs,
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: func(*cobra.Command, []string) error {
+			_, err := fmt.Fprintf(p.Out, "paddock %s %s %s/%s\n", version.String(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
+			return err
+		},
+	}
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/docker/go-units"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/duration"
 	"k8s.io/utils/ptr"
@@ -101,10 +102,6 @@ func sandboxCells(sb *agentsv1.Sandbox, now time.Time) (usual, wide []cell) {
 	if ref := metav1.GetControllerOf(sb); ref != nil {
 		owner = strings.ToLower(ref.Kind) + "/" + ref.Name
 	}
-	var images []string
-	for _, container := range sb.Spec.PodTemplate.Spec.Containers {
-		images = append(images, container.Image)
-	}
 	usual = []cell{
 		{"STATE", string(s)},
 		{"LEASE", leaseLeft(paddock.EndOf(sb, now), now)},
@@ -113,7 +110,7 @@ func sandboxCells(sb *agentsv1.Sandbox, now time.Time) (usual, wide []cell) {
 	wide = []cell{
 		{"IP", strings.Join(sb.Status.PodIPs, ",")},
 		{"NODE", sb.Status.NodeName},
-		{"IMAGE", strings.Join(images, ",")},
+		{"IMAGE", imagesOf(sb.Spec.PodTemplate.Spec)},
 		{"OWNER", owner},
 		{"REASON", reason},
 	}
@@ -147,4 +144,27 @@ func leaseLeft(end *metav1.Time, now time.Time) string {
 		return "ended"
 	}
 	return duration.HumanDuration(end.Sub(now))
+}
+
+// show prints objects in the chosen format, or else a row of each one's cells.
+func (p *program) show(out *output, objs []client.Object, ifNone string, cells func(i int) []cell) error {
+	if !out.forPeople() {
+		return out.printList(p.Out, objs)
+	}
+	if len(objs) == 0 {
+		fmt.Fprintln(p.ErrOut, ifNone)
+	}
+	var t table
+	for i, obj := range objs {
+		t.rows = append(t.rows, append(cells(i), cell{"AGE", duration.HumanDuration(time.Since(obj.GetCreationTimestamp().Time))}))
+	}
+	return t.print(p.Out)
+}
+
+func imagesOf(pod corev1.PodSpec) string {
+	var images []string
+	for _, container := range pod.Containers {
+		images = append(images, container.Image)
+	}
+	return strings.Join(images, ",")
 }

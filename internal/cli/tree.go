@@ -17,7 +17,6 @@ func newTreeCommand(p *program) *cobra.Command {
 		Use:               "tree KIND/NAME",
 		Short:             "Show the objects of an environment, and what it is waiting for",
 		Example:           "  paddock tree agentworkspace/dev",
-		GroupID:           groupEnvironments,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			parts := strings.Split(strings.Join(args, "/"), "/")

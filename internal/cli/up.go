@@ -31,7 +31,6 @@ A second Ctrl-C stops waiting, and leaves the rest running.
 "paddock doctor" says whether the machine can run it, and "paddock env" tells clients how to connect.`,
 		Example: `  paddock up
   paddock up --data-dir /srv/paddock --listen 127.0.0.1:8070`,
-		GroupID:           groupOperate,
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -93,4 +92,29 @@ func interruptions(ctx context.Context) (first, second context.Context, release 
 		endFirst()
 		endSecond()
 	}
+}
+
+func newEnvCommand(p *program) *cobra.Command {
+	var dir string
+	cmd := &cobra.Command{
+		Use:               "env",
+		Short:             `Print the shell variables that point clients at "paddock up"`,
+		Example:           `  eval "$(paddock env)"`,
+		Args:              cobra.NoArgs,
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: func(*cobra.Command, []string) error {
+			variables, err := local.Environment(dir)
+			if err != nil {
+				return err
+			}
+			for _, variable := range variables {
+				if _, err := fmt.Fprintln(p.Out, variable.Export()); err != nil {
+					return err
+				}
+			}
+			return nil
+		},
+	}
+	addDataDirFlag(cmd, &dir)
+	return cmd
 }
