@@ -2,9 +2,8 @@ package server
 
 import (
 	"context"
+	"errors"
 	"fmt"
-
-	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	agentclient "paddock.dev/paddock/internal/agent/client"
@@ -20,33 +19,25 @@ import (
 )
 
 func addControllers(ctx context.Context, p parts, cfg Config) error {
-	for _, setup := range []func(manager.Manager) error{
-		func(mgr manager.Manager) error { return sandbox.Setup(mgr, cfg.ClusterDomain) },
-		func(mgr manager.Manager) error { return sandbox.SetupIdle(mgr, p.nodes) },
-		snapshot.Setup,
-		func(mgr manager.Manager) error { return snapshot.SetupBucket(mgr, cfg.Bucket) },
-		template.Setup,
-		func(mgr manager.Manager) error {
-			return build.Setup(mgr, p.direct, p.sandboxes, func(sb *agentsv1.Sandbox) *agentclient.Client { return p.dialer.Agent(reach.RefTo(sb)) })
-		},
-		pool.Setup,
-		func(mgr manager.Manager) error { return claim.Setup(mgr, cfg.ClaimLabelDomains) },
-		func(mgr manager.Manager) error {
-			if !cfg.Compositions {
-				return nil
-			}
-			return compose.Setup(ctx, mgr)
-		},
-		func(mgr manager.Manager) error {
-			if !cfg.Maintenance {
-				return nil
-			}
-			return maintenance.Setup(mgr)
-		},
-	} {
-		if err := setup(p.mgr); err != nil {
-			return fmt.Errorf("setting up controllers: %w", err)
-		}
+	mgr := p.mgr
+	errs := []error{
+		sandbox.Setup(mgr, cfg.ClusterDomain),
+		sandbox.SetupIdle(mgr, p.nodes),
+		snapshot.Setup(mgr),
+		snapshot.SetupBucket(mgr, cfg.Bucket),
+		template.Setup(mgr),
+		build.Setup(mgr, p.direct, p.sandboxes, func(sb *agentsv1.Sandbox) *agentclient.Client { return p.dialer.Agent(reach.RefTo(sb)) }),
+		pool.Setup(mgr),
+		claim.Setup(mgr, cfg.ClaimLabelDomains),
+	}
+	if cfg.Compositions {
+		errs = append(errs, compose.Setup(ctx, mgr))
+	}
+	if cfg.Maintenance {
+		errs = append(errs, maintenance.Setup(mgr))
+	}
+	if err := errors.Join(errs...); err != nil {
+		return fmt.Errorf("setting up controllers: %w", err)
 	}
 	return nil
 }

@@ -17,6 +17,7 @@ import (
 	"paddock.dev/paddock/internal/server/console"
 	"paddock.dev/paddock/internal/server/e2b"
 	"paddock.dev/paddock/internal/server/e2b/access"
+	"paddock.dev/paddock/internal/server/httpjson"
 	"paddock.dev/paddock/internal/server/keys"
 	"paddock.dev/paddock/internal/server/kubeproxy"
 	"paddock.dev/paddock/internal/server/mcp"
@@ -40,7 +41,7 @@ func newHandlers(ctx context.Context, p parts, cfg Config) (h handlers, err erro
 	}
 	h.e2bAPI, h.e2bTraffic = sdks.API(), sdks.Traffic()
 	ports := router.New(p.dialer, reviewer)
-	h.router, h.routerLookup, h.routerTunnel = ports, http.HandlerFunc(ports.Lookup), http.HandlerFunc(ports.Tunnel)
+	h.router, h.routerLookup, h.routerTunnel = ports, httpjson.Answer(ports.Lookup), http.HandlerFunc(ports.Tunnel)
 	h.mcp = mcp.New(p.sandboxes).Handler(apiKeys.Namespace)
 	if cfg.Gateway {
 		if h.gateway, err = gateway.New(cfg.Kube, reviewer); err != nil {
@@ -58,7 +59,7 @@ func newHandlers(ctx context.Context, p parts, cfg Config) (h handlers, err erro
 	h.serverMetrics = kubeproxy.AuthorizePath(reviewer, telemetry.Metrics(registry))
 	h.nodeMetrics = kubeproxy.AuthorizePath(reviewer, kubeproxy.NodeMetrics{Nodes: p.nodes})
 	if cfg.PodMetrics {
-		h.podMetrics = kubeproxy.PodMetrics{Cache: p.mgr.GetCache(), Nodes: p.nodes, Reviewer: reviewer}
+		h.podMetrics = httpjson.Answer(kubeproxy.PodMetrics{Cache: p.mgr.GetCache(), Nodes: p.nodes, Reviewer: reviewer}.Answer)
 	}
 	if cfg.Maintenance && cfg.WebhookAddress != "" {
 		webhook, err := maintenance.NewWebhook(p.direct, cfg.WebhookAddress, cfg.TLSCA)

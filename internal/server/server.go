@@ -101,6 +101,12 @@ func Run(ctx context.Context, cfg Config) error {
 
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return p.mgr.Start(ctx) })
+	group.Go(func() error {
+		if p.mgr.GetCache().WaitForCacheSync(ctx) {
+			close(p.synced)
+		}
+		return nil
+	})
 	group.Go(func() error { return certificate.Start(ctx) })
 	group.Go(func() error { return serve(ctx, endpoints...) })
 	return group.Wait()
@@ -109,8 +115,9 @@ func Run(ctx context.Context, cfg Config) error {
 // parts are what the controllers and the adapters share.
 type parts struct {
 	// mgr has caches and indexes on every replica, and runs controllers only on the leader.
-	mgr    manager.Manager
-	synced cachesSynced
+	mgr manager.Manager
+	// synced is closed once those caches have synced.
+	synced chan struct{}
 	// direct has no cache.
 	direct    client.WithWatch
 	nodes     *nodeapi.Dialer
@@ -136,21 +143,9 @@ func connect(ctx context.Context, cfg Config) (p parts, err error) {
 		return p, err
 	}
 	p.sandboxes = paddock.New(p.direct).WithCache(p.mgr.GetClient(), p.mgr.GetCache()).WithTransport(p.dialer)
-	p.synced = make(cachesSynced)
-	return p, p.mgr.Add(p.synced)
+	p.synced = make(chan struct{})
+	return p, nil
 }
-
-// cachesSynced is closed once the manager's caches have synced, whether or not it leads.
-type cachesSynced chan struct{}
-
-// Start implements manager.Runnable.
-func (synced cachesSynced) Start(context.Context) error {
-	close(synced)
-	return nil
-}
-
-// NeedLeaderElection implements manager.LeaderElectionRunnable.
-func (cachesSynced) NeedLeaderElection() bool { return false }
 
 // newNodeDialer reads the client certificate again when it changes. Without the files, only Pods on
 // ordinary kubelets can be reached.

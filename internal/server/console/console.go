@@ -52,8 +52,8 @@ func New(cfg Config) (*Console, error) {
 	c := &Console{cfg: cfg, seal: seal, page: page{embedded}, routes: http.NewServeMux()}
 	c.routes.HandleFunc("GET "+Path+"{$}", c.page.serve)
 	c.routes.HandleFunc("GET "+Path+"{file}", c.page.serveAsset)
-	c.routes.Handle("POST "+TicketPath, answer(c.issueTicket))
-	c.routes.Handle("POST "+apiPath+"/sessions", answer(c.redeemTicket))
+	c.routes.Handle("POST "+TicketPath, httpjson.Answer(c.issueTicket))
+	c.routes.Handle("POST "+apiPath+"/sessions", httpjson.Answer(c.redeemTicket))
 
 	signedIn := func(pattern string, handler http.Handler) {
 		method, path, _ := strings.Cut(pattern, " ")
@@ -62,10 +62,10 @@ func New(cfg Config) (*Console, error) {
 	for _, pattern := range kubernetesRoutes {
 		signedIn(pattern, cfg.Kubernetes)
 	}
-	signedIn("POST /sandboxes/{namespace}", answer(c.create))
-	signedIn("DELETE /sandboxes/{namespace}/{name}", answer(c.delete))
-	signedIn("POST /sandboxes/{namespace}/{name}/move", answer(c.move))
-	signedIn("GET /sandboxes/{namespace}/{name}/exec", http.HandlerFunc(c.exec))
+	signedIn("POST /sandboxes/{namespace}", httpjson.Answer(c.create))
+	signedIn("DELETE /sandboxes/{namespace}/{name}", httpjson.Answer(c.delete))
+	signedIn("POST /sandboxes/{namespace}/{name}/move", httpjson.Answer(c.move))
+	signedIn("GET /sandboxes/{namespace}/{name}/exec", httpjson.Handler(c.exec))
 	signedIn("POST /sandboxes/{namespace}/{name}/list", c.toAgent(listPath))
 	signedIn("GET /sandboxes/{namespace}/{name}/files", c.toAgent(filesPath))
 	signedIn("POST /sandboxes/{namespace}/{name}/files", c.toAgent(filesPath))
@@ -90,16 +90,4 @@ func (c *Console) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 	}
 	reach.Quarantine(w.Header()) // The page alone lifts it.
 	c.routes.ServeHTTP(w, req)
-}
-
-// answer is a handler that replies with JSON, or with an error as the API server would.
-type answer func(*http.Request) (any, error)
-
-func (a answer) ServeHTTP(w http.ResponseWriter, req *http.Request) {
-	result, err := a(req)
-	if err != nil {
-		httpjson.WriteStatus(w, err)
-		return
-	}
-	httpjson.Write(w, http.StatusOK, result)
 }

@@ -21,33 +21,32 @@ const (
 
 // exec passes a terminal's WebSocket to pods/exec, once the sandbox runs in a Pod of its own. The
 // caller is checked first, since that wait can wake the sandbox.
-func (c *Console) exec(w http.ResponseWriter, req *http.Request) {
+func (c *Console) exec(w http.ResponseWriter, req *http.Request) error {
 	key := keyOf(req)
 	right := auth.Action{Verb: "create", Version: "v1", Resource: "pods", Subresource: "exec", Namespace: key.Namespace, Name: key.Name}
 	if _, err := c.cfg.Reviewer.Check(req, right); err != nil {
-		httpjson.WriteStatus(w, err)
-		return
+		return err
 	}
 	pod, err := c.cfg.Sandboxes.Pod(req.Context(), reach.Ref{Namespace: key.Namespace, Name: key.Name})
 	if err != nil {
-		unreachable(w, req, err)
-		return
+		return apierrors.NewServiceUnavailable(err.Error())
 	}
 	req.URL.Path = "/api/v1/namespaces/" + pod.Namespace + "/pods/" + pod.Name + "/exec" // The request is asUser's copy.
 	c.cfg.Kubernetes.ServeHTTP(w, req)
+	return nil
 }
 
 // toAgent passes a request to one route of a sandbox's agent, for a caller whom the router would admit.
-func (c *Console) toAgent(path string) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+func (c *Console) toAgent(path string) httpjson.Handler {
+	return func(w http.ResponseWriter, req *http.Request) error {
 		key := keyOf(req)
 		ref := reach.Ref{Namespace: key.Namespace, Name: key.Name}
 		if _, err := c.cfg.Reviewer.Check(req, auth.SandboxSubresource(key, "proxy")); err != nil {
-			httpjson.WriteStatus(w, err)
-			return
+			return err
 		}
 		agentProxy(c.cfg.Sandboxes.AgentTransport(ref), path).ServeHTTP(w, req)
-	})
+		return nil
+	}
 }
 
 // agentProxy lets next to no header through either way, since the sandbox's root user can replace the agent.
@@ -63,10 +62,8 @@ func agentProxy(agent http.RoundTripper, path string) reach.Proxy {
 			h.Set("Content-Type", "application/octet-stream")
 			reach.Quarantine(h)
 		},
-		Fail: unreachable,
+		Fail: func(w http.ResponseWriter, _ *http.Request, err error) {
+			httpjson.WriteStatus(w, apierrors.NewServiceUnavailable(err.Error()))
+		},
 	}
-}
-
-func unreachable(w http.ResponseWriter, _ *http.Request, err error) {
-	httpjson.WriteStatus(w, apierrors.NewServiceUnavailable(err.Error()))
 }

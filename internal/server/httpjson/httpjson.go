@@ -65,3 +65,23 @@ func WriteStatus(w http.ResponseWriter, err error) {
 	status.TypeMeta = metav1.TypeMeta{APIVersion: "v1", Kind: "Status"}
 	Write(w, int(status.Code), status)
 }
+
+// Handler is an http.Handler that may return an error in place of a reply, which WriteStatus then gives.
+type Handler func(http.ResponseWriter, *http.Request) error
+
+func (h Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if err := h(w, r); err != nil {
+		WriteStatus(w, err)
+	}
+}
+
+// Answer returns a Handler that replies 200 with what answer returns.
+func Answer(answer func(*http.Request) (any, error)) Handler {
+	return func(w http.ResponseWriter, r *http.Request) error {
+		body, err := answer(r)
+		if err == nil {
+			Write(w, http.StatusOK, body)
+		}
+		return err
+	}
+}

@@ -79,25 +79,23 @@ func route[T any, P interface {
 	*T
 	runtime.Object
 }](mux *http.ServeMux, reviewer *auth.Reviewer, verb string, do func(context.Context, http.Header, client.ObjectKey, P) (any, error)) {
-	mux.Handle(verbPattern(verb), telemetry.Timed("sandboxes/"+verb, http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+	mux.Handle(verbPattern(verb), telemetry.Timed("sandboxes/"+verb, httpjson.Handler(func(w http.ResponseWriter, req *http.Request) error {
 		key := client.ObjectKey{Namespace: req.PathValue("namespace"), Name: req.PathValue("name")}
 		opts := P(new(T))
 		if err := admit(req, reviewer, verb, key); err != nil {
-			httpjson.WriteStatus(w, err)
-			return
+			return err
 		}
 		if err := decode(w, req, opts); err != nil {
-			httpjson.WriteStatus(w, err)
-			return
+			return err
 		}
 		ctx, cancel := context.WithTimeout(req.Context(), verbTimeout)
 		defer cancel()
 		result, err := do(ctx, w.Header(), key, opts)
 		if err != nil {
-			httpjson.WriteStatus(w, err)
-			return
+			return err
 		}
 		httpjson.Write(w, http.StatusCreated, result)
+		return nil
 	})))
 }
 

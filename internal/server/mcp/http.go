@@ -33,10 +33,9 @@ func (s *Server) Handler(namespaceOf func(ctx context.Context, key string) (stri
 		// It would refuse a TLS proxy on the same host. A page that rebinds a name has an Origin and no key.
 		DisableLocalhostProtection: true,
 	})
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	return httpjson.Handler(func(w http.ResponseWriter, r *http.Request) error {
 		if r.Header.Values("Origin") != nil {
-			httpjson.WriteStatus(w, apierrors.NewForbidden(schema.GroupResource{}, "", errors.New("the request has an Origin, and web pages may not call "+Path)))
-			return
+			return apierrors.NewForbidden(schema.GroupResource{}, "", errors.New("the request has an Origin, and web pages may not call "+Path))
 		}
 		overload.ExpectStream(r.Context()) // A call lasts as long as its command.
 		namespace, err := namespaceOf(r.Context(), cmp.Or(r.Header.Get(keys.Header), auth.BearerToken(r)))
@@ -47,18 +46,17 @@ func (s *Server) Handler(namespaceOf func(ctx context.Context, key string) (stri
 			err = overload.Buffer(r.Context(), bodySize(r))
 		}
 		if err != nil {
-			httpjson.WriteStatus(w, err)
-			return
+			return err
 		}
 		body := bufio.NewReader(http.MaxBytesReader(w, r.Body, maxRequestBytes))
 		// The SDK would run a batch's calls all at once and hold their results, in one place of the tenant's share.
 		if opensArray(body) {
-			httpjson.WriteStatus(w, apierrors.NewBadRequest("the body is a JSON-RPC batch: send each message in a request of its own"))
-			return
+			return apierrors.NewBadRequest("the body is a JSON-RPC batch: send each message in a request of its own")
 		}
 		r = r.WithContext(withCaller(r.Context(), namespace))
 		r.Body = io.NopCloser(body)
 		streamable.ServeHTTP(w, r)
+		return nil
 	})
 }
 

@@ -104,8 +104,8 @@ func (t tools) inSandbox(ctx context.Context, namespace, name string, timeout ti
 	return notice, notice.addTo(do(ctx, client.ObjectKeyFromObject(sb)))
 }
 
-// running is use for a sandbox that has to run. It waits for one that is on its way, as any seems
-// to be just after a renewal, and wakes one that wakes on traffic.
+// running is use for a sandbox that has to run. It waits for one that is starting or moving, and
+// wakes one that wakes on traffic, before the command's timeout begins.
 func (t tools) running(ctx context.Context, namespace, name string, takes time.Duration) (*agentsv1.Sandbox, error) {
 	sb, err := t.use(ctx, namespace, name, takes)
 	if err != nil {

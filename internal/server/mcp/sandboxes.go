@@ -2,6 +2,7 @@ package mcp
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -40,6 +41,14 @@ func viewOf(sb *agentsv1.Sandbox) sandboxView {
 	return view
 }
 
+// viewed is viewOf for the results of a call.
+func viewed(sb *agentsv1.Sandbox, err error) (sandboxView, error) {
+	if err != nil {
+		return sandboxView{}, err
+	}
+	return viewOf(sb), nil
+}
+
 // find returns a sandbox, unless it is one that Paddock keeps for itself.
 func (t tools) find(ctx context.Context, namespace, name string) (*agentsv1.Sandbox, error) {
 	if err := checkName("sandbox", name); err != nil {
@@ -69,10 +78,7 @@ func (t tools) pause(ctx context.Context, namespace string, in sandboxInput) (sa
 	if err := t.verbs.Pause(ctx, client.ObjectKeyFromObject(sb)); err != nil {
 		return sandboxView{}, err
 	}
-	if sb, err = t.find(ctx, namespace, in.Sandbox); err != nil {
-		return sandboxView{}, err
-	}
-	return viewOf(sb), nil
+	return viewed(t.find(ctx, namespace, in.Sandbox))
 }
 
 func (t tools) resume(ctx context.Context, namespace string, in sandboxInput) (sandboxView, error) {
@@ -80,10 +86,7 @@ func (t tools) resume(ctx context.Context, namespace string, in sandboxInput) (s
 	if err != nil {
 		return sandboxView{}, err
 	}
-	if sb, err = t.verbs.Resume(ctx, client.ObjectKeyFromObject(sb)); err != nil {
-		return sandboxView{}, err
-	}
-	return viewOf(sb), nil
+	return viewed(t.verbs.Resume(ctx, client.ObjectKeyFromObject(sb)))
 }
 
 type forkInput struct {
@@ -137,4 +140,58 @@ func (t tools) delete(ctx context.Context, namespace string, in sandboxInput) (d
 		return deleteOutput{}, err
 	}
 	return deleteOutput{sb.Name}, client.IgnoreNotFound(t.verbs.Delete(ctx, client.ObjectKeyFromObject(sb)))
+}
+
+const (
+	defaultTTLSeconds = 60 * 60
+	maxTTLSeconds     = 24 * 60 * 60
+)
+
+// leaseOf returns a lease that ends in a deletion only if the model has asked for one. It starts out
+// as if it had just been renewed, so that the first use writes nothing.
+func leaseOf(ttlSeconds int) (paddock.Lease, error) {
+	seconds, err := within("ttl_seconds", ttlSeconds, defaultTTLSeconds, maxTTLSeconds)
+	lease := time.Duration(seconds) * time.Second
+	return paddock.Lease{Duration: lease, First: paddock.Padded(lease), Pause: ttlSeconds == 0}, err
+}
+
+type createInput struct {
+	Name       string `json:"name,omitempty" jsonschema:"Lower-case letters, digits and hyphens. Default: a generated name"`
+	Image      string `json:"image,omitempty" jsonschema:"A container image that has a shell, such as node:24"`
+	Snapshot   string `json:"snapshot,omitempty" jsonschema:"A snapshot to start from, with its files and running processes. It excludes image"`
+	TTLSeconds int    `json:"ttl_seconds,omitempty" jsonschema:"Delete the sandbox once it has gone unused for this long, up to 86400. Default: pause it after 3600"`
+}
+
+func (t tools) create(ctx context.Context, namespace string, in createInput) (sandboxView, error) {
+	lease, err := leaseOf(in.TTLSeconds)
+	if in.Name != "" {
+		err = errors.Join(err, checkName("name", in.Name))
+	}
+	if err != nil {
+		return sandboxView{}, err
+	}
+	opts := paddock.CreateOptions{Image: in.Image, Snapshot: in.Snapshot, Lease: lease}
+	if in.Snapshot == "" {
+		// Whatever the image, so that a key gets the same limits and network rules as through the E2B API.
+		opts.Template = paddock.BaseTemplate
+	} else if _, err := t.findSnapshot(ctx, namespace, in.Snapshot); err != nil {
+		return sandboxView{}, err
+	}
+	return viewed(t.verbs.Create(ctx, client.ObjectKey{Namespace: namespace, Name: in.Name}, opts))
+}
+
+// lossNotice is part of every result about a sandbox. The tools keep no state, so they cannot know
+// whether a model has seen it before.
+type lossNotice struct {
+	StateLost string `json:"state_lost,omitempty" jsonschema:"What the sandbox lost unexpectedly, and when. Work from before that time may have to be done again"`
+}
+
+func noticeOf(sb *agentsv1.Sandbox) lossNotice { return lossNotice{sb.Loss().String()} }
+
+// addTo adds the loss to an error, which has no result to carry it.
+func (n lossNotice) addTo(err error) error {
+	if err == nil || n.StateLost == "" {
+		return err
+	}
+	return fmt.Errorf("%w. The sandbox %s", err, n.StateLost)
 }

@@ -17,6 +17,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
@@ -103,10 +104,9 @@ func (c *Client) Pod(ctx context.Context, ref Ref) (*corev1.Pod, error) {
 
 // attempt calls try with the Sandbox's Pod, and again after each change while it is too early.
 func attempt[T any](ctx context.Context, c *Client, ref Ref, try func(*corev1.Pod) (T, error)) (result T, err error) {
-	subscription := c.changes.subscribe(ref.key())
-	defer subscription.cancel()
+	changed, cancel := c.changes.subscribe(ref.key())
+	defer cancel()
 	for deadline := time.Now().Add(paddock.WaitLimit); ; {
-		changed := subscription.next()
 		var seen observed
 		if seen, err = c.observe(ctx, ref); err != nil {
 			break
@@ -191,52 +191,39 @@ func (o observed) explain(err error) error {
 
 // changes wakes the calls that wait for a Sandbox. It knows only of those that have a call.
 type changes struct {
-	mu     sync.Mutex
-	topics map[client.ObjectKey]*topic
+	mu      sync.Mutex
+	waiting map[client.ObjectKey]sets.Set[chan struct{}]
 }
 
-type topic struct {
-	changes     *changes
-	key         client.ObjectKey
-	subscribers int
-	changed     chan struct{}
-}
-
-func (c *changes) subscribe(key client.ObjectKey) *topic {
+// subscribe returns a channel that has a value once the Sandbox has changed since the last one was
+// received. Call it before reading the cache, so that no change is missed.
+func (c *changes) subscribe(key client.ObjectKey) (changed <-chan struct{}, cancel func()) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.topics == nil {
-		c.topics = map[client.ObjectKey]*topic{}
+	if c.waiting == nil {
+		c.waiting = map[client.ObjectKey]sets.Set[chan struct{}]{}
 	}
-	t := c.topics[key]
-	if t == nil {
-		t = &topic{changes: c, key: key, changed: make(chan struct{})}
-		c.topics[key] = t
+	if c.waiting[key] == nil {
+		c.waiting[key] = sets.New[chan struct{}]()
 	}
-	t.subscribers++
-	return t
+	own := make(chan struct{}, 1)
+	c.waiting[key].Insert(own)
+	return own, func() {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		if c.waiting[key].Delete(own).Len() == 0 {
+			delete(c.waiting, key)
+		}
+	}
 }
 
 func (c *changes) announce(key client.ObjectKey) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if t := c.topics[key]; t != nil {
-		close(t.changed)
-		t.changed = make(chan struct{})
-	}
-}
-
-// next is closed at the next change. Call it before reading the cache, so that none is missed.
-func (t *topic) next() <-chan struct{} {
-	t.changes.mu.Lock()
-	defer t.changes.mu.Unlock()
-	return t.changed
-}
-
-func (t *topic) cancel() {
-	t.changes.mu.Lock()
-	defer t.changes.mu.Unlock()
-	if t.subscribers--; t.subscribers == 0 {
-		delete(t.changes.topics, t.key)
+	for changed := range c.waiting[key] {
+		select {
+		case changed <- struct{}{}:
+		default:
+		}
 	}
 }

@@ -100,8 +100,8 @@ func TestATrailingCacheIsWaitedFor(t *testing.T) {
 			return errors.Join(cache.Create(ctx, o.sandbox), cache.Create(ctx, o.pod), live.Get(ctx, key, obj))
 		},
 	})
-	if pod, err := c.Pod(t.Context(), RefTo(o.sandbox)); err != nil || pod.UID != o.pod.UID || len(c.changes.topics) > 0 {
-		t.Errorf("got %v, %v, with %d topics left", pod, err, len(c.changes.topics))
+	if pod, err := c.Pod(t.Context(), RefTo(o.sandbox)); err != nil || pod.UID != o.pod.UID || len(c.changes.waiting) > 0 {
+		t.Errorf("got %v, %v, with %d subscriptions left", pod, err, len(c.changes.waiting))
 	}
 }
 

@@ -6,8 +6,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
-
-	"paddock.dev/paddock/internal/server/httpjson"
 )
 
 const (
@@ -52,12 +50,11 @@ func IsLookup(req *http.Request) bool {
 // An SDK looks for a Pod behind Service sandbox-router-svc, port-forwards to it, and sends no token
 // inside. A real Pod there could not tell who calls. So these lookups find a stand-in, and the
 // port-forward to it ends in Tunnel, where its token is known.
-func (r *Router) Lookup(w http.ResponseWriter, req *http.Request) {
+func (r *Router) Lookup(req *http.Request) (any, error) {
 	if _, err := r.reviewer.Identify(req); err != nil {
-		httpjson.WriteStatus(w, err)
-		return
+		return nil, err
 	}
-	httpjson.Write(w, http.StatusOK, lookups[path.Base(req.URL.Path)].answer(req.PathValue("namespace")))
+	return lookups[path.Base(req.URL.Path)].answer(req.PathValue("namespace")), nil
 }
 
 func standIn(namespace string) corev1.Pod {

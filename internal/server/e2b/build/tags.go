@@ -16,27 +16,15 @@ import (
 	"paddock.dev/paddock/internal/template/tag"
 )
 
-// tagList is the part that the requests to assign and to remove tags share.
-type tagList struct {
-	Tags []string `json:"tags"`
-}
-
-func (l *tagList) checked() ([]string, error) { return checkTags(l.Tags) }
-
-// readTags decodes a request that embeds a tagList, and returns its tags.
-func readTags(w http.ResponseWriter, r *http.Request, req interface{ checked() ([]string, error) }) ([]string, error) {
-	if err := httpjson.Decode(w, r, req); err != nil {
-		return nil, err
-	}
-	return req.checked()
-}
-
 func (s *Service) assignTags(w http.ResponseWriter, r *http.Request, tenant string) error {
 	var req struct {
-		Target string `json:"target"`
-		tagList
+		Target string   `json:"target"`
+		Tags   []string `json:"tags"`
 	}
-	tags, err := readTags(w, r, &req)
+	if err := httpjson.Decode(w, r, &req); err != nil {
+		return err
+	}
+	tags, err := checkTags(req.Tags)
 	if err != nil {
 		return err
 	}
@@ -52,10 +40,13 @@ func (s *Service) assignTags(w http.ResponseWriter, r *http.Request, tenant stri
 
 func (s *Service) removeTags(w http.ResponseWriter, r *http.Request, tenant string) error {
 	var req struct {
-		Name string `json:"name"`
-		tagList
+		Name string   `json:"name"`
+		Tags []string `json:"tags"`
 	}
-	tags, err := readTags(w, r, &req)
+	if err := httpjson.Decode(w, r, &req); err != nil {
+		return err
+	}
+	tags, err := checkTags(req.Tags)
 	if err != nil {
 		return err
 	}
