@@ -39,6 +39,13 @@ test('the lease and the parent come from the status', () => {
   assert.deepEqual([copy.leaseEnd, copy.forkedFrom, copy.fromSnapshot], [undefined, '', 's'])
 })
 
+test('the lease of a paused sandbox is stopped, which is not the same as none', () => {
+  const leased = { annotations: { 'paddock.dev/lease': '1h' } }
+  assert.equal(sandbox('Paused', [], leased, { expiry: { action: 'Delete' } }).leaseStopped, true)
+  assert.equal(sandbox('Running', [], leased, { expiry: { time: '1970-01-01T00:00:02Z' } }).leaseStopped, false)
+  assert.equal(sandbox('Paused', []).leaseStopped, false)
+})
+
 test('a running sandbox tells that it has lost its memory', () => {
   assert.deepEqual(sandbox('Running', ['Ready True', 'StateLost True']).loss, { at: 1000, message: 'why' })
   assert.equal(sandbox('Running', ['Ready True', 'StateLost False']).loss, undefined)

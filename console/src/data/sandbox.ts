@@ -22,6 +22,8 @@ export interface Sandbox extends Row {
   /** Why it has no traffic, if a NetworkPolicy that confined it is gone. */
   missingPolicy?: string
   leaseEnd?: number
+  /** It has a lease that is not running, as while it is paused. */
+  leaseStopped: boolean
   pausesAtExpiry: boolean
   node: string
   address: string
@@ -55,6 +57,7 @@ export function toSandbox(sandbox: SandboxObject): Sandbox {
       ? condition(sandbox, 'NetworkPolicyMissing')?.message
       : undefined,
     leaseEnd: expiry?.time ? Date.parse(expiry.time) : undefined,
+    leaseStopped: Boolean(annotations['paddock.dev/lease']) && !expiry?.time,
     pausesAtExpiry: expiry?.action === 'Pause',
     node: sandbox.status?.nodeName ?? '',
     address: sandbox.status?.podIPs?.join(', ') ?? '',

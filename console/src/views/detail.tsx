@@ -70,6 +70,7 @@ export function Detail({ namespace, sandbox, all, usage }: Props) {
 
 function factsOf(sandbox: Sandbox, { value, error }: Loaded<Usage>) {
   const then = sandbox.pausesAtExpiry ? ', then paused' : ''
+  const withoutEnd = sandbox.leaseStopped ? 'Starts again when it resumes' : 'No end'
   return {
     Status: sandbox.remark,
     Image: sandbox.image,
@@ -77,7 +78,7 @@ function factsOf(sandbox: Sandbox, { value, error }: Loaded<Usage>) {
     Address: sandbox.address,
     Usage: value ? `${cores(value.cores)} cores, ${bytes(value.bytes)}` : error ? `Unknown: ${messageOf(error)}` : '',
     Created: moment(sandbox.created),
-    Lease: sandbox.leaseEnd ? `Until ${moment(sandbox.leaseEnd)}${then}` : 'No end',
+    Lease: sandbox.leaseEnd ? `Until ${moment(sandbox.leaseEnd)}${then}` : withoutEnd,
     Labels: sandbox.labels.join('\n'),
   }
 }
