@@ -67,7 +67,7 @@ func usageBetween(before, after []stats.PodStats, elapsed time.Duration) map[cli
 const IdleRoute = "GET /idle/{namespace}/{pod}"
 
 // Idle asks a node for how long a Pod has had no exec, port-forward or tunnel open. The answer is
-// never more than the time that the node's daemon has run for.
+// never more than the time for which the node's daemon has known the Pod.
 func (d *Dialer) Idle(ctx context.Context, node string, pod client.ObjectKey) (time.Duration, error) {
 	var idle time.Duration
 	err := d.get(ctx, d.oneRequest(), node, route("/idle", pod.Namespace, pod.Name), decodeInto(&idle))

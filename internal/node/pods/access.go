@@ -32,22 +32,47 @@ type Sandbox struct {
 	sandbox *sandbox
 }
 
-// Sandbox finds a running Pod.
-func (m *Manager) Sandbox(name types.NamespacedName) (*Sandbox, error) {
+// BeginCall finds a running Pod for an exec, a port-forward or a tunnel. Until end is called, the Pod is
+// not idle, and a move waits for drainTimeout.
+func (m *Manager) BeginCall(name types.NamespacedName) (s *Sandbox, end func(), err error) {
 	w, err := m.named(name)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	switch v := w.current(); {
-	case !v.hasSandbox():
-		return nil, nodeapi.ErrNotRunning
-	case v.frozenBy == fullDisk:
-		return nil, fmt.Errorf("%w: it is %s", nodeapi.ErrNotRunning, diskPressureMessage)
-	case v.frozenBy != "":
-		return nil, fmt.Errorf("%w: it is being paused", nodeapi.ErrNotRunning)
-	default:
-		return &Sandbox{v.pod, v.sandbox}, nil
+	err = nodeapi.ErrNotRunning // The loop may have ended.
+	w.do(func(l *loop) {
+		if err = l.checkCallable(); err == nil {
+			s, l.calls = &Sandbox{l.pod, l.sandbox}, l.calls+1
+		}
+	})
+	return s, func() { w.do(func(l *loop) { l.calls, l.lastCall = l.calls-1, l.now }) }, err
+}
+
+func (l *loop) checkCallable() error {
+	switch {
+	case !l.hasSandbox():
+		return nodeapi.ErrNotRunning
+	case l.frozenBy == fullDisk:
+		return fmt.Errorf("%w: it is %s", nodeapi.ErrNotRunning, diskPressureMessage)
+	case l.frozenBy != "":
+		return fmt.Errorf("%w: it is being paused", nodeapi.ErrNotRunning)
+	case len(l.run.captures) > 0 && l.run.captures[0].move:
+		return fmt.Errorf("%w: it is being moved", nodeapi.ErrNotRunning)
 	}
+	return nil
+}
+
+// Idle returns for how long a Pod has had no call. Every way into a sandbox leads through its node, so
+// this holds for all callers and replicas, and costs no write to the API.
+func (m *Manager) Idle(name types.NamespacedName) (time.Duration, error) {
+	w, err := m.named(name)
+	if err != nil {
+		return 0, err
+	}
+	if v := w.current(); v.calls == 0 {
+		return time.Since(v.lastCall), nil
+	}
+	return 0, nil
 }
 
 // Sandboxes lists the Pods that have a sandbox, frozen or not.
@@ -85,17 +110,6 @@ func (m *Manager) named(name types.NamespacedName) (*worker, error) {
 		return w, nil
 	}
 	return nil, fmt.Errorf("pod %q: %w", name, ErrNotFound)
-}
-
-// BeginCall makes a move wait until ctx ends, or for its grace period. It fails if a move has begun.
-func (s *Sandbox) BeginCall(ctx context.Context) error {
-	if s.sandbox.calls.TryAcquire(1) {
-		context.AfterFunc(ctx, func() { s.sandbox.calls.Release(1) })
-		if !s.sandbox.draining.Load() {
-			return nil
-		}
-	}
-	return fmt.Errorf("%w: it is being moved", nodeapi.ErrNotRunning)
 }
 
 // Exec runs a command in a running container.

@@ -24,6 +24,8 @@ const (
 	// fullDisk stands in for a snapshot as what holds a sandbox frozen, when that is for the disk's sake.
 	fullDisk types.UID = "full-disk"
 
+	drainTimeout = 2 * time.Second
+
 	reasonUnresponsive  = "KernelUnresponsive"
 	reasonDiskPressure  = "DiskPressure"
 	diskPressureMessage = "frozen, with nothing lost, because it kept writing when its namespace had its share of the node's disk; " +
@@ -61,9 +63,10 @@ type capture struct {
 	snapshot types.UID
 	to       runtime.Checkpoint
 	pause    bool
-	// drain is true until the calls into a sandbox that moves have had their time to finish.
-	drain  bool
-	result chan error // has room for the one answer
+	// move is true if the sandbox's calls get until drainUntil to finish, which is set when its turn comes.
+	move       bool
+	drainUntil time.Time
+	result     chan error // has room for the one answer
 }
 
 // Capture implements snapshot.Sources. It waits for a sandbox that is starting.
@@ -87,7 +90,7 @@ func (m *Manager) Capture(ctx context.Context, object *paddock.SandboxSnapshot, 
 	defer release()
 
 	c := &capture{snapshot: object.UID, to: runtime.Checkpoint{Dir: dir}, pause: object.Spec.Purpose == paddock.PurposePause, result: make(chan error, 1)}
-	_, c.drain = object.Annotations[paddock.MoveAnnotation]
+	_, c.move = object.Annotations[paddock.MoveAnnotation]
 	w.do(func(l *loop) {
 		if l.sandbox == s {
 			l.run.captures = append(l.run.captures, c)
@@ -169,10 +172,7 @@ func (l *loop) driveKernel() {
 		l.run.limitsDue = false
 		l.callKernel(func() error { s.limit(); return nil }, func(*loop, error) {})
 	case c == nil:
-	case c.drain && l.frozenBy == "":
-		c.drain = false
-		s.draining.Store(true)
-		l.callKernel(s.letCallsFinish, func(*loop, error) {})
+	case c.move && l.frozenBy == "" && !l.drained(c):
 	case c.pause && l.pausedBy != c.snapshot:
 		l.pausedBy = c.snapshot
 		l.changeFreeze()
@@ -184,6 +184,16 @@ func (l *loop) driveKernel() {
 		})
 	}
 	l.state.diskPressure = l.frozenBy == fullDisk || l.frozenBy != "" && l.overDiskShare
+}
+
+// drained spares the callers of a sandbox that moves, who did not ask for it. New calls are refused by
+// now, and wait at their callers. The server closes each connection when it has no call, so once all
+// are closed, no call can be on its way. A terminal or a long command is not waited out.
+func (l *loop) drained(c *capture) bool {
+	if c.drainUntil.IsZero() {
+		c.drainUntil = l.now.Add(drainTimeout)
+	}
+	return l.calls == 0 || l.due(c.drainUntil)
 }
 
 // callKernel makes one call as a task. One that stalls is left to end by itself, since a freeze must
@@ -243,7 +253,6 @@ func (l *loop) changeFreeze() {
 func (l *loop) answerCapture(c *capture, err error) {
 	if len(l.run.captures) > 0 && l.run.captures[0] == c {
 		l.run.captures = l.run.captures[1:]
-		l.sandbox.draining.Store(false) // It is frozen by now, or its move has failed.
 		c.result <- err
 	}
 }
@@ -286,19 +295,6 @@ func (s *sandbox) frozenBy() types.UID {
 	}
 	_ = os.Remove(s.freezeMarker())
 	return ""
-}
-
-// letCallsFinish spares the callers of a sandbox that moves, who did not ask for it. New calls are
-// refused by now, and wait at their callers. The server closes each connection when it has no call, so
-// once all are closed, no call can be on its way. A terminal or a long command is not waited out.
-func (s *sandbox) letCallsFinish() error {
-	ctx, cancel := context.WithTimeout(s.alive, 2*time.Second)
-	defer cancel()
-	if err := s.calls.Acquire(ctx, maxCalls); err != nil {
-		return err
-	}
-	s.calls.Release(maxCalls)
-	return nil
 }
 
 // limit reports a failure as an event, since the sandbox and its snapshot are sound all the same.

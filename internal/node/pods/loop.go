@@ -81,6 +81,7 @@ func newLoop(ctx context.Context, node *Node, pod *corev1.Pod) *loop {
 	}
 	l.bootCtx, l.cancelBoot = context.WithCancel(l.ctx)
 	l.state, l.unreported = loadState(pod, dir)
+	l.lastCall = l.now
 	l.observe(pod)
 	l.publish()
 	return l

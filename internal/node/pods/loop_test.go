@@ -101,7 +101,7 @@ func TestTheGracePeriodCanBeShortened(t *testing.T) {
 	n := newTestNode(t)
 	n.run("box", oneContainer, "").Edit(func(s *fake.State) { s.Commands[0].IgnoresSignals = true })
 	n.delete("box", 3600)
-	if _, err := n.pods.Sandbox(types.NamespacedName{Namespace: "team", Name: "box"}); err != nil {
+	if _, _, err := n.pods.BeginCall(box); err != nil {
 		t.Errorf("in its grace period: %v", err)
 	}
 	n.delete("box", 1)
@@ -221,7 +221,7 @@ func TestAPausedSandboxNeverRunsAgain(t *testing.T) {
 	s := n.run("box", oneContainer, "")
 	pause := n.snapshot("pause", "box", paddock.PurposePause)
 	n.expect(pause, captured)
-	if _, err := n.pods.Sandbox(types.NamespacedName{Namespace: "team", Name: "box"}); !errors.Is(err, nodeapi.ErrNotRunning) {
+	if _, _, err := n.pods.BeginCall(box); !errors.Is(err, nodeapi.ErrNotRunning) {
 		t.Errorf("reaching into it gives %v", err)
 	}
 	n.delete("box", 3600)
@@ -232,27 +232,70 @@ func TestAPausedSandboxNeverRunsAgain(t *testing.T) {
 	}
 }
 
+var box = types.NamespacedName{Namespace: "team", Name: "box"}
+
+func asMove(s *paddock.SandboxSnapshot) {
+	s.Annotations = map[string]string{paddock.MoveAnnotation: paddock.AnyOtherNode}
+}
+
+func (n *testNode) beginCall() (end func()) {
+	n.Helper()
+	_, end, err := n.pods.BeginCall(box)
+	testenv.Must(n.T, err)
+	return end
+}
+
 func TestAMoveRefusesNewCallsUntilItFails(t *testing.T) {
 	n := newTestNode(t)
 	n.run("box", oneContainer, "")
-	s, err := n.pods.Sandbox(types.NamespacedName{Namespace: "team", Name: "box"})
-	testenv.Must(t, err)
-	try := func() error {
-		ctx, end := context.WithCancel(t.Context())
-		defer end()
-		return s.BeginCall(ctx)
-	}
-	open, end := context.WithCancel(t.Context())
-	defer end()
-	testenv.Must(t, s.BeginCall(open))
+	end := n.beginCall()
 	n.failNext(fake.Save, errors.New("no luck"))
-	move := n.snapshot("move", "box", paddock.PurposePause, func(s *paddock.SandboxSnapshot) {
-		s.Annotations = map[string]string{paddock.MoveAnnotation: paddock.AnyOtherNode}
+	move := n.snapshot("move", "box", paddock.PurposePause, asMove)
+	n.eventually("new calls are refused", func() bool {
+		_, end, err := n.pods.BeginCall(box)
+		if err == nil {
+			end()
+		}
+		return errors.Is(err, nodeapi.ErrNotRunning)
 	})
-	n.eventually("new calls are refused", func() bool { return errors.Is(try(), nodeapi.ErrNotRunning) })
 	end()
 	n.expect(move, "no luck")
-	testenv.Must(t, try())
+	n.beginCall()
+}
+
+func TestAMoveWaitsForOpenCallsUntilItsTimeout(t *testing.T) {
+	l, c := &loop{now: time.Now()}, &capture{move: true}
+	if l.calls = 1; l.drained(c) || !l.wake.Equal(l.now.Add(drainTimeout)) {
+		t.Errorf("with an open call it goes on, or looks again at %s", l.wake)
+	}
+	if l.calls = 0; !l.drained(c) {
+		t.Error("it waits for no call")
+	}
+
+	n := newTestNode(t)
+	n.run("box", oneContainer, "")
+	n.beginCall()
+	n.expect(n.snapshot("move", "box", paddock.PurposePause, asMove), captured)
+}
+
+func TestAPodIsIdleSinceItsLastCall(t *testing.T) {
+	n, began := newTestNode(t), time.Now()
+	idleSince := func(what string, earliest time.Time) {
+		t.Helper()
+		if idle, err := n.pods.Idle(box); err != nil || idle <= 0 || idle > time.Since(earliest) {
+			t.Errorf("%s: it is idle for %s (%v)", what, idle, err)
+		}
+	}
+	n.run("box", oneContainer, "")
+	idleSince("never used", began)
+	first, second := n.beginCall(), n.beginCall()
+	first()
+	if idle, err := n.pods.Idle(box); idle != 0 || err != nil {
+		t.Errorf("with an open call it is idle for %s (%v)", idle, err)
+	}
+	ending := time.Now()
+	second()
+	idleSince("both calls have ended", ending)
 }
 
 func TestAPauseThatFailsThawsBeforeItIsReported(t *testing.T) {

@@ -5,15 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"net"
 	"net/netip"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
-	"golang.org/x/sync/semaphore"
 	corev1 "k8s.io/api/core/v1"
 
 	paddock "paddock.dev/paddock/api/paddock/v1alpha1"
@@ -41,13 +38,7 @@ type sandbox struct {
 	// alive ends when the sandbox does, or the daemon. Every task of the sandbox ends with it.
 	alive context.Context
 	end   context.CancelCauseFunc
-
-	// calls has one unit taken for each exec and tunnel. While draining is true, new ones are refused.
-	calls    *semaphore.Weighted
-	draining atomic.Bool
 }
-
-const maxCalls = math.MaxInt64
 
 // run is what the loop keeps about its current sandbox.
 type run struct {
@@ -76,7 +67,7 @@ type command struct {
 }
 
 func (w *worker) newSandbox(ctx context.Context, handle runtime.Sandbox, record record, images []*image.Image, ip netip.Addr) *sandbox {
-	s := &sandbox{Sandbox: handle, w: w, record: record, ip: ip, calls: semaphore.NewWeighted(maxCalls)}
+	s := &sandbox{Sandbox: handle, w: w, record: record, ip: ip}
 	s.alive, s.end = context.WithCancelCause(ctx)
 	pod := w.current().pod
 	for i, spec := range startOrder(pod) {

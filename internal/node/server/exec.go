@@ -21,19 +21,12 @@ const (
 	streamCreationTimeout = 30 * time.Second
 )
 
-func (s *server) exec(w http.ResponseWriter, r *http.Request) error {
-	sandbox, err := s.pods.Sandbox(podName(r))
-	if err != nil {
-		return err
-	}
+func exec(w http.ResponseWriter, r *http.Request, sandbox *pods.Sandbox) error {
 	options, err := remotecommand.NewOptions(r)
 	if err != nil {
 		return err
 	}
 	w, r = untilHangUp(w, r)
-	if err := sandbox.BeginCall(r.Context()); err != nil {
-		return err
-	}
 	remotecommand.ServeExec(w, r, executor{sandbox}, sandbox.Pod.Name, string(sandbox.Pod.UID), r.PathValue("container"),
 		r.URL.Query()["command"], options, streamIdleTimeout, streamCreationTimeout, remotecommand.SupportedStreamingProtocols)
 	return nil

@@ -3,6 +3,7 @@
 package server
 
 import (
+	"encoding/json"
 	"errors"
 	"net/http"
 
@@ -15,6 +16,9 @@ import (
 	"paddock.dev/paddock/internal/overload"
 )
 
+// handler has written nothing if it returns an error.
+type handler func(http.ResponseWriter, *http.Request) error
+
 type server struct {
 	node    string
 	pods    *pods.Manager
@@ -25,14 +29,15 @@ type server struct {
 func Handler(node string, manager *pods.Manager, network *network.Network) http.Handler {
 	s := &server{node: node, pods: manager, network: network}
 	mux := http.NewServeMux()
-	for route, handle := range map[string]func(http.ResponseWriter, *http.Request) error{
+	for route, handle := range map[string]handler{
 		"GET /containerLogs/{namespace}/{pod}/{container}": s.logs,
-		"/exec/{namespace}/{pod}/{container}":              s.exec,
+		"/exec/{namespace}/{pod}/{container}":              s.call(exec),
 		"/attach/{namespace}/{pod}/{container}":            attach,
-		"/portForward/{namespace}/{pod}":                   s.portForward,
+		"/portForward/{namespace}/{pod}":                   s.call(portForward),
 		"GET /stats/summary":                               s.summary,
 		"GET /metrics/resource":                            s.resourceMetrics,
-		nodeapi.TunnelRoute:                                s.tunnel,
+		nodeapi.TunnelRoute:                                s.call(tunnel),
+		nodeapi.IdleRoute:                                  s.idle,
 		nodeapi.PolicyRoute:                                s.awaitPolicy,
 	} {
 		mux.HandleFunc(route, func(w http.ResponseWriter, r *http.Request) {
@@ -47,10 +52,27 @@ func Handler(node string, manager *pods.Manager, network *network.Network) http.
 			}
 		})
 	}
-	return trackActivity(mux, func(pod types.NamespacedName) bool {
-		_, err := manager.Sandbox(pod)
-		return !errors.Is(err, pods.ErrNotFound)
-	})
+	return mux
+}
+
+// call serves a route whose requests last for as long as someone is in the sandbox.
+func (s *server) call(serve func(http.ResponseWriter, *http.Request, *pods.Sandbox) error) handler {
+	return func(w http.ResponseWriter, r *http.Request) error {
+		sandbox, end, err := s.pods.BeginCall(podName(r))
+		if err != nil {
+			return err
+		}
+		defer end()
+		return serve(w, r, sandbox)
+	}
+}
+
+func (s *server) idle(w http.ResponseWriter, r *http.Request) error {
+	idle, err := s.pods.Idle(podName(r))
+	if err != nil {
+		return err
+	}
+	return json.NewEncoder(w).Encode(idle)
 }
 
 // admit counts a request as one of a holder's streams, or refuses it.

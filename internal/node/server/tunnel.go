@@ -15,11 +15,7 @@ import (
 	"paddock.dev/paddock/internal/nodeapi"
 )
 
-func (s *server) portForward(w http.ResponseWriter, r *http.Request) error {
-	sandbox, err := s.pods.Sandbox(podName(r))
-	if err != nil {
-		return err
-	}
+func portForward(w http.ResponseWriter, r *http.Request, sandbox *pods.Sandbox) error {
 	options, err := portforward.NewV4Options(r)
 	if err != nil {
 		return err
@@ -48,16 +44,9 @@ func (f forwarder) PortForward(_ context.Context, _, _ string, port int32, strea
 	return nil
 }
 
-func (s *server) tunnel(w http.ResponseWriter, r *http.Request) error {
-	sandbox, err := s.pods.Sandbox(podName(r))
-	if err != nil {
-		return err
-	}
+func tunnel(w http.ResponseWriter, r *http.Request, sandbox *pods.Sandbox) error {
 	if string(sandbox.Pod.UID) != r.PathValue("uid") {
 		return nodeapi.ErrNotRunning
-	}
-	if err := sandbox.BeginCall(r.Context()); err != nil {
-		return err
 	}
 	inside, err := dial(r.Context(), sandbox, r.PathValue("port"))
 	if err != nil {
