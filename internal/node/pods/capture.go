@@ -135,11 +135,13 @@ func isSource(pod *corev1.Pod, object *paddock.SandboxSnapshot) bool {
 		owner.Name == object.Spec.SandboxName && owner.UID == object.Spec.Source.SandboxUID
 }
 
+// awaitRunning takes a sandbox that is frozen for a pause as it is: a container of it that is waiting
+// to start would wait for ever. The status that an earlier daemon left says nothing until adoption is over.
 func (w *worker) awaitRunning(ctx context.Context) (*sandbox, error) {
 	runs := func(v *view) bool {
-		return v.sandbox != nil && v.state.phase(v.pod) == corev1.PodRunning && !v.state.isStarting()
+		return v.sandbox != nil && (v.pausedBy != "" || v.state.phase(v.pod) == corev1.PodRunning && !v.state.isStarting())
 	}
-	v, err := w.await(ctx, func(v *view) bool { return !v.wanted() || runs(v) || v.state.obstacle() != nil })
+	v, err := w.await(ctx, func(v *view) bool { return !v.wanted() || runs(v) || v.stage != adopting && v.state.obstacle() != nil })
 	switch {
 	case err != nil:
 		return nil, err

@@ -38,7 +38,6 @@ type loop struct {
 	tasks   int
 	spawned []task
 
-	stage stage
 	// retry delays the stage's next task after a failure.
 	retry backoff
 	// killAt is the end of the grace period, or zero before that has begun.

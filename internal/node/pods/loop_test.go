@@ -464,6 +464,25 @@ func TestAdoption(t *testing.T) {
 	}
 }
 
+func TestAPauseThatWasCutShortIsFinishedThoughAContainerWaits(t *testing.T) {
+	for _, reason := range []string{reasonBackOff, reasonCreating} {
+		t.Run(reason, func(t *testing.T) {
+			n := newTestNode(t)
+			s := n.run("box", `{containers: [{name: a}, {name: b}]}`, "")
+			reached, proceed := n.hold(fake.Save)
+			pause := n.snapshot("pause", "box", paddock.PurposePause)
+			reached()
+			n.stop()
+			proceed()
+			n.pod("box").Status.ContainerStatuses[1].State = waiting(reason, "")
+			n.startDaemon()
+			if n.expect(pause, captured); !s.Edit(nil).Frozen {
+				t.Error("it has been thawed")
+			}
+		})
+	}
+}
+
 func TestAnEndDuringAnOutageOutlivesTheDaemon(t *testing.T) {
 	n := newTestNode(t)
 	s := n.run("job", `{containers: [{name: a}], restartPolicy: OnFailure}`, "")

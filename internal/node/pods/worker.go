@@ -34,6 +34,7 @@ type event struct {
 // view is the part of a loop's state that others may read. One that is published never changes.
 type view struct {
 	pod   *corev1.Pod
+	stage stage
 	state state
 	// unreported is true while state holds an ending that the API server has yet to hear of.
 	unreported bool
