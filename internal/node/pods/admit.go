@@ -44,6 +44,24 @@ var honoured = map[reflect.Type]string{
 	// gVisor confines a container more than a runtime's default profile does.
 	reflect.TypeFor[corev1.SeccompProfile]():  `type`,
 	reflect.TypeFor[corev1.AppArmorProfile](): `type`,
+
+	// hostPath is left out on purpose: it is a hole in the sandbox.
+	reflect.TypeFor[corev1.VolumeSource]():                      `emptyDir configMap secret downwardAPI projected persistentVolumeClaim`,
+	reflect.TypeFor[corev1.EmptyDirVolumeSource]():              `medium sizeLimit`,
+	reflect.TypeFor[corev1.ConfigMapVolumeSource]():             `items defaultMode optional`,
+	reflect.TypeFor[corev1.SecretVolumeSource]():                `secretName items defaultMode optional`,
+	reflect.TypeFor[corev1.DownwardAPIVolumeSource]():           `items defaultMode`,
+	reflect.TypeFor[corev1.ProjectedVolumeSource]():             `sources defaultMode`,
+	reflect.TypeFor[corev1.PersistentVolumeClaimVolumeSource](): `claimName readOnly`,
+	reflect.TypeFor[corev1.VolumeProjection]():                  `configMap secret downwardAPI serviceAccountToken`,
+	reflect.TypeFor[corev1.ConfigMapProjection]():               `items optional`,
+	reflect.TypeFor[corev1.SecretProjection]():                  `items optional`,
+	reflect.TypeFor[corev1.DownwardAPIProjection]():             `items`,
+	reflect.TypeFor[corev1.ServiceAccountTokenProjection]():     `audience expirationSeconds path`,
+	reflect.TypeFor[corev1.KeyToPath]():                         `key path mode`,
+	reflect.TypeFor[corev1.DownwardAPIVolumeFile]():             `path fieldRef resourceFieldRef mode`,
+	// A volume has no mounts beneath it, so read-only is always recursive.
+	reflect.TypeFor[corev1.VolumeMount](): `name readOnly recursiveReadOnly mountPath subPath subPathExpr mountPropagation`,
 }
 
 // refusals lists why this node will not run a Pod.
@@ -100,12 +118,12 @@ func unknownFields(v reflect.Value, path *field.Path) (errs field.ErrorList) {
 	return errs
 }
 
-// isUnset takes `privileged: false` and an empty list as asking for nothing.
+// isUnset takes `privileged: false` and an empty list as asking for nothing, but not `mode: 0`.
 func isUnset(v reflect.Value) bool {
 	if v.Kind() == reflect.Slice {
 		return v.Len() == 0
 	}
-	return v.IsZero() || reflect.Indirect(v).IsZero()
+	return v.IsZero() || reflect.Indirect(v).IsZero() && !reflect.Indirect(v).CanInt()
 }
 
 func unknownResources(resources corev1.ResourceList, path *field.Path) (errs field.ErrorList) {

@@ -36,6 +36,36 @@ func TestUnsupported(t *testing.T) {
 	}
 }
 
+func TestUnsupportedVolumes(t *testing.T) {
+	pod := podOf(t, strings.ReplaceAll(`{
+		volumes: [
+			{name: a, hostPath: {path: /data}},
+			{name: b, emptyDir: {medium: HugePages, mode: 0}},
+			{name: c, projected: {sources: [configMap: {name: c, items: [{key: k, path: p, user: 1}]}, clusterTrustBundle: {path: p}]}},
+			{name: d, persistentVolumeClaim: {claimName: c, readOnly: true}},
+			{name: e, downwardAPI: {items: [{path: p, resourceFieldRef: {containerName: c, resource: limits.cpu, divisor: 1m}}]}}],
+		initContainers: [{name: i, volumeDevices: [{name: d, devicePath: /d}]}],
+		containers: [{name: c, volumeMounts: [
+			{name: b, mountPath: /a, subPath: x},
+			{name: b, mountPath: /b, subPathExpr: x},
+			{name: d, mountPath: /c, subPath: x, mountPropagation: None, readOnly: true, recursiveReadOnly: Enabled},
+			{name: d, mountPath: /d, mountPropagation: Bidirectional, bindMountOptions: [noexec]}]}]}`, "\t", " "))
+	var got []string
+	for _, err := range unsupported(pod) {
+		got = append(got, strings.TrimPrefix(err.Field, "spec."))
+	}
+	want := []string{
+		"volumes[0].hostPath", "volumes[1].emptyDir.mode",
+		"volumes[2].projected.sources[0].configMap.items[0].user", "volumes[2].projected.sources[1].clusterTrustBundle",
+		"initContainers[0].volumeDevices", "containers[0].volumeMounts[3].bindMountOptions",
+		"volumes[1].emptyDir.medium", "containers[0].volumeMounts[0].subPath", "containers[0].volumeMounts[1].subPathExpr",
+		"containers[0].volumeMounts[3].mountPropagation",
+	}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Error(diff)
+	}
+}
+
 func TestLimits(t *testing.T) {
 	const mi = 1 << 20
 	const limited = "resources: {limits: {cpu: 500m, memory: 100Mi}, requests: {cpu: 500m}}"

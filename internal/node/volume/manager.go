@@ -41,9 +41,6 @@ func NewManager(client kubernetes.Interface, allocatable corev1.ResourceList, st
 //
 // Nothing is ever mounted under dir, so removing it cannot erase a claim.
 func (m *Manager) Prepare(ctx context.Context, pod *corev1.Pod, dir string) (*Set, error) {
-	if err := Unsupported(pod).ToAggregate(); err != nil {
-		return nil, err
-	}
 	s := newSet(ctx, m, pod, dir)
 	if err := s.prepare(ctx); err != nil {
 		return nil, errors.Join(err, s.Close())

@@ -86,6 +86,8 @@ func (s *Set) prepare(ctx context.Context) error {
 			start(func() error { return makeDir(filepath.Join(s.dir, v.Name), 0o777, fsGroup(pod)) })
 		case v.PersistentVolumeClaim != nil:
 			start(func() error { return s.mountClaim(ctx, v) })
+		case asProjection(v.VolumeSource) == nil:
+			start(func() error { return errors.New("its source is not supported") })
 		default:
 			s.projections[v.Name] = asProjection(v.VolumeSource)
 			s.follow(ctx, s.projections[v.Name], start)

@@ -128,7 +128,7 @@ func TestPrepareNamesWhatIsMissing(t *testing.T) {
 		`secret: {secretName: s}`:                          `volume "v": Secret "s" not found`,
 		`configMap: {name: c, items: [{key: k, path: p}]}`: `volume "v": ConfigMap "c" has no key "k"`,
 		`persistentVolumeClaim: {claimName: p}`:            `volume "v": reading claim "p"`,
-		`hostPath: {path: /data}`:                          `spec.volumes[0].hostPath`,
+		`hostPath: {path: /data}`:                          `volume "v": its source is not supported`,
 	} {
 		_, err := n.manager.Prepare(t.Context(), n.createPod(`{volumes: [{name: v, `+source+`}]}`), t.TempDir())
 		if err == nil || !strings.HasPrefix(err.Error(), want) || len(n.manager.watches.open) > 0 {
@@ -185,34 +185,4 @@ func TestSyncDirReachesAnyStateFromAnyOther(t *testing.T) {
 			t.Fatalf("error = %v", err)
 		}
 	})
-}
-
-func TestUnsupported(t *testing.T) {
-	pod := podWith(t, `{
-		volumes: [
-			{name: a, hostPath: {path: /data}},
-			{name: b, emptyDir: {medium: HugePages, mode: 0700}},
-			{name: c, projected: {sources: [configMap: {name: c, items: [{key: k, path: p, user: 1}]}, clusterTrustBundle: {path: p}]}},
-			{name: d, persistentVolumeClaim: {claimName: c, readOnly: true}},
-			{name: e}],
-		initContainers: [{name: i, volumeDevices: [{name: d, devicePath: /d}]}],
-		containers: [{name: c, volumeMounts: [
-			{name: b, mountPath: /a, subPath: x},
-			{name: b, mountPath: /b, subPathExpr: x},
-			{name: d, mountPath: /c, subPath: x, mountPropagation: None, readOnly: true, recursiveReadOnly: Enabled},
-			{name: d, mountPath: /d, mountPropagation: Bidirectional, bindMountOptions: [noexec]}]}]}`)
-	var got []string
-	for _, err := range Unsupported(pod) {
-		got = append(got, strings.TrimPrefix(err.Field, "spec."))
-	}
-	want := []string{
-		"volumes[0].hostPath", "volumes[1].emptyDir.mode", "volumes[1].emptyDir.medium",
-		"volumes[2].projected.sources[0].configMap.items[0].user", "volumes[2].projected.sources[1].clusterTrustBundle",
-		"volumes[4]", "initContainers[0].volumeDevices",
-		"containers[0].volumeMounts[0].subPath", "containers[0].volumeMounts[1].subPathExpr",
-		"containers[0].volumeMounts[3].bindMountOptions", "containers[0].volumeMounts[3].mountPropagation",
-	}
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Error(diff)
-	}
 }
