@@ -7,9 +7,9 @@ import (
 	"net"
 	"net/http"
 	"slices"
+	"sync"
 	"time"
 
-	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -68,13 +68,16 @@ func (d *daemon) Start(ctx context.Context) error {
 	if err := follow(ctx, d.cache, &paddock.SandboxSnapshot{}, d.parts.Snapshots); err != nil {
 		return err
 	}
-	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error { return d.serve(ctx) })
-	group.Go(func() error { return keepRegistered(ctx, d.parts.API, d.self, d.registered) })
-	group.Go(func() error { return d.collect(ctx) })
-	group.Go(func() error { return d.guardDisk(ctx) })
-	group.Go(func() error { d.parts.Memory.Run(ctx, d.pods.Killable); return nil })
-	return group.Wait()
+	var background sync.WaitGroup
+	defer background.Wait()
+	defer cancel()
+	background.Go(func() { keepRegistered(ctx, d.parts.API, d.self, d.registered) })
+	background.Go(func() { wait.UntilWithContext(ctx, d.collect, collectInterval) })
+	background.Go(func() {
+		d.parts.Space.Run(ctx, func() []space.Holding { return d.holdings(ctx) }, d.pods.FreezeForDisk)
+	})
+	background.Go(func() { d.parts.Memory.Run(ctx, d.pods.Killable) })
+	return d.serve(ctx)
 }
 
 // follower keeps something on this machine for each object of a kind, by UID.
@@ -130,31 +133,25 @@ const (
 	lowDiskBytes   = 5 << 30
 )
 
-// guardDisk keeps each namespace to its share of the disk.
-func (d *daemon) guardDisk(ctx context.Context) error {
-	d.parts.Space.Run(ctx, func() []space.Holding {
-		claims := storage.Holdings(ctx, d.cache, d.cfg.Name, d.cfg.path(storageDir))
-		return slices.Concat(claims, d.parts.Snapshots.Holdings(), d.pods.Holdings())
-	}, d.pods.FreezeForDisk)
-	return nil
+// holdings lists what counts towards each namespace's share of the disk.
+func (d *daemon) holdings(ctx context.Context) []space.Holding {
+	claims := storage.Holdings(ctx, d.cache, d.cfg.Name, d.cfg.path(storageDir))
+	return slices.Concat(claims, d.parts.Snapshots.Holdings(), d.pods.Holdings())
 }
 
 // collect removes the images and builds of gVisor that no sandbox or snapshot needs.
-func (d *daemon) collect(ctx context.Context) error {
-	wait.UntilWithContext(ctx, func(ctx context.Context) {
-		retention := imageRetention
-		if space.Check(d.cfg.DataDir, lowDiskBytes) != nil {
-			retention = shortRetention
-		}
-		err := errors.Join(
-			d.images.Collect(d.needed().Has, retention),
-			d.parts.Snapshots.UnlessFetching(func() error { return d.gvisor.Collect(d.needed().Has) }),
-		)
-		if err != nil {
-			log.FromContext(ctx).Error(err, "Collecting unused images")
-		}
-	}, collectInterval)
-	return nil
+func (d *daemon) collect(ctx context.Context) {
+	retention := imageRetention
+	if space.Check(d.cfg.DataDir, lowDiskBytes) != nil {
+		retention = shortRetention
+	}
+	err := errors.Join(
+		d.images.Collect(d.needed().Has, retention),
+		d.parts.Snapshots.UnlessFetching(func() error { return d.gvisor.Collect(d.needed().Has) }),
+	)
+	if err != nil {
+		log.FromContext(ctx).Error(err, "Collecting unused images")
+	}
 }
 
 // needed holds the IDs of the builds and images that are in use.

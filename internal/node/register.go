@@ -19,8 +19,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/kubernetes"
-	"k8s.io/client-go/util/retry"
 	"k8s.io/component-helpers/apimachinery/lease"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -88,7 +88,7 @@ func describe(cfg Config, api netip.AddrPort) (*corev1.Node, error) {
 }
 
 // keepRegistered keeps the Node in existence and Ready until ctx ends.
-func keepRegistered(ctx context.Context, api kubernetes.Interface, self *corev1.Node, registered func()) error {
+func keepRegistered(ctx context.Context, api kubernetes.Interface, self *corev1.Node, registered func()) {
 	var owner atomic.Pointer[metav1.OwnerReference]
 	go lease.NewController(clock.RealClock{}, api, self.Name, leaseSeconds, nil, heartbeat, self.Name, corev1.NamespaceNodeLease,
 		func(l *coordinationv1.Lease) error {
@@ -98,26 +98,23 @@ func keepRegistered(ctx context.Context, api kubernetes.Interface, self *corev1.
 			return nil
 		}).Run(ctx)
 
-	for announced := false; ; {
-		wait := heartbeat
-		err := retry.RetryOnConflict(retry.DefaultRetry, func() error {
+	retriable := func(err error) bool {
+		if !apierrors.IsConflict(err) && ctx.Err() == nil {
+			log.FromContext(ctx).Error(err, "Registering the node")
+		}
+		return true
+	}
+	announced := false
+	wait.UntilWithContext(ctx, func(ctx context.Context) {
+		_ = kube.Retry(ctx, wait.Backoff{Duration: 10 * time.Millisecond, Factor: 2, Cap: time.Second}, retriable, func(ctx context.Context) error {
 			node, err := register(ctx, api, self, announced)
-			if err == nil {
+			if announced = err == nil; announced {
 				owner.Store(&metav1.OwnerReference{APIVersion: "v1", Kind: "Node", Name: node.Name, UID: node.UID})
 				registered()
 			}
 			return err
 		})
-		if announced = err == nil; !announced && ctx.Err() == nil {
-			log.FromContext(ctx).Error(err, "Registering the node")
-			wait = time.Second
-		}
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-time.After(wait):
-		}
-	}
+	}, heartbeat)
 }
 
 // register writes the Node, unless it has been announced and is still Ready.

@@ -5,7 +5,10 @@ import (
 	"sync"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"paddock.dev/paddock/internal/kube"
 )
 
 // broadcast is a condition variable whose wait ends with a context. Its user's mutex guards it.
@@ -48,17 +51,13 @@ func (c trigger) request() {
 
 // serve does the work on request, and again a second after a failure, until ctx ends.
 func (c trigger) serve(ctx context.Context, what string, work func() error) {
-	var retry <-chan time.Time
+	logged := func(err error) bool { log.FromContext(ctx).Error(err, what); return true }
 	for {
 		select {
 		case <-ctx.Done():
 			return
 		case <-c:
-		case <-retry:
-		}
-		if err := work(); err != nil {
-			log.FromContext(ctx).Error(err, what)
-			retry = time.After(time.Second)
+			_ = kube.Retry(ctx, wait.Backoff{Duration: time.Second}, logged, func(context.Context) error { return work() })
 		}
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 	"k8s.io/apimachinery/pkg/util/wait"
 
+	"paddock.dev/paddock/internal/kube"
 	"paddock.dev/paddock/internal/node/runtime"
 )
 
@@ -35,14 +36,12 @@ func (s *sandbox) AwaitRestore(ctx context.Context) error {
 
 func (s *sandbox) connect(ctx context.Context) (conn *net.UnixConn, err error) {
 	address := &net.UnixAddr{Name: filepath.Join(stateDir(s.id), "runsc-"+s.id+".sock")}
-	err = wait.PollUntilContextCancel(ctx, 100*time.Millisecond, true, func(ctx context.Context) (_ bool, err error) {
-		if err = ctx.Err(); err != nil {
-			return false, err
+	mayPass := func(err error) bool { return !errors.Is(err, runtime.ErrGone) }
+	err = kube.Retry(ctx, wait.Backoff{Duration: 100 * time.Millisecond}, mayPass, func(ctx context.Context) (err error) {
+		if err = ctx.Err(); err == nil {
+			conn, err = net.DialUnix("unix", nil, address)
 		}
-		if conn, err = net.DialUnix("unix", nil, address); errors.Is(goneIfMissing(err), runtime.ErrGone) {
-			return false, goneIfMissing(err)
-		}
-		return err == nil, nil
+		return goneIfMissing(err)
 	})
 	return conn, err
 }
