@@ -98,7 +98,7 @@ func (b *Bucket) Get(ctx context.Context, key string, read func(io.Reader) error
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	err := b.run(ctx, "get", key, func(_ io.Writer, stdout io.Reader) error {
-		object := impatientReader{stdout, b.stallLimit, func() { cancel(errStalled) }}
+		object := timeoutReader{stdout, b.stallLimit, func() { cancel(errStalled) }}
 		if err := read(object); err != nil {
 			return err
 		}
@@ -111,14 +111,14 @@ func (b *Bucket) Get(ctx context.Context, key string, read func(io.Reader) error
 	return err
 }
 
-// impatientReader calls giveUp if one Read takes longer than limit. Time between Reads does not count.
-type impatientReader struct {
+// timeoutReader calls giveUp if one Read takes longer than limit. Time between Reads does not count.
+type timeoutReader struct {
 	r      io.Reader
 	limit  time.Duration
 	giveUp func()
 }
 
-func (i impatientReader) Read(p []byte) (int, error) {
+func (i timeoutReader) Read(p []byte) (int, error) {
 	defer time.AfterFunc(i.limit, i.giveUp).Stop()
 	return i.r.Read(p)
 }

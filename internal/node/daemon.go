@@ -59,13 +59,13 @@ func (d *daemon) Start(ctx context.Context) error {
 		return err
 	}
 	// Pods first: a capture that was cut short must find its source.
-	if err := follow(ctx, d.cache, &corev1.Pod{}, d.pods); err != nil {
+	if err := follow(ctx, d.cache, &corev1.Pod{}, d.pods, d.pods.Sweep); err != nil {
 		return err
 	}
-	if err := follow(ctx, d.copies, &paddock.SandboxSnapshot{}, withoutSweep{d.parts.Snapshots}); err != nil {
+	if err := follow(ctx, d.copies, &paddock.SandboxSnapshot{}, d.parts.Snapshots, nil); err != nil {
 		return err
 	}
-	if err := follow(ctx, d.cache, &paddock.SandboxSnapshot{}, d.parts.Snapshots); err != nil {
+	if err := follow(ctx, d.cache, &paddock.SandboxSnapshot{}, d.parts.Snapshots, d.parts.Snapshots.Sweep); err != nil {
 		return err
 	}
 	var background sync.WaitGroup
@@ -84,12 +84,11 @@ func (d *daemon) Start(ctx context.Context) error {
 type follower[T client.Object] interface {
 	Observe(context.Context, T)
 	Forget(context.Context, T)
-	// Sweep removes what belongs to no object that has been observed.
-	Sweep() error
 }
 
-// follow returns once f has seen every object that exists, and goes on telling it of changes.
-func follow[T client.Object](ctx context.Context, c cache.Cache, kind T, f follower[T]) error {
+// follow returns once f has seen every object that exists, and goes on telling it of changes. It then
+// calls sweep, unless that is nil, to remove what belongs to no object.
+func follow[T client.Object](ctx context.Context, c cache.Cache, kind T, f follower[T], sweep func() error) error {
 	informer, err := c.GetInformer(ctx, kind)
 	if err != nil {
 		return err
@@ -99,10 +98,10 @@ func follow[T client.Object](ctx context.Context, c cache.Cache, kind T, f follo
 		Changed: func(_, object T) { f.Observe(ctx, object) },
 		Gone:    func(object T) { f.Forget(ctx, object) },
 	})
-	if err != nil || !toolscache.WaitFor(ctx, "", handler.HasSyncedChecker()) {
+	if err != nil || !toolscache.WaitFor(ctx, "", handler.HasSyncedChecker()) || sweep == nil {
 		return err
 	}
-	if err := f.Sweep(); err != nil {
+	if err := sweep(); err != nil {
 		log.FromContext(ctx).Error(err, "Removing what was deleted while the node was down")
 	}
 	return nil

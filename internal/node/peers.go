@@ -75,8 +75,3 @@ func watchCopies(mgr manager.Manager, node string) (cache.Cache, error) {
 	}
 	return copies, mgr.Add(copies)
 }
-
-// withoutSweep follows some of a Keeper's snapshots, which is too few to tell what is left over.
-type withoutSweep struct{ *snapshot.Keeper }
-
-func (withoutSweep) Sweep() error { return nil }

@@ -20,9 +20,6 @@ import (
 )
 
 const (
-	// ClassName is the StorageClass that comes with Paddock.
-	ClassName = "paddock-local"
-
 	// Provisioner is what a StorageClass names to get its volumes from Paddock nodes.
 	Provisioner = "paddock.dev/local"
 

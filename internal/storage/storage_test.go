@@ -25,13 +25,16 @@ import (
 	"paddock.dev/paddock/internal/testenv"
 )
 
+// className is the StorageClass that comes with Paddock.
+const className = "paddock-local"
+
 func TestMain(m *testing.M) { testenv.Main(m) }
 
 // scheduledClaim is a claim as the scheduler and the volume controller leave it for a provisioner.
 func scheduledClaim(meta metav1.ObjectMeta, node, size string) *corev1.PersistentVolumeClaim {
 	meta.Annotations = map[string]string{volume.AnnStorageProvisioner: Provisioner, volume.AnnSelectedNode: node}
 	return &corev1.PersistentVolumeClaim{ObjectMeta: meta, Spec: corev1.PersistentVolumeClaimSpec{
-		StorageClassName: new(ClassName),
+		StorageClassName: new(className),
 		AccessModes:      []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce},
 		Resources:        corev1.VolumeResourceRequirements{Requests: corev1.ResourceList{"storage": resource.MustParse(size)}},
 	}}

@@ -28,7 +28,7 @@ func (s *Service) Download(w http.ResponseWriter, r *http.Request) {
 		err = Send(w, r, Whole, u.Abs(query.Get("path")))
 	}
 	if err != nil {
-		writeError(w, err)
+		writeError(w, wire.Status(err), err)
 	}
 }
 
@@ -75,7 +75,6 @@ func wantsGzip(r *http.Request) bool {
 
 func errNoPath() error { return wire.Errorf(connect.CodeInvalidArgument, "no path was given") }
 
-func writeError(w http.ResponseWriter, err error) {
-	status := wire.Status(err)
+func writeError(w http.ResponseWriter, status int, err error) {
 	wire.WriteJSON(w, status, map[string]any{"code": status, "message": wire.Message(err)})
 }

@@ -31,7 +31,7 @@ type written struct {
 func (s *Service) Upload(w http.ResponseWriter, r *http.Request) {
 	files, err := s.upload(r)
 	if err != nil {
-		writeError(w, err)
+		writeError(w, wire.Status(err), err)
 		return
 	}
 	wire.WriteJSON(w, http.StatusOK, files)

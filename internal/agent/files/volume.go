@@ -55,8 +55,7 @@ func RegisterVolume(mux *http.ServeMux, dir string) {
 				err = serve(c, w, r)
 			}
 			if err != nil {
-				status := volumeStatus(err)
-				wire.WriteJSON(w, status, map[string]any{"code": status, "message": wire.Message(err)})
+				writeError(w, volumeStatus(err), err)
 			}
 		})
 	}

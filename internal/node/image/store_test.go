@@ -158,22 +158,22 @@ func TestUser(t *testing.T) {
 	)
 	asAnn := *full
 	asAnn.Config.User = "ann"
-	ann := &User{UID: 1000, GID: 1001, Groups: []uint32{50}, Home: "/home/ann"}
+	ann := &User{UID: 1000, GID: 1001, Groups: []uint32{50}}
 	for _, tt := range []struct {
 		img  *Image
 		spec string
 		want *User
 	}{
-		{full, "", &User{Home: "/root"}},
+		{full, "", &User{}},
 		{&asAnn, "", ann},
 		{full, "ann", ann},
 		{full, "1000", ann},
-		{full, "ann:other", &User{UID: 1000, GID: 60, Home: "/home/ann"}},
-		{full, "7:8", &User{UID: 7, GID: 8, Home: "/"}},
+		{full, "ann:other", &User{UID: 1000, GID: 60}},
+		{full, "7:8", &User{UID: 7, GID: 8}},
 		{full, "absent", nil},
 		{full, "ann:absent", nil},
 		{full, "huge", nil},
-		{load(), "", &User{Home: "/"}},
+		{load(), "", &User{}},
 		{load(special(tar.TypeSymlink, "etc/passwd", hostFile)), "host", nil},
 		{load(special(tar.TypeFifo, "etc/passwd", "")), "0", nil},
 	} {

@@ -16,7 +16,6 @@ type User struct {
 	UID, GID uint32
 	// Groups are the supplementary groups.
 	Groups []uint32
-	Home   string
 }
 
 // User looks up "", "name", "uid", "name:group" or "uid:gid" in the image's passwd and group files.
@@ -52,7 +51,7 @@ func (i *Image) lookUp(spec string) (User, error) {
 		}
 		ids = append(ids, uint32(id))
 	}
-	return User{UID: ids[0], GID: ids[1], Groups: ids[2:], Home: cmp.Or(found.Home, "/")}, nil
+	return User{UID: ids[0], GID: ids[1], Groups: ids[2:]}, nil
 }
 
 // readFile resolves links as the sandbox would, and reads a missing file as empty. An image never

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"hash"
 	"hash/crc32"
 	"io"
 	"maps"
@@ -29,15 +28,11 @@ const (
 	bufferBytes = 256 << 10
 )
 
-// newChecksum returns CRC-32C, which finds damage as fast as memory can be read. Forgery is kept out
+// castagnoli is for CRC-32C, which finds damage as fast as memory can be read. Forgery is kept out
 // by whom a snapshot is taken from.
-func newChecksum() hash.Hash32 { return crc32.New(crc32.MakeTable(crc32.Castagnoli)) }
+var castagnoli = sync.OnceValue(func() *crc32.Table { return crc32.MakeTable(crc32.Castagnoli) })
 
-func checksumOf(data []byte) uint32 {
-	sum := newChecksum()
-	sum.Write(data)
-	return sum.Sum32()
-}
+func checksumOf(data []byte) uint32 { return crc32.Checksum(data, castagnoli()) }
 
 // stamp is what the filesystem says of a file. While it stays the same, so do the file's contents.
 type stamp struct {
@@ -227,7 +222,7 @@ func (f *files) read(name string, w io.Writer) (uint32, error) {
 }
 
 func copyChecked(w io.Writer, r io.Reader) (uint32, error) {
-	sum := newChecksum()
+	sum := crc32.New(castagnoli())
 	// The wrapper hides WriteTo, which would bring a smaller buffer of its own.
 	_, err := io.CopyBuffer(io.MultiWriter(sum, w), struct{ io.Reader }{r}, make([]byte, bufferBytes))
 	return sum.Sum32(), err
