@@ -3,8 +3,11 @@ package container
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
+	"runtime"
+	"strings"
 	"sync"
 	"syscall"
 
@@ -14,6 +17,7 @@ import (
 	"paddock.dev/paddock/internal/agent/session"
 	"paddock.dev/paddock/internal/agent/spawn"
 	"paddock.dev/paddock/internal/agent/wire"
+	"paddock.dev/paddock/internal/fsutil"
 )
 
 // Service implements agentv1.ContainerHandler.
@@ -168,4 +172,25 @@ func (a *attempt) report() *agentv1.Attempt {
 	default:
 		return &agentv1.Attempt{Number: a.number}
 	}
+}
+
+// Measure reports the container's size as its processes see it.
+func (*Service) Measure(context.Context, *connect.Request[agentv1.MeasureRequest]) (*connect.Response[agentv1.MeasureResponse], error) {
+	disk, diskErr := fsutil.Statfs("/")
+	meminfo, err := os.ReadFile("/proc/meminfo")
+	if err := errors.Join(err, diskErr); err != nil {
+		return nil, err
+	}
+	memory := map[string]int64{}
+	for line := range strings.Lines(string(meminfo)) {
+		var name string
+		var kibibytes int64
+		if _, err := fmt.Sscan(line, &name, &kibibytes); err == nil {
+			memory[name] = kibibytes << 10
+		}
+	}
+	return connect.NewResponse(&agentv1.MeasureResponse{
+		Cpus: uint32(runtime.NumCPU()), MemoryBytes: memory["MemTotal:"], CacheBytes: memory["Cached:"],
+		DiskBytes: disk.Size(), DiskUsedBytes: disk.Used(),
+	}), nil
 }
