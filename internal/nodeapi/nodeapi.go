@@ -3,7 +3,7 @@
 package nodeapi
 
 import (
-	"bufio"
+	"cmp"
 	"context"
 	"crypto/tls"
 	"encoding/json"
@@ -21,6 +21,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
+	"paddock.dev/paddock/internal/agent/wire"
 )
 
 const (
@@ -59,7 +60,7 @@ func (d *Dialer) Dial(ctx context.Context, pod *corev1.Pod, port uint16) (net.Co
 	return d.dial(ctx, pod, strconv.Itoa(int(port)))
 }
 
-func (d *Dialer) dial(ctx context.Context, pod *corev1.Pod, port string) (_ net.Conn, err error) {
+func (d *Dialer) dial(ctx context.Context, pod *corev1.Pod, port string) (net.Conn, error) {
 	address, err := d.address(ctx, pod.Spec.NodeName)
 	if err != nil {
 		return nil, err
@@ -68,38 +69,36 @@ func (d *Dialer) dial(ctx context.Context, pod *corev1.Pod, port string) (_ net.
 	if err != nil {
 		return nil, fmt.Errorf("reaching node %s: %w", pod.Spec.NodeName, err)
 	}
-	defer func() {
-		if err != nil {
-			_ = raw.Close()
-		}
-	}()
-	defer context.AfterFunc(ctx, func() { _ = raw.Close() })()
-
 	request := &http.Request{
 		URL:    (&url.URL{Scheme: "https", Host: address, Path: "/tunnel"}).JoinPath(pod.Namespace, pod.Name, string(pod.UID), port),
 		Header: http.Header{"Connection": {"Upgrade"}, "Upgrade": {TunnelProtocol}},
 	}
-	if err := request.Write(raw); err != nil {
-		return nil, err
-	}
-	reader := bufio.NewReader(raw)
-	response, err := http.ReadResponse(reader, request) //nolint:bodyclose // Closing raw closes it.
+	var refusal error
+	tunnel, err := wire.OpenTunnel(ctx, raw, request, func(response *http.Response) error {
+		refusal = tunnelRefusal(response, pod.Spec.NodeName, port)
+		return refusal
+	})
 	if err != nil {
-		return nil, fmt.Errorf("reaching node %s: %w", pod.Spec.NodeName, err)
+		return nil, cmp.Or(refusal, fmt.Errorf("reaching node %s: %w", pod.Spec.NodeName, err))
 	}
+	return tunnel, nil
+}
+
+// tunnelRefusal is nil if the node has opened the tunnel.
+func tunnelRefusal(response *http.Response, node, port string) error {
 	switch response.StatusCode {
 	case http.StatusSwitchingProtocols:
-		return &tunnel{raw.(*tls.Conn), reader}, nil
+		return nil
 	case http.StatusNotFound, http.StatusConflict:
-		return nil, ErrNotRunning
+		return ErrNotRunning
 	case http.StatusBadGateway:
-		return nil, fmt.Errorf("port %s: %w", port, ErrRefused)
+		return fmt.Errorf("port %s: %w", port, ErrRefused)
 	}
 	message := refusalOf(response).message
 	if code := response.StatusCode; code == http.StatusTooManyRequests || code == http.StatusServiceUnavailable {
-		return nil, apierrors.NewTooManyRequests(fmt.Sprintf("on node %s, %s", pod.Spec.NodeName, message), 1)
+		return apierrors.NewTooManyRequests(fmt.Sprintf("on node %s, %s", node, message), 1)
 	}
-	return nil, errors.New(message)
+	return errors.New(message)
 }
 
 func (d *Dialer) address(ctx context.Context, name string) (string, error) {
@@ -160,14 +159,6 @@ func (d *Dialer) get(ctx context.Context, transport http.RoundTripper, node stri
 	}
 	return read(response.Body)
 }
-
-// tunnel reads through the buffer that read the node's reply.
-type tunnel struct {
-	*tls.Conn
-	reader *bufio.Reader
-}
-
-func (t *tunnel) Read(p []byte) (int, error) { return t.reader.Read(p) }
 
 // PolicyRoute is the node's route that answers once it enforces policy for a version of a Pod.
 const PolicyRoute = "GET /policy/{namespace}/{uid}/{version}"

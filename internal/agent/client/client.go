@@ -3,8 +3,11 @@ package agentclient
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"net"
 	"net/http"
+	"net/url"
 	"time"
 
 	"connectrpc.com/connect"
@@ -12,6 +15,7 @@ import (
 	"paddock.dev/paddock/internal/agent/gen/agentv1"
 	"paddock.dev/paddock/internal/agent/gen/filesystempb"
 	"paddock.dev/paddock/internal/agent/gen/processpb"
+	"paddock.dev/paddock/internal/agent/wire"
 )
 
 // Port is where the agent of a Pod's first container listens.
@@ -59,3 +63,28 @@ func Over(transport http.RoundTripper, dial func(context.Context) (net.Conn, err
 
 // Close closes idle connections. Calls under way go on, and later ones dial afresh.
 func (c *Client) Close() { c.http.CloseIdleConnections() }
+
+// ErrRefused means that nothing in the sandbox listens on the port.
+var ErrRefused = errors.New("connection refused inside the sandbox")
+
+// DialLocal connects to a port on the sandbox's loopback, as wire.OpenTunnel describes.
+func (c *Client) DialLocal(ctx context.Context, port int) (net.Conn, error) {
+	conn, err := c.dial(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("reaching the agent: %w", err)
+	}
+	request := &http.Request{Method: http.MethodConnect, URL: &url.URL{Host: fmt.Sprint("localhost:", port)}}
+	conn, err = wire.OpenTunnel(ctx, conn, request, func(response *http.Response) error {
+		switch response.StatusCode {
+		case http.StatusOK:
+			return nil
+		case http.StatusBadGateway:
+			return ErrRefused
+		}
+		return fmt.Errorf("the agent answered %s", response.Status)
+	})
+	if err != nil {
+		return nil, fmt.Errorf("connecting to port %d: %w", port, err)
+	}
+	return conn, nil
+}

@@ -14,6 +14,7 @@ import (
 	"connectrpc.com/connect"
 
 	"paddock.dev/paddock/internal/agent/gen/filesystempb"
+	"paddock.dev/paddock/internal/agent/wire"
 )
 
 // Download returns the content of a file. If there is none, the error is fs.ErrNotExist.
@@ -38,7 +39,7 @@ func (c *Client) Upload(ctx context.Context, path string, content io.Reader) err
 	if err != nil {
 		return err
 	}
-	_, _ = io.CopyN(io.Discard, reply, maxReplyBytes) // So that the connection is used again.
+	_, _ = io.CopyN(io.Discard, reply, wire.MaxReplyBytes) // So that the connection is used again.
 	reply.Close()
 	_, err = c.Filesystem.Move(ctx, connect.NewRequest(&filesystempb.MoveRequest{Source: draft, Destination: path}))
 	return err
@@ -62,6 +63,6 @@ func (c *Client) request(ctx context.Context, method, target string, body io.Rea
 		return nil, fmt.Errorf("%s %s: %w", method, target, fs.ErrNotExist)
 	}
 	var refusal struct{ Message string }
-	_ = json.NewDecoder(io.LimitReader(response.Body, maxReplyBytes)).Decode(&refusal) // The status says enough.
+	_ = json.NewDecoder(io.LimitReader(response.Body, wire.MaxReplyBytes)).Decode(&refusal) // The status says enough.
 	return nil, fmt.Errorf("%s %s: %s", method, target, cmp.Or(refusal.Message, response.Status))
 }

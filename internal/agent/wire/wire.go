@@ -1,13 +1,10 @@
 // Package wire holds the conventions that the agent's services and its client share: headers,
-// keepalives, the code that each kind of failure gets, and how a tunnel is copied and closed.
+// keepalives, the code that each kind of failure gets, and how a tunnel is opened, copied and closed.
 package wire
 
 import (
-	"io"
-	"net"
 	"net/http"
 	"strconv"
-	"sync"
 	"time"
 )
 
@@ -48,22 +45,4 @@ func (k Keepalive) Due() <-chan time.Time {
 		return nil
 	}
 	return time.After(k.interval)
-}
-
-// Join copies both ways until both have ended. The caller closes the connections.
-func Join(a, b net.Conn) {
-	var back sync.WaitGroup
-	back.Go(func() { Forward(a, b) })
-	Forward(b, a)
-	back.Wait()
-}
-
-// Forward copies one way. Its clean end leaves the other way open; a failure ends both.
-func Forward(to net.Conn, from io.Reader) {
-	_, err := io.Copy(to, from)
-	if half, ok := to.(interface{ CloseWrite() error }); ok && err == nil {
-		_ = half.CloseWrite() // It fails if the peer is gone, which the other way then finds.
-		return
-	}
-	_ = to.Close()
 }
