@@ -4,14 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"net/netip"
-	"os"
 	"runtime"
 	"strconv"
 	"sync/atomic"
 	"time"
 
+	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -151,17 +150,15 @@ func lessReserve(capacity corev1.ResourceList) corev1.ResourceList {
 
 // totalOf holds sandboxes to the memory that the node offers, and to nine tenths of the host's tasks.
 func totalOf(self *corev1.Node) (gvisor.Total, error) {
-	tasks := int64(math.MaxInt64)
-	for _, setting := range []string{"/proc/sys/kernel/pid_max", "/proc/sys/kernel/threads-max"} {
-		var most int64
-		text, err := os.ReadFile(setting)
-		if err == nil {
-			_, err = fmt.Sscan(string(text), &most)
-		}
-		if err != nil {
-			return gvisor.Total{}, fmt.Errorf("reading %s: %w", setting, err)
-		}
-		tasks = min(tasks, most)
+	proc, err := procfs.NewDefaultFS()
+	if err != nil {
+		return gvisor.Total{}, err
 	}
+	pids, pidsErr := proc.SysctlInts("kernel.pid_max")
+	threads, threadsErr := proc.SysctlInts("kernel.threads-max")
+	if err := errors.Join(pidsErr, threadsErr); err != nil {
+		return gvisor.Total{}, fmt.Errorf("reading the host's limits on tasks: %w", err)
+	}
+	tasks := int64(min(pids[0], threads[0]))
 	return gvisor.Total{MemoryBytes: self.Status.Allocatable.Memory().Value(), Tasks: tasks - tasks/10}, nil
 }

@@ -64,7 +64,7 @@ type watches struct {
 	open map[objectKey]*watched
 }
 
-// watched is the latest state of one object. It is the store of a cache.Reflector.
+// watched is the latest state of one object.
 type watched struct {
 	key  objectKey
 	stop context.CancelFunc
@@ -130,7 +130,7 @@ func (ws *watches) run(ctx context.Context, w *watched) {
 	w.data = contentsOf(obj)
 	close(w.fetched)
 	source := cache.NewListWatchFromClient(core, key.kind.resource, key.namespace, fields.OneTermEqualSelector(metav1.ObjectNameField, key.name))
-	cache.NewReflector(source, key.kind.example, w, 0).RunWithContext(ctx)
+	cache.NewReflector(source, key.kind.example, cache.NewUndeltaStore(w.update, cache.MetaNamespaceKeyFunc), 0).RunWithContext(ctx)
 }
 
 func (w *watched) wait(ctx context.Context) error {
@@ -148,27 +148,19 @@ func (w *watched) contents() contents {
 	return w.data
 }
 
-func (w *watched) Update(obj any) error {
+// update is given the object, or none if it does not exist.
+func (w *watched) update(objects []any) {
+	var data contents
+	if len(objects) > 0 {
+		data = contentsOf(objects[0])
+	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	data := contentsOf(obj)
 	if reflect.DeepEqual(data, w.data) {
-		return nil
+		return
 	}
 	w.data = data
 	for changed := range w.subscribers {
 		signal(changed)
 	}
-	return nil
 }
-
-func (w *watched) Replace(list []any, _ string) error {
-	if len(list) == 0 {
-		return w.Update(nil)
-	}
-	return w.Update(list[0])
-}
-
-func (w *watched) Add(obj any) error { return w.Update(obj) }
-func (w *watched) Delete(any) error  { return w.Update(nil) }
-func (w *watched) Resync() error     { return nil }
