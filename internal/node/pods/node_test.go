@@ -53,7 +53,6 @@ type testNode struct {
 	*testing.T
 	runtime   *fake.Runtime
 	dir       string
-	api       kubernetes.Interface
 	snapshots client.Client
 
 	// These belong to the running daemon.
@@ -79,18 +78,18 @@ func newTestNode(t *testing.T) *testNode {
 		objects: map[string]*corev1.Pod{}, attached: map[types.UID]netip.Addr{}, requests: map[string]int{},
 		snapshots: fakeclient.NewClientBuilder().WithScheme(kube.Scheme).WithStatusSubresource(&paddock.SandboxSnapshot{}).Build(),
 	}
-	server := httptest.NewServer(http.HandlerFunc(n.servePods))
-	t.Cleanup(server.Close)
-	n.api = kubernetes.NewForConfigOrDie(&rest.Config{Host: server.URL, QPS: -1, ContentType: "application/json"})
 	n.startDaemon()
 	return n
 }
 
 // startDaemon follows the order of the real one.
 func (n *testNode) startDaemon() {
+	// There is no watch to tell the next daemon of a write that lands late, so each has a server that ends with it.
+	server := httptest.NewServer(http.HandlerFunc(n.servePods))
+	api := kubernetes.NewForConfigOrDie(&rest.Config{Host: server.URL, QPS: -1, ContentType: "application/json"})
 	node := &Node{
-		Dir: filepath.Join(n.dir, "pods"), API: n.api, Live: n.snapshots, Cache: n.snapshots, Events: &events.FakeRecorder{},
-		Runtime: n.runtime, Images: n, Network: n, Volumes: volume.NewManager(n.api, nil, n.dir), Space: space.NewGuard(n.dir),
+		Dir: filepath.Join(n.dir, "pods"), API: api, Live: n.snapshots, Cache: n.snapshots, Events: &events.FakeRecorder{},
+		Runtime: n.runtime, Images: n, Network: n, Volumes: volume.NewManager(api, nil, n.dir), Space: space.NewGuard(n.dir),
 		Memory: memory.NewGuard(func() ([]runtime.Pool, error) { return nil, nil }),
 	}
 	testenv.Must(n.T, os.MkdirAll(node.Dir, 0o700))
@@ -99,7 +98,7 @@ func (n *testNode) startDaemon() {
 	testenv.Must(n.T, err)
 	node.Snapshots = keeper
 	ctx, cancel := context.WithCancel(context.WithoutCancel(n.Context()))
-	n.ctx, n.pods, n.keeper, n.stop = ctx, pods, keeper, func() { cancel(); pods.Wait(); keeper.Wait() }
+	n.ctx, n.pods, n.keeper, n.stop = ctx, pods, keeper, func() { cancel(); pods.Wait(); keeper.Wait(); server.Close() }
 	context.AfterFunc(n.Context(), cancel) // Before the fake runtime's sandboxes are missed.
 	n.Cleanup(n.stop)
 
