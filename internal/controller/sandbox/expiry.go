@@ -32,6 +32,8 @@ func (o observed) expiry() *agentsv1.Expiry {
 	was, ready := ptr.Deref(sb.Status.Expiry, agentsv1.Expiry{}), o.podReady()
 	switch {
 	case lease == 0 || o.sandbox.Suspended():
+	// A move or a restore that is stalled stops the clock, as a pause does.
+	case o.saved() && sb.TrueCondition(agentsv1.SandboxConditionStalled) != nil:
 	case was.Lease != nil && was.Lease.Duration == lease && (was.LeaseStarted || !ready):
 		e.Time, e.Lease, e.LeaseStarted = was.Time, was.Lease, was.LeaseStarted
 	case ready:
@@ -81,8 +83,7 @@ func (o observed) expired() bool {
 // pause fails, the Sandbox runs on with a new lease, and is tried again after that.
 func (o observed) pausedAtExpiry() *agentsv1.Sandbox {
 	// A resume is left to finish: if its Pod began to run just as it was suspended, the saved memory would be dropped.
-	resuming := o.sandbox.Status.Memory.SavedIn() != ""
-	if pod := o.pod(); !resuming && o.sandbox.Is(agentsv1.SandboxConditionStalled) && (pod == nil || !hasRun(pod)) {
+	if pod := o.pod(); !o.saved() && o.sandbox.Is(agentsv1.SandboxConditionStalled) && (pod == nil || !hasRun(pod)) {
 		sb := o.sandbox.DeepCopy() // There is nothing to save, and a pending snapshot stays so.
 		sb.Spec.OperatingMode = agentsv1.SandboxOperatingModeSuspended
 		return sb

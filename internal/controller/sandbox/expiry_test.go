@@ -30,6 +30,8 @@ func TestExpiry(t *testing.T) {
 		paused    = all(suspend, pending, snapshotOf("pod", yes), reconciled, noPod, reconciled)
 		restored  = all(resume, running, fromP)
 		finished  = all(endedAs(corev1.PodSucceeded, "", ""), reconciled)
+		notLoaded = all(endedAs(corev1.PodFailed, paddockv1.PodReasonRestoreFailed, ""), reconciled)
+		replaced  = func(o *observed) { o.sandbox.Annotations = nil }
 		noImage   = all(starting, waiting("ErrImagePull", "denied"), reconciled)
 		day       = 24 * time.Hour
 	)
@@ -52,6 +54,8 @@ func TestExpiry(t *testing.T) {
 		"a fixed end goes on in a pause": {[]given{inAMinute, started, paused, later(day)}, result{End: time.Minute, Act: "delete", Phase: "Expired"}},
 		"a resume starts the lease":      {[]given{lease, inAMinute, started, paused, later(day), restored}, result{End: day + 5*time.Minute, Phase: "Running"}},
 		"a resume that cannot start":     {[]given{lease, inAMinute, started, paused, resume, reconciled, later(day)}, result{Phase: "Starting"}},
+		"a restore that fails late":      {[]given{lease, deletes, started, paused, restored, reconciled, notLoaded, later(day)}, result{Phase: "Failed"}},
+		"and is then replaced":           {[]given{started, paused, restored, reconciled, notLoaded, replaced}, result{Act: "set " + paddockv1.PendingSnapshotAnnotation + "=p", Phase: "Failed"}},
 		"a cancelled end stays so":       {[]given{lease, inAMinute, started, paused, later(day), restored, reconciled, annotated(paddockv1.LeaseAnnotation, "")}, result{Phase: "Running"}},
 		"a new end after a resume":       {[]given{lease, inAMinute, started, paused, restored, reconciled, shutdown(day, agentsv1.ShutdownPolicyDelete)}, result{End: day, Phase: "Running"}},
 		"a move keeps the clock":         {[]given{lease, started, pending, annotated(paddockv1.MoveAnnotation, "*"), snapshotOf("pod", ""), later(time.Minute)}, result{End: 5 * time.Minute, Phase: "Moving"}},

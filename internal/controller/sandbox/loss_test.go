@@ -33,3 +33,15 @@ func TestARestartDoesNotHideALostPod(t *testing.T) {
 		}
 	}
 }
+
+func TestARestoreThatFailsLateKeepsItsSnapshotWhenItsPodIsDeleted(t *testing.T) {
+	o := situation(pending, snapshotOf("earlier", yes), running, fromP, reconciled,
+		endedAs(corev1.PodFailed, paddockv1.PodReasonRestoreFailed, ""), reconciled, noPod)
+	p := decide(o)
+	if p.settles(o) || len(p.create) != 1 || !startedFrom(p.create[0].(*corev1.Pod), "p") {
+		t.Errorf("the next Pod does not start from the snapshot: %+v", p)
+	}
+	if p.loss == nil {
+		t.Error("the loss of what the Pod did before it failed is not reported")
+	}
+}

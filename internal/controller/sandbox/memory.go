@@ -46,7 +46,7 @@ type memory struct {
 
 // decideMemory runs the pending-snapshot protocol. It keeps three promises: a Pod is deleted for a
 // pause only once its memory is on disk, a snapshot stays pending until a Pod has run from it, and
-// none is restored again after that.
+// none is restored again after that, unless that Pod then fails to load it.
 func decideMemory(o observed) memory {
 	m := memory{holder: o.sandbox.Status.PodUID}
 	if m.holder != "" && !o.livePodIs(m.holder) {
@@ -93,6 +93,8 @@ func afterHolder(o observed, holder types.UID) memory {
 	switch {
 	case o.pending() == "":
 		return memory{loss: loss}
+	case o.saved(): // The holder's restore failed, which does not use the snapshot up.
+		return memory{loss: loss}
 	case pauseOf(snap, holder) && snap.Captured() && !lingers:
 		return memory{}
 	case pauseOf(snap, holder) && !snap.Failed():
@@ -101,6 +103,12 @@ func afterHolder(o observed, holder types.UID) memory {
 		return memory{step: abort, holder: holder, loss: podLost(holder), pauseFailure: unavailable("its Pod was deleted before its memory was saved")}
 	}
 	return memory{step: release, holder: holder, loss: loss}
+}
+
+// saved reports whether status says that only the snapshot of a pause or a move has the memory.
+func (o observed) saved() bool {
+	m := o.sandbox.Status.Memory
+	return m != nil && m.State == agentsv1.MemorySaved && m.Snapshot == o.pending()
 }
 
 // pauseStep advances the pause of a live Pod.
@@ -128,6 +136,8 @@ func pauseStep(o observed, pod *corev1.Pod) (step, *cause) {
 // status returns status.memory.
 func (m memory) status(o observed) *agentsv1.Memory {
 	name := o.pending()
+	// A restore can fail after its Pod has begun to run. The snapshot is then the only copy again.
+	unheld := m.holder == "" || o.pod() != nil && restoreFailed(o.pod())
 	switch {
 	case name == "" || m.step == release || m.step == abort:
 		if o.livePodIs(m.holder) && !kube.PodEnded(o.pod()) {
@@ -136,7 +146,7 @@ func (m memory) status(o observed) *agentsv1.Memory {
 		return nil
 	case m.pausing():
 		return &agentsv1.Memory{State: agentsv1.MemorySaving, Snapshot: name}
-	case m.holder == "" && (name == o.sandbox.Status.Memory.SavedIn() || o.snapshot != nil && o.snapshot.Spec.Purpose == paddockv1.PurposePause):
+	case unheld && (name == o.sandbox.Status.Memory.SavedIn() || o.snapshot != nil && o.snapshot.Spec.Purpose == paddockv1.PurposePause):
 		return &agentsv1.Memory{State: agentsv1.MemorySaved, Snapshot: name}
 	}
 	return &agentsv1.Memory{State: agentsv1.MemoryRestoring, Snapshot: name}
