@@ -50,7 +50,7 @@ test('of racing pauses one succeeds, and none fails', async (t) => {
 
 test('a fork that the CLI makes has its own E2B_SANDBOX_ID', async (t) => {
   const source = await create(t)
-  const id = paddock('fork', source.sandboxId, '-o', 'name').replace('sandbox/', '')
+  const id = paddock('fork', source.sandboxId, '-o', 'name').split('/').pop()
   const fork = await Sandbox.connect(id)
   t.after(() => fork.kill())
   assert.equal(await sh(fork, 'echo $E2B_SANDBOX_ID'), id)
