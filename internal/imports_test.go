@@ -59,7 +59,7 @@ func within(path string, roots []string) bool {
 }
 
 func TestImports(t *testing.T) {
-	list := exec.CommandContext(t.Context(), "go", "list", "-json=ImportPath,Dir,GoFiles,Imports,Deps", module+"api/...", module+"client/...", module+"internal/...")
+	list := exec.CommandContext(t.Context(), "go", "list", "-json=ImportPath,Dir,GoFiles,Imports,Deps", "../api/...", "../client/...", "./...")
 	list.Stderr = t.Output()
 	out, err := list.Output()
 	if err != nil {
