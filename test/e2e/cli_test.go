@@ -131,7 +131,7 @@ func TestCLILifeOfASandbox(t *testing.T) {
 		u.prints("kept", "exec", child, "--", "cat", "/tmp/note")
 		u.prints(`\S+ +Running +(29|30)m +dev +\w+`, "ls", child, "--no-headers")
 	}
-	u.prints(`sandbox/\S+ created, lease (59|60)m \(until .+\)`, "fork", "dev")
+	u.prints(`sandbox/\S+ created, lease (59|60)m \(until .+\), then paused`, "fork", "dev")
 	u.refuses("128", "fork", "dev", "--count", "129")
 
 	snapshot := u.must("snapshot", "dev", "--name", "prepared", "-o", "name")

@@ -73,6 +73,6 @@ func TestCreateTakesFromAPool(t *testing.T) {
 	u.must("pool", "create", "plain", "--template", "plain", "--size", "1")
 	member := path.Base(u.kubectl("get", "sandboxes", "-o", "name"))
 	u.prints(`sandbox/`+member+` created, lease .+`, "create", "--template", "plain", "--ttl", "1h")
-	u.must("rm", "pool/plain")
+	u.must("pool", "rm", "plain")
 	u.equal("its answer once the pool is gone", u.sh(member, "echo here"), "here")
 }

@@ -219,7 +219,7 @@ func TestMCPLeases(t *testing.T) {
 			t.Errorf("a long command moved the end of %s from %s only to %s", sb.Sandbox, before, after)
 		}
 		u.kubectl("patch", "sandbox", sb.Sandbox, "--type=merge", "-p", `{"spec": {"shutdownTime": "2000-01-01T00:00:00Z"}}`)
-		u.kubectl("wait", "--for=delete", "sandbox", sb.Sandbox, "--timeout=2m")
+		u.awaitField("sandbox/"+sb.Sandbox, ".status.phase", "Paused") // The model did not ask for an end.
 	}
 }
 

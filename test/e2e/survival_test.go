@@ -11,7 +11,7 @@ import (
 func (u cliUser) awaitProcesses(sandbox, command string, want int) {
 	u.Helper()
 	harness.Eventually(u, func() error {
-		if got := u.sh(sandbox, fmt.Sprintf("pgrep -fxc %q || true", command)); got != fmt.Sprint(want) {
+		if got := u.kubectl("exec", sandbox, "--", "sh", "-c", fmt.Sprintf("pgrep -fxc %q || true", command)); got != fmt.Sprint(want) {
 			return fmt.Errorf("want %d of %q, got %s", want, command, got)
 		}
 		return nil
