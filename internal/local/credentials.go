@@ -1,6 +1,7 @@
 package local
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -47,45 +48,32 @@ func (m *machine) writeCredentials() error {
 		return err
 	}
 	return errors.Join(
-		m.writeServerCertificates(ca),
-		m.writeNodeClientCertificates(nodeCA),
+		m.writeCertificates(ca, nodeCA),
 		m.writeComponentKubeconfigs(ca),
 		m.writeAdminCredentials(ca),
 		ensureServiceAccountKey(m.dir),
 	)
 }
 
-func (m *machine) writeServerCertificates(ca pki.Pair) error {
-	for name, hosts := range map[string][]string{
-		apiServer: {
-			loopback.String(), m.apiServiceIP().String(),
-			"kubernetes", "kubernetes.default", "kubernetes.default.svc", "kubernetes.default.svc." + clusterDomain,
-		},
-		server: {m.serverTLS.Addr().String(), "localhost"},
-		node:   {loopback.String(), m.NodeName},
-	} {
-		pair, err := ca.Server(name, hosts...)
+func (m *machine) writeCertificates(ca, nodeCA pki.Pair) error {
+	apiHosts := []string{
+		loopback.String(), m.apiServiceIP().String(),
+		"kubernetes", "kubernetes.default", "kubernetes.default.svc", "kubernetes.default.svc." + clusterDomain,
+	}
+	write := func(name string, issue func(string, ...string) (pki.Pair, error), hosts ...string) error {
+		pair, err := issue(name, hosts...)
 		if err != nil {
 			return err
 		}
-		if err := writePair(m.dir.write, name, pair); err != nil {
-			return err
-		}
+		return writePair(m.dir.write, name, pair)
 	}
-	return nil
-}
-
-func (m *machine) writeNodeClientCertificates(ca pki.Pair) error {
-	for _, name := range []string{apiServerNodeClient, serverNodeClient} {
-		pair, err := ca.Client(name)
-		if err != nil {
-			return err
-		}
-		if err := writePair(m.dir.write, name, pair); err != nil {
-			return err
-		}
-	}
-	return nil
+	return cmp.Or(
+		write(apiServer, ca.Server, apiHosts...),
+		write(server, ca.Server, m.serverTLS.Addr().String(), "localhost"),
+		write(node, ca.Server, loopback.String(), m.NodeName),
+		write(apiServerNodeClient, nodeCA.Client),
+		write(serverNodeClient, nodeCA.Client),
+	)
 }
 
 func (m *machine) writeComponentKubeconfigs(ca pki.Pair) error {

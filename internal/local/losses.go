@@ -2,7 +2,6 @@ package local
 
 import (
 	"context"
-	"sync"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -18,9 +17,9 @@ import (
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 )
 
-// watchLosses calls onLoss for each loss of state that is noticed after since, until stop is called.
+// watchLosses calls onLoss for each loss of state that is noticed after since, until ctx ends.
 // That includes losses from a reboot, which the node notices as it starts.
-func (m *machine) watchLosses(ctx context.Context, since time.Time, onLoss func(*agentsv1.Sandbox)) (stop func()) {
+func (m *machine) watchLosses(ctx context.Context, since time.Time, onLoss func(*agentsv1.Sandbox)) {
 	options := func(raw metav1.ListOptions) *client.ListOptions {
 		raw.LabelSelector = "!" + agentsv1.SandboxWarmPoolLabel // A pool's members hold no one's work.
 		return &client.ListOptions{Raw: &raw, Limit: raw.Limit, Continue: raw.Continue}
@@ -54,13 +53,7 @@ func (m *machine) watchLosses(ctx context.Context, since time.Time, onLoss func(
 		},
 	})
 	// The supervisor already reports an API server that is down.
-	ctx, cancel := context.WithCancel(klog.NewContext(ctx, logr.Discard()))
-	var running sync.WaitGroup
-	running.Go(func() { informer.RunWithContext(ctx) })
-	return func() {
-		cancel()
-		running.Wait()
-	}
+	informer.RunWithContext(klog.NewContext(ctx, logr.Discard()))
 }
 
 // isBeingDeleted reports whether a namespace is terminating. Its Pods are then deleted before their

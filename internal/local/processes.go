@@ -42,9 +42,7 @@ func (m *machine) run(name string, spec supervisor.Spec) {
 // from a crash. With their own backoff, they would schedule and collect nothing for up to a minute more.
 func (m *machine) followAPIServer() (stop func()) {
 	followers := []*supervisor.Process{m.processes[scheduler], m.processes[controllerManager]}
-	ctx, cancel := context.WithCancel(context.Background())
-	var following sync.WaitGroup
-	following.Go(func() {
+	return supervisor.Go(context.Background(), func(ctx context.Context) {
 		for {
 			select {
 			case <-ctx.Done():
@@ -58,10 +56,6 @@ func (m *machine) followAPIServer() (stop func()) {
 			}
 		}
 	})
-	return func() {
-		cancel()
-		following.Wait()
-	}
 }
 
 // stopProcesses stops everything. The API server and etcd stop last, since the others need them.

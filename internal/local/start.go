@@ -41,11 +41,10 @@ func (m *machine) startControlPlane(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	config.QPS = -1
 	if m.client, err = kube.NewClient(config); err != nil {
 		return err
 	}
-	api, err := discovery.NewDiscoveryClientForConfig(config)
+	api, err := discovery.NewDiscoveryClientForConfig(kube.Unthrottled(config))
 	if err != nil {
 		return err
 	}

@@ -81,7 +81,7 @@ func Up(ctx, forceCtx context.Context, opts Options) error {
 		return err
 	}
 	defer m.followAPIServer()()
-	defer m.watchLosses(forceCtx, began, opts.OnLoss)()
+	defer supervisor.Go(forceCtx, func(ctx context.Context) { m.watchLosses(ctx, began, opts.OnLoss) })()
 
 	// From here on sandboxes can run, and pausing them needs every component, so only forceCtx aborts the startup.
 	stopRelay, err := m.startNetwork(forceCtx)

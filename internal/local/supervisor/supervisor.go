@@ -82,12 +82,17 @@ func (p *Process) Restart() {
 }
 
 func begin(spec Spec) (stop func()) {
-	ctx, cancel := context.WithCancel(context.Background())
-	var supervising sync.WaitGroup
-	supervising.Go(func() { supervise(ctx, spec) })
+	return Go(context.Background(), func(ctx context.Context) { supervise(ctx, spec) })
+}
+
+// Go calls run in a goroutine. stop cancels run's context and waits for it, and may be called twice.
+func Go(ctx context.Context, run func(context.Context)) (stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	var running sync.WaitGroup
+	running.Go(func() { run(ctx) })
 	return func() {
 		cancel()
-		supervising.Wait()
+		running.Wait()
 	}
 }
 
