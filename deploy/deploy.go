@@ -51,7 +51,7 @@ func Apply(ctx context.Context, cfg *rest.Config) error {
 	if crossplane {
 		log.FromContext(ctx).Info("Leaving compositions out: this cluster has Crossplane")
 	}
-	objects, err := load(crossplane)
+	objects, err := Load(func(path string) bool { return crossplane && ForCompositions(path) })
 	if err != nil {
 		return err
 	}
@@ -97,12 +97,13 @@ func awaitDiscovery(ctx context.Context, c client.Client, crd *unstructured.Unst
 	})
 }
 
-func load(crossplane bool) ([]*unstructured.Unstructured, error) {
+// Load returns the objects of Manifests, except those in the files that skip selects.
+func Load(skip func(path string) bool) ([]*unstructured.Unstructured, error) {
 	paths, err := fs.Glob(Manifests, "*/*.yaml")
 	if err != nil {
 		return nil, err
 	}
-	return manifest.ReadFS(Manifests, slices.DeleteFunc(paths, func(path string) bool { return crossplane && ForCompositions(path) })...)
+	return manifest.ReadFS(Manifests, slices.DeleteFunc(paths, skip)...)
 }
 
 // HasCrossplane reports whether the cluster has Crossplane, whose API compositions share. It

@@ -5,7 +5,6 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"errors"
-	"io/fs"
 	"slices"
 	"strings"
 
@@ -66,14 +65,9 @@ func render(inst *paddockv1.Installation, release Release, certs certificates) (
 // sharedObjects are those of package deploy, without the operator's own namespace and CRD. A part
 // that is off keeps its CRDs, which may hold users' objects.
 func sharedObjects(spec *paddockv1.InstallationSpec) (objects, error) {
-	paths, err := fs.Glob(deploy.Manifests, "*/*.yaml")
-	if err != nil {
-		return nil, err
-	}
-	for _, p := range partsOf(spec) {
-		paths = slices.DeleteFunc(paths, func(file string) bool { return !p.on && strings.HasPrefix(file, "base/"+p.prefix) })
-	}
-	all, err := manifest.ReadFS(deploy.Manifests, paths...)
+	all, err := deploy.Load(func(file string) bool {
+		return slices.ContainsFunc(partsOf(spec), func(p part) bool { return !p.on && strings.HasPrefix(file, "base/"+p.prefix) })
+	})
 	return slices.DeleteFunc(all, func(obj *unstructured.Unstructured) bool {
 		return obj.GetKind() == "Namespace" && obj.GetName() == deploy.Namespace || obj.GetName() == installationCRD
 	}), err
