@@ -35,7 +35,9 @@ const (
 	removalInterval = 500 * time.Millisecond
 )
 
-var crdKind = extv1.SchemeGroupVersion.WithKind("CustomResourceDefinition")
+func crdMetadata() *metav1.PartialObjectMetadata {
+	return &metav1.PartialObjectMetadata{APIVersion: extv1.SchemeGroupVersion.String(), Kind: "CustomResourceDefinition"}
+}
 
 // definitions serves the kinds of each CompositeResourceDefinition for as long as it exists.
 type definitions struct {
@@ -54,9 +56,7 @@ type offering struct {
 }
 
 func setupDefinitions(mgr manager.Manager, definer client.Client, in *instances) error {
-	crd := &metav1.PartialObjectMetadata{}
-	crd.SetGroupVersionKind(crdKind)
-	return builder.ControllerManagedBy(mgr).For(&xpv1.CompositeResourceDefinition{}).Owns(crd).
+	return builder.ControllerManagedBy(mgr).For(&xpv1.CompositeResourceDefinition{}).Owns(crdMetadata()).
 		WithOptions(controller.Options{RateLimiter: backoff[reconcile.Request]()}).
 		Complete(reconcile.AsReconciler(mgr.GetClient(), &definitions{mgr.GetClient(), definer, in}))
 }
@@ -166,8 +166,7 @@ func (r *definitions) establish(ctx context.Context, def *xrd.Definition, crd *e
 }
 
 func (r *definitions) find(ctx context.Context, crd *extv1.CustomResourceDefinition) (*metav1.PartialObjectMetadata, error) {
-	existing := &metav1.PartialObjectMetadata{}
-	existing.SetGroupVersionKind(crdKind)
+	existing := crdMetadata()
 	if err := r.definer.Get(ctx, client.ObjectKeyFromObject(crd), existing); err != nil {
 		return nil, client.IgnoreNotFound(err)
 	}
@@ -188,7 +187,7 @@ func (r *definitions) saveFinalizers(ctx context.Context, before, d *xpv1.Compos
 	if slices.Equal(before.Finalizers, d.Finalizers) {
 		return nil
 	}
-	return client.IgnoreNotFound(r.client.Patch(ctx, d, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})))
+	return client.IgnoreNotFound(r.client.Patch(ctx, d, kube.LockedPatch(before)))
 }
 
 // withdraw deletes the claims, their CRD, the composites and their CRD, waiting for each step.

@@ -29,8 +29,8 @@ func implementations() map[protoreflect.Name]method {
 	return map[protoreflect.Name]method{
 		"ApplyYaml":               onText(applyYAML),
 		"DeleteYaml":              onText(deleteYAML),
-		"Get":                     onText(getYAML),
-		"List":                    onText(listYAML),
+		"Get":                     show(objects.Get),
+		"List":                    show(objects.List),
 		"PodList":                 onCluster(listPods),
 		"ListDeployment":          onCluster(listDeployments),
 		"JobDetail":               readOne("job", batchv1.SchemeGroupVersion.WithResource("jobs")),
@@ -75,19 +75,15 @@ func deleteYAML(ctx context.Context, text io.Reader, target *cluster.Client) (pr
 	return protocol.Fields{"msg": strings.Join(remarks, "; ")}, err
 }
 
-func getYAML(ctx context.Context, text io.Reader, target *cluster.Client) (protocol.Fields, error) {
-	return data(objects.Get(ctx, target, text, metav1.NamespaceDefault))
-}
-
-func listYAML(ctx context.Context, text io.Reader, target *cluster.Client) (protocol.Fields, error) {
-	return data(objects.List(ctx, target, text))
-}
-
-func data(body []byte, err error) (protocol.Fields, error) {
-	if err != nil {
-		return nil, err
-	}
-	return protocol.Fields{"data": string(body)}, nil
+// show makes a method that replies with the JSON that read returns.
+func show(read func(context.Context, *cluster.Client, io.Reader) ([]byte, error)) method {
+	return onText(func(ctx context.Context, text io.Reader, target *cluster.Client) (protocol.Fields, error) {
+		body, err := read(ctx, target, text)
+		if err != nil {
+			return nil, err
+		}
+		return protocol.Fields{"data": string(body)}, nil
+	})
 }
 
 // relay makes a read, and returns what it yields as one field of a reply.

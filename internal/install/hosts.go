@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
+	"paddock.dev/paddock/internal/kube"
 )
 
 const (
@@ -117,7 +118,7 @@ func (h hosts) Reconcile(ctx context.Context, inst *paddockv1.Installation) (rec
 		if c.old == nil {
 			err = errors.Join(err, h.Create(ctx, c.next))
 		} else {
-			err = errors.Join(err, h.Patch(ctx, c.next, client.MergeFromWithOptions(c.old, client.MergeFromWithOptimisticLock{})))
+			err = errors.Join(err, h.Patch(ctx, c.next, kube.LockedPatch(c.old)))
 		}
 	}
 	return reconcile.Result{}, err

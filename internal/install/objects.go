@@ -67,9 +67,7 @@ type Release struct{ Version, Image string }
 
 func isManaged(obj client.Object) bool { return obj.GetLabels()[managedLabel] == operatorName }
 
-func kindOf(obj client.Object) string { return obj.GetObjectKind().GroupVersionKind().Kind }
-
 // describe names a child, which is unstructured or only metadata, and tells it from the others.
 func describe(obj client.Object) string {
-	return fmt.Sprintf("%s %q", kindOf(obj), path.Join(obj.GetNamespace(), obj.GetName()))
+	return fmt.Sprintf("%s %q", obj.GetObjectKind().GroupVersionKind().Kind, path.Join(obj.GetNamespace(), obj.GetName()))
 }

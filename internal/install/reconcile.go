@@ -107,7 +107,7 @@ func (r *reconciler) report(ctx context.Context, inst *paddockv1.Installation, s
 }
 
 func (r *reconciler) changeFinalizer(ctx context.Context, inst *paddockv1.Installation, change func(client.Object, string) bool) error {
-	patch := client.MergeFromWithOptions(inst.DeepCopy(), client.MergeFromWithOptimisticLock{})
+	patch := kube.LockedPatch(inst.DeepCopy())
 	if !change(inst, finalizer) {
 		return nil
 	}

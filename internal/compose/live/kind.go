@@ -66,19 +66,15 @@ func (k *Kind) run(s *Store) error {
 		Indexer: k.informer.GetIndexer(), IncludeAdds: true, TTL: syncTimeout, MaxCacheSize: 1024,
 	})
 
-	notify := func(item any) { s.changed(item.(*unstructured.Unstructured)) }
-	handler, err := k.informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
-		AddFunc: notify,
+	handler, err := k.informer.AddEventHandler(kube.Events[*unstructured.Unstructured]{
+		Added: func(obj *unstructured.Unstructured, _ bool) { s.changed(obj) },
 		// The old version may have had another owner.
-		UpdateFunc: func(old, item any) { notify(item); notify(old) },
-		DeleteFunc: func(item any) {
-			if gone, ok := item.(cache.DeletedFinalStateUnknown); ok {
-				item = gone.Obj
-			}
-			if obj := item.(*unstructured.Unstructured); hasIntegerVersion(obj) {
+		Changed: func(old, obj *unstructured.Unstructured) { s.changed(obj); s.changed(old) },
+		Gone: func(obj *unstructured.Unstructured) {
+			if hasIntegerVersion(obj) {
 				k.latest.OnDelete(obj)
 			}
-			notify(item)
+			s.changed(obj)
 		},
 	})
 	err = errors.Join(err, k.informer.SetTransform(trim),
@@ -212,7 +208,7 @@ func (k *Kind) patch(ctx context.Context, stored, changed *unstructured.Unstruct
 	if reflect.DeepEqual(stored.Object, changed.Object) {
 		return stored, nil
 	}
-	patch, err := client.MergeFromWithOptions(stored, client.MergeFromWithOptimisticLock{}).Data(changed)
+	patch, err := kube.LockedPatch(stored).Data(changed)
 	if err != nil {
 		return nil, err
 	}

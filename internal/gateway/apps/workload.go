@@ -11,12 +11,13 @@ import (
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"paddock.dev/paddock/internal/gateway/cluster"
+	"paddock.dev/paddock/internal/kube"
 )
 
 // Kind says which of an app's workloads is meant.
@@ -112,7 +113,7 @@ var conflictBackoff = wait.Backoff{Steps: 14, Duration: 2 * time.Millisecond, Fa
 
 // operate calls step with the workload as it is now, and again if something changed under it.
 func (a App) operate(ctx context.Context, kind Kind, step func(Workload) error) (w Workload, err error) {
-	err = retry.RetryOnConflict(conflictBackoff, func() error {
+	err = kube.Retry(ctx, conflictBackoff, apierrors.IsConflict, func(ctx context.Context) error {
 		if w, err = a.workload(ctx, kind); err != nil {
 			return err
 		}
@@ -128,7 +129,7 @@ func (a App) edit(ctx context.Context, w Workload, change func()) error {
 	if equality.Semantic.DeepEqual(before, w.Object) {
 		return nil
 	}
-	return a.client.Patch(ctx, w.Object, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
+	return a.client.Patch(ctx, w.Object, kube.LockedPatch(before))
 }
 
 // autoscalers returns those that scale the app's workload, whatever their names.

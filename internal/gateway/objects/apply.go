@@ -153,8 +153,8 @@ func Delete(ctx context.Context, c *cluster.Client, all []Object) (unserved []Ob
 }
 
 // Get returns the live object that a text names, as JSON.
-func Get(ctx context.Context, c *cluster.Client, text io.Reader, namespace string) ([]byte, error) {
-	obj, err := only(Parse(text, namespace))
+func Get(ctx context.Context, c *cluster.Client, text io.Reader) ([]byte, error) {
+	obj, err := only(Parse(text, metav1.NamespaceDefault))
 	if err != nil {
 		return nil, err
 	}

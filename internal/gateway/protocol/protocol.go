@@ -25,7 +25,8 @@ const ServiceName = "kubernetes.kubernetes"
 //go:embed descriptors.binpb
 var descriptors []byte
 
-var files = sync.OnceValue(func() *protoregistry.Files {
+// Files returns the definitions of the service and of gRPC's health checks. They are loaded on first use.
+var Files = sync.OnceValue(func() *protoregistry.Files {
 	var set descriptorpb.FileDescriptorSet
 	utilruntime.Must(proto.Unmarshal(descriptors, &set))
 	files, err := protodesc.NewFiles(&set)
@@ -34,12 +35,9 @@ var files = sync.OnceValue(func() *protoregistry.Files {
 	return files
 })
 
-// Files returns the definitions of the service and of gRPC's health checks. They are loaded on first use.
-func Files() *protoregistry.Files { return files() }
-
 // Service returns the definition of the service.
 func Service() protoreflect.ServiceDescriptor {
-	service, err := files().FindDescriptorByName(ServiceName)
+	service, err := Files().FindDescriptorByName(ServiceName)
 	utilruntime.Must(err)
 	return service.(protoreflect.ServiceDescriptor)
 }
