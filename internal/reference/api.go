@@ -18,7 +18,9 @@ import (
 	xpv1alpha1 "paddock.dev/paddock/api/apiextensions/v1alpha1"
 	xpv1beta1 "paddock.dev/paddock/api/apiextensions/v1beta1"
 	xpv2 "paddock.dev/paddock/api/apiextensions/v2"
-	"paddock.dev/paddock/internal/kube"
+	extensionsv1 "paddock.dev/paddock/api/extensions/v1beta1"
+	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
+	repairmanv1 "paddock.dev/paddock/api/repairman/v1"
 )
 
 func apiReference() (*page, error) {
@@ -30,13 +32,14 @@ func apiReference() (*page, error) {
 	if err != nil {
 		return nil, err
 	}
-	// No client uses these versions, so the scheme lacks them.
-	for version, kinds := range map[string][]runtime.Object{
-		"v1":       {&xpv1.CompositeResourceDefinition{}, &xpv1.Composition{}, &xpv1.CompositionRevision{}},
-		"v1alpha1": {&xpv1alpha1.EnvironmentConfig{}},
-		"v2":       {&xpv2.CompositeResourceDefinition{}},
+	scheme := runtime.NewScheme()
+	for _, add := range []func(*runtime.Scheme) error{
+		agentsv1.AddToScheme, extensionsv1.AddToScheme, paddockv1.AddToScheme, repairmanv1.AddToScheme,
+		xpv1.AddToScheme, xpv1alpha1.AddToScheme, xpv1beta1.AddToScheme, xpv2.AddToScheme,
 	} {
-		kube.Scheme.AddKnownTypes(schema.GroupVersion{Group: xpv1beta1.Group, Version: version}, kinds...)
+		if err := add(scheme); err != nil {
+			return nil, err
+		}
 	}
 	w := &walker{docs: docs, headings: map[reflect.Type]string{}}
 	var kinds [][]string
@@ -49,7 +52,7 @@ func apiReference() (*page, error) {
 		if err := yaml.Unmarshal(text, &crd); err != nil {
 			return nil, fmt.Errorf("%s: %w", path, err)
 		}
-		versions, err := w.kind(&crd.Spec)
+		versions, err := w.kind(scheme, &crd.Spec)
 		if err != nil {
 			return nil, err
 		}
@@ -69,12 +72,12 @@ func apiReference() (*page, error) {
 }
 
 // kind describes a kind's stored version, and any other that differs from it. It returns the versions' names.
-func (w *walker) kind(crd *apiextensionsv1.CustomResourceDefinitionSpec) (string, error) {
+func (w *walker) kind(scheme *runtime.Scheme, crd *apiextensionsv1.CustomResourceDefinitionSpec) (string, error) {
 	stored := slices.IndexFunc(crd.Versions, func(v apiextensionsv1.CustomResourceDefinitionVersion) bool { return v.Storage })
 	crd.Versions[0], crd.Versions[stored] = crd.Versions[stored], crd.Versions[0]
 	var names []string
 	for i, version := range crd.Versions {
-		object, err := kube.Scheme.New(schema.GroupVersionKind{Group: crd.Group, Version: version.Name, Kind: crd.Names.Kind})
+		object, err := scheme.New(schema.GroupVersionKind{Group: crd.Group, Version: version.Name, Kind: crd.Names.Kind})
 		if err != nil {
 			return "", err
 		}

@@ -1,5 +1,4 @@
 // Package v1 is the stored version. Its specs and statuses are those of package v1beta1.
-// Its types only define that version of the CRDs. Clients use package v1beta1.
 //
 // +kubebuilder:object:generate=true
 // +groupName=apiextensions.crossplane.io
@@ -7,9 +6,23 @@ package v1
 
 import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"paddock.dev/paddock/api/apiextensions/v1beta1"
 )
+
+// AddToScheme registers these kinds with a scheme.
+func AddToScheme(scheme *runtime.Scheme) error {
+	version := schema.GroupVersion{Group: v1beta1.Group, Version: "v1"}
+	scheme.AddKnownTypes(version,
+		&CompositeResourceDefinition{}, &CompositeResourceDefinitionList{},
+		&Composition{}, &CompositionList{},
+		&CompositionRevision{}, &CompositionRevisionList{},
+	)
+	metav1.AddToGroupVersion(scheme, version)
+	return nil
+}
 
 // CompositeResourceDefinition defines a kind of composite, and perhaps a claim for it.
 //
@@ -29,6 +42,15 @@ type CompositeResourceDefinition struct {
 	Status v1beta1.CompositeResourceDefinitionStatus `json:"status,omitempty,omitzero"`
 }
 
+// CompositeResourceDefinitionList is a list of CompositeResourceDefinitions.
+//
+// +kubebuilder:object:root=true
+type CompositeResourceDefinitionList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+	Items           []CompositeResourceDefinition `json:"items"`
+}
+
 // Composition says what a composite is made of.
 //
 // +kubebuilder:object:root=true
@@ -43,6 +65,15 @@ type Composition struct {
 
 	Spec   v1beta1.CompositionSpec   `json:"spec"`
 	Status v1beta1.CompositionStatus `json:"status,omitempty,omitzero"`
+}
+
+// CompositionList is a list of Compositions.
+//
+// +kubebuilder:object:root=true
+type CompositionList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+	Items           []Composition `json:"items"`
 }
 
 // CompositionRevision is one version of a Composition.
@@ -62,4 +93,13 @@ type CompositionRevision struct {
 	// +kubebuilder:validation:Type=object
 	// +kubebuilder:pruning:PreserveUnknownFields
 	Spec v1beta1.CompositionRevisionSpec `json:"spec"`
+}
+
+// CompositionRevisionList is a list of CompositionRevisions.
+//
+// +kubebuilder:object:root=true
+type CompositionRevisionList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+	Items           []CompositionRevision `json:"items"`
 }

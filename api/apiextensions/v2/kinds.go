@@ -1,5 +1,4 @@
 // Package v2 holds the definition whose composites are namespaced by default.
-// Its types only define that version of the CRDs. Clients use package v1beta1.
 //
 // +kubebuilder:object:generate=true
 // +groupName=apiextensions.crossplane.io
@@ -7,9 +6,21 @@ package v2
 
 import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"paddock.dev/paddock/api/apiextensions/v1beta1"
 )
+
+// AddToScheme registers these kinds with a scheme.
+func AddToScheme(scheme *runtime.Scheme) error {
+	version := schema.GroupVersion{Group: v1beta1.Group, Version: "v2"}
+	scheme.AddKnownTypes(version,
+		&CompositeResourceDefinition{}, &CompositeResourceDefinitionList{},
+	)
+	metav1.AddToGroupVersion(scheme, version)
+	return nil
+}
 
 // CompositeResourceDefinition defines a kind of composite.
 //
@@ -26,6 +37,15 @@ type CompositeResourceDefinition struct {
 
 	Spec   CompositeResourceDefinitionSpec           `json:"spec"`
 	Status v1beta1.CompositeResourceDefinitionStatus `json:"status,omitempty,omitzero"`
+}
+
+// CompositeResourceDefinitionList is a list of CompositeResourceDefinitions.
+//
+// +kubebuilder:object:root=true
+type CompositeResourceDefinitionList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+	Items           []CompositeResourceDefinition `json:"items"`
 }
 
 // CompositeResourceDefinitionSpec describes the kind to serve.
