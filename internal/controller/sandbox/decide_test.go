@@ -125,6 +125,7 @@ func TestDecide(t *testing.T) {
 		"snapshot failed":          {[]given{pending, snapshotOf("old", no)}, outcome{Ready: "SnapshotFailed", True: "Stalled=SnapshotFailed"}},
 		"pages still loading":      {[]given{running, fromP, pending}, outcome{Holder: "pod", Ready: ready}},
 		"restored":                 {[]given{running, fromP, pending, podIs(paddockv1.PodRestored)}, outcome{Step: release, Holder: "pod", Ready: ready}},
+		"restored, not reported":   {[]given{starting, fromP, pending, podIs(paddockv1.PodRestored)}, outcome{Holder: "pod", Ready: notReady}},
 		"suspended while loading":  {[]given{running, fromP, pending, suspend}, outcome{Step: release, Holder: "pod", Ready: suspended}},
 		"suspended before running": {[]given{starting, fromP, pending, suspend}, outcome{Writes: "-Pod", Ready: suspended}},
 		"pod lost while loading":   {[]given{held, pending, snapshotOf("old", yes)}, outcome{Step: release, Holder: "pod", Ready: notReady, True: lost}},

@@ -65,7 +65,9 @@ func decideMemory(o observed) memory {
 	switch {
 	case o.pending() == "":
 	case startedFrom(pod, o.pending()):
-		if hasRun(pod) && (restored(pod) || kube.PodEnded(pod) || terminating(pod) || m.loss != nil || !o.meantToRun()) {
+		// A Pod can have its pages before it has reported its containers, and a move is not over until then.
+		inUse := restored(pod) && pod.Status.Phase != corev1.PodPending
+		if hasRun(pod) && (inUse || kube.PodEnded(pod) || terminating(pod) || m.loss != nil || !o.meantToRun()) {
 			m.step = release
 		}
 		if m.step == release && terminating(pod) && o.meantToRun() {
