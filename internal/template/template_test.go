@@ -14,15 +14,15 @@ type (
 	pairs = map[string]string
 )
 
-func testTemplate(namespace string) *extv1.SandboxTemplate {
-	t := &extv1.SandboxTemplate{Namespace: namespace, Name: "a"}
+func testTemplate() *extv1.SandboxTemplate {
+	t := &extv1.SandboxTemplate{Name: "a"}
 	t.Spec.PodTemplate.Spec.Containers = []corev1.Container{{Name: "main", Image: "image"}}
 	t.Spec.VolumeClaimTemplates = []agentsv1.PersistentVolumeClaimTemplate{{Name: "data"}}
 	return t
 }
 
 func TestRevision(t *testing.T) {
-	base := Revision(testTemplate(""))
+	base := Revision(testTemplate())
 	for name, tc := range map[string]struct {
 		edit  func(*spec)
 		stale bool
@@ -39,12 +39,12 @@ func TestRevision(t *testing.T) {
 		"volume label":    {func(s *spec) { s.VolumeClaimTemplates[0].Labels = pairs{"a": "b"} }, false},
 		"env policy":      {func(s *spec) { s.EnvVarsInjectionPolicy = extv1.EnvVarsInjectionPolicyAllowed }, false},
 	} {
-		edited := testTemplate("")
+		edited := testTemplate()
 		if tc.edit(&edited.Spec); (Revision(edited) != base) != tc.stale {
 			t.Errorf("%s: want stale to be %v", name, tc.stale)
 		}
 	}
-	renamed := testTemplate("")
+	renamed := testTemplate()
 	if renamed.Name = "b"; Revision(renamed) == base {
 		t.Error("another template has the same revision")
 	}
@@ -62,7 +62,7 @@ func TestDefaults(t *testing.T) {
 		"own DNS":       {func(s *spec) { s.PodTemplate.Spec.DNSPolicy = corev1.DNSDefault }, corev1.DNSDefault, false},
 		"wants a token": {func(s *spec) { s.PodTemplate.Spec.AutomountServiceAccountToken = new(true) }, corev1.DNSNone, true},
 	} {
-		tmpl := testTemplate("")
+		tmpl := testTemplate()
 		tc.edit(&tmpl.Spec)
 		pod := NewSandbox(tmpl).Spec.PodTemplate.Spec
 		if pod.DNSPolicy != tc.dns || (pod.DNSConfig != nil) != (tc.dns == corev1.DNSNone) || *pod.AutomountServiceAccountToken != tc.token {

@@ -181,7 +181,7 @@ func descriptorsOf(pid int) ([]string, error) {
 		return nil, err
 	}
 	open, err := process.FileDescriptorTargets()
-	sockets, tcpErr := own.NetTCP()
+	sockets, tcpErr := own.NetTCP() //nolint:staticcheck // Netlink would need to enter that namespace.
 	for _, s := range sockets {
 		if i := slices.Index(open, fmt.Sprintf("socket:[%d]", s.Inode)); i >= 0 {
 			open[i] = fmt.Sprintf("TCP %s:%d to %s:%d", s.LocalAddr, s.LocalPort, s.RemAddr, s.RemPort)

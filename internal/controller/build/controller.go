@@ -63,7 +63,7 @@ type reconciler struct {
 func Setup(mgr manager.Manager, live client.WithWatch, sandboxes *paddock.Client, agentOf AgentFunc) error {
 	running, stop := context.WithCancelCause(context.Background())
 	r := &reconciler{
-		clients: clients{client: mgr.GetClient(), live: live, sandboxes: sandboxes, agentOf: agentOf},
+		client: mgr.GetClient(), live: live, sandboxes: sandboxes, agentOf: agentOf,
 		running: running, finished: make(chan event.GenericEvent), jobs: map[client.ObjectKey]*job{},
 	}
 	// Saving the log must not lead to saving it again at once.

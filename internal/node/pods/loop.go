@@ -90,7 +90,7 @@ func newLoop(ctx context.Context, node *Node, pod *corev1.Pod) *loop {
 func (l *loop) work() {
 	reporting, stopReporting := context.WithCancel(l.ctx)
 	var reporter sync.WaitGroup
-	reporter.Go(func() { l.worker.keepReporting(reporting) })
+	reporter.Go(func() { l.keepReporting(reporting) })
 	defer reporter.Wait()
 	defer stopReporting()
 	defer close(l.done)
@@ -117,7 +117,7 @@ func (l *loop) work() {
 			close(e.handled)
 		}
 		for _, t := range l.spawned {
-			go l.worker.perform(t)
+			go l.perform(t)
 		}
 		if l.spawned = nil; !l.wake.IsZero() {
 			timer.Reset(time.Until(l.wake))

@@ -25,10 +25,10 @@ import (
 
 func TestAPodStartsAndStopsGracefully(t *testing.T) {
 	n := newTestNode(t)
-	s := n.run("box", oneContainer, "")
+	s := n.run("box", oneContainer)
 	n.edit("box", func(pod *corev1.Pod) { pod.Labels = map[string]string{"a": "b"} })
-	n.delete("box", 30)
-	n.awaitRemoved("box")
+	n.deleteBox(30)
+	n.awaitBoxRemoved()
 	if got := s.Edit(nil).Commands[0]; got != (fake.Command{Attempt: 1, Ended: true, ExitCode: 143}) {
 		t.Errorf("its command is %+v, want one run that SIGTERM ended", got)
 	}
@@ -64,7 +64,7 @@ func TestAPodFailsAsAWhole(t *testing.T) {
 
 func TestAContainerRestartsInItsSandbox(t *testing.T) {
 	n := newTestNode(t)
-	s := n.run("box", `{containers: [{name: a}], restartPolicy: OnFailure}`, "")
+	s := n.run("box", `{containers: [{name: a}], restartPolicy: OnFailure}`)
 	for count := range int32(2) { // The second restart comes after a backoff.
 		exit(s, 0, 1)
 		if got := reasonOf(n.awaitRestarts("box", count+1), paddock.PodStateLost); got != paddock.StateLostReasonRestarted {
@@ -99,22 +99,22 @@ func TestInitContainersRunInOrderAndSidecarsStopLast(t *testing.T) {
 
 func TestTheGracePeriodCanBeShortened(t *testing.T) {
 	n := newTestNode(t)
-	n.run("box", oneContainer, "").Edit(func(s *fake.State) { s.Commands[0].IgnoresSignals = true })
-	n.delete("box", 3600)
+	n.run("box", oneContainer).Edit(func(s *fake.State) { s.Commands[0].IgnoresSignals = true })
+	n.deleteBox(3600)
 	if _, _, err := n.pods.BeginCall(box); err != nil {
 		t.Errorf("in its grace period: %v", err)
 	}
-	n.delete("box", 1)
-	n.awaitRemoved("box")
+	n.deleteBox(1)
+	n.awaitBoxRemoved()
 }
 
 func TestAFinalizerSeesHowADeletedPodEnded(t *testing.T) {
 	n := newTestNode(t)
-	n.run("box", oneContainer, "")
+	n.run("box", oneContainer)
 	n.edit("box", func(pod *corev1.Pod) { pod.Finalizers = []string{"example.com/job"} })
 	w := n.pods.worker("box")
-	n.delete("box", 0)
-	n.awaitRemoved("box")
+	n.deleteBox(0)
+	n.awaitBoxRemoved()
 	if got := w.current().pod.Status; got.Phase != corev1.PodFailed || got.ContainerStatuses[0].State.Terminated.ExitCode != exitKilled {
 		t.Errorf("its last status is %+v", got)
 	}
@@ -122,9 +122,9 @@ func TestAFinalizerSeesHowADeletedPodEnded(t *testing.T) {
 
 func TestOnlyTheWatchSaysThatAPodHadGone(t *testing.T) {
 	n := newTestNode(t)
-	n.run("box", oneContainer, "")
+	n.run("box", oneContainer)
 	n.setAnswer(http.StatusNotFound) // As an API server that has just started does.
-	n.delete("box", 0)
+	n.deleteBox(0)
 	deletions := func() int { return locked(n, func() int { return n.requests[http.MethodDelete] }) }
 	n.eventually("the deletion is repeated", func() bool { return deletions() > 1 })
 	n.pods.Forget(n.ctx, n.pod("box"))
@@ -135,8 +135,8 @@ const probeSettings = `{httpGet: {port: 80, scheme: HTTP}, periodSeconds: 1, tim
 
 func TestProbes(t *testing.T) {
 	n := newTestNode(t)
-	readiness := n.run("readiness", `{containers: [{name: a, readinessProbe: `+probeSettings+`}]}`, "")
-	liveness := n.run("liveness", `{containers: [{name: a, livenessProbe: `+probeSettings+`}], restartPolicy: Never}`, "")
+	readiness := n.run("readiness", `{containers: [{name: a, readinessProbe: `+probeSettings+`}]}`)
+	liveness := n.run("liveness", `{containers: [{name: a, livenessProbe: `+probeSettings+`}], restartPolicy: Never}`)
 	readiness.Edit(func(s *fake.State) { s.Unhealthy = true })
 	liveness.Edit(func(s *fake.State) { s.Unhealthy = true })
 	n.awaitReady("readiness", false)
@@ -147,7 +147,7 @@ func TestProbes(t *testing.T) {
 
 func TestAProbeOfAFrozenSandboxDoesNotCount(t *testing.T) {
 	n := newTestNode(t)
-	s := n.run("box", `{containers: [{name: a, livenessProbe: `+probeSettings+`}]}`, "")
+	s := n.run("box", `{containers: [{name: a, livenessProbe: `+probeSettings+`}]}`)
 	pause := n.snapshot("pause", "box", paddock.PurposePause)
 	n.expect(pause, captured)
 	time.Sleep(2500 * time.Millisecond) // A period and a timeout.
@@ -162,7 +162,7 @@ func TestAProbeOfAFrozenSandboxDoesNotCount(t *testing.T) {
 
 func TestALostSandboxIsReportedAndReplaced(t *testing.T) {
 	n := newTestNode(t)
-	n.run("box", oneContainer, "").Kill(runtime.ErrOutOfMemory)
+	n.run("box", oneContainer).Kill(runtime.ErrOutOfMemory)
 	status := n.awaitRestarts("box", 1)
 	if got := status.ContainerStatuses[0].LastTerminationState.Terminated.Reason; got != reasonOutOfMemory || reasonOf(status, paddock.PodStateLost) != paddock.StateLostReasonSandboxLost {
 		t.Errorf("the container ended with %s, and the conditions are %+v", got, status.Conditions)
@@ -171,7 +171,7 @@ func TestALostSandboxIsReportedAndReplaced(t *testing.T) {
 
 func TestASnapshotLeavesItsSourceRunningAndIsRestored(t *testing.T) {
 	n := newTestNode(t)
-	source := n.run("box", oneContainer, "")
+	source := n.run("box", oneContainer)
 	exit(source, 0, 1) // So that a restore can be told from a cold start.
 	n.awaitRestarts("box", 1)
 
@@ -205,7 +205,7 @@ func TestARestoreThatFailsNeverStartsCold(t *testing.T) {
 	for _, op := range []fake.Op{fake.Start, fake.AwaitRestore} {
 		t.Run(string(op), func(t *testing.T) {
 			n := newTestNode(t)
-			n.run("box", oneContainer, "")
+			n.run("box", oneContainer)
 			n.expect(n.snapshot("s", "box", paddock.PurposePause), captured)
 			n.failNext(op, runtime.ErrStalled)
 			n.create("next", oneContainer, "s")
@@ -218,15 +218,15 @@ func TestARestoreThatFailsNeverStartsCold(t *testing.T) {
 
 func TestAPausedSandboxNeverRunsAgain(t *testing.T) {
 	n := newTestNode(t)
-	s := n.run("box", oneContainer, "")
+	s := n.run("box", oneContainer)
 	pause := n.snapshot("pause", "box", paddock.PurposePause)
 	n.expect(pause, captured)
 	if _, _, err := n.pods.BeginCall(box); !errors.Is(err, nodeapi.ErrNotRunning) {
 		t.Errorf("reaching into it gives %v", err)
 	}
-	n.delete("box", 3600)
+	n.deleteBox(3600)
 	n.deleteSnapshot(pause)
-	n.awaitRemoved("box")
+	n.awaitBoxRemoved()
 	if got := s.Edit(nil); !got.Frozen || got.Commands[0].Ended {
 		t.Errorf("it ended as %+v, want it frozen to the last", got)
 	}
@@ -247,7 +247,7 @@ func (n *testNode) beginCall() (end func()) {
 
 func TestAMoveRefusesNewCallsUntilItFails(t *testing.T) {
 	n := newTestNode(t)
-	n.run("box", oneContainer, "")
+	n.run("box", oneContainer)
 	end := n.beginCall()
 	n.failNext(fake.Save, errors.New("no luck"))
 	move := n.snapshot("move", "box", paddock.PurposePause, asMove)
@@ -273,7 +273,7 @@ func TestAMoveWaitsForOpenCallsUntilItsTimeout(t *testing.T) {
 	}
 
 	n := newTestNode(t)
-	n.run("box", oneContainer, "")
+	n.run("box", oneContainer)
 	n.beginCall()
 	n.expect(n.snapshot("move", "box", paddock.PurposePause, asMove), captured)
 }
@@ -286,7 +286,7 @@ func TestAPodIsIdleSinceItsLastCall(t *testing.T) {
 			t.Errorf("%s: it is idle for %s (%v)", what, idle, err)
 		}
 	}
-	n.run("box", oneContainer, "")
+	n.run("box", oneContainer)
 	idleSince("never used", began)
 	first, second := n.beginCall(), n.beginCall()
 	first()
@@ -302,7 +302,7 @@ func TestAPauseThatFailsThawsBeforeItIsReported(t *testing.T) {
 	for _, op := range []fake.Op{fake.Freeze, fake.Save} {
 		t.Run(string(op), func(t *testing.T) {
 			n := newTestNode(t)
-			s := n.run("box", oneContainer, "")
+			s := n.run("box", oneContainer)
 			n.failNext(op, errors.New("no luck"))
 			n.expect(n.snapshot("pause", "box", paddock.PurposePause), "no luck")
 			if got := s.Edit(nil); got.Frozen || !got.Limited {
@@ -317,7 +317,7 @@ func TestAPauseThatStallsFailsAndThawsWhenItCan(t *testing.T) {
 	for _, op := range []fake.Op{fake.Freeze, fake.Save} {
 		t.Run(string(op), func(t *testing.T) {
 			n := newTestNode(t)
-			s := n.run("box", oneContainer, "")
+			s := n.run("box", oneContainer)
 			reached, proceed := n.hold(op)
 			pause := n.snapshot("pause", "box", paddock.PurposePause)
 			reached()
@@ -342,7 +342,7 @@ func TestAPauseThatStallsFailsAndThawsWhenItCan(t *testing.T) {
 
 func TestACaptureFailsWithItsSandbox(t *testing.T) {
 	n := newTestNode(t)
-	s := n.run("box", oneContainer, "")
+	s := n.run("box", oneContainer)
 	reached, _ := n.hold(fake.Save)
 	pause := n.snapshot("pause", "box", paddock.PurposePause)
 	reached()
@@ -355,7 +355,7 @@ func TestACaptureFailsWithItsSandbox(t *testing.T) {
 
 func TestTheDiskAndPausesShareOneFreeze(t *testing.T) {
 	n := newTestNode(t)
-	s := n.run("box", oneContainer, "")
+	s := n.run("box", oneContainer)
 	n.pods.FreezeForDisk(map[types.UID]bool{"box": true})
 	if got := reasonOf(n.awaitReady("box", false), corev1.PodReady); got != reasonDiskPressure {
 		t.Errorf("it is not Ready because of %q", got)
@@ -382,13 +382,13 @@ func TestTheDiskAndPausesShareOneFreeze(t *testing.T) {
 
 func TestOnlyTheDiskFreezesAndThawsAPodThatIsBeingDeleted(t *testing.T) {
 	n := newTestNode(t)
-	s := n.run("box", oneContainer, "")
+	s := n.run("box", oneContainer)
 	s.Edit(func(s *fake.State) { s.Commands[0].IgnoresSignals = true })
 	reached, proceed := n.hold(fake.Save)
 	n.snapshot("ahead", "box", paddock.PurposeNamed)
 	reached()
 	pause := n.snapshot("pause", "box", paddock.PurposePause)
-	n.delete("box", 3600)
+	n.deleteBox(3600)
 	if proceed(); n.outcome(pause).Status != metav1.ConditionFalse || s.Edit(nil).Frozen {
 		t.Error("it was paused")
 	}
@@ -400,7 +400,7 @@ func TestOnlyTheDiskFreezesAndThawsAPodThatIsBeingDeleted(t *testing.T) {
 
 func TestAFreezeNeedsNoRoomOnTheDisk(t *testing.T) {
 	n := newTestNode(t)
-	s := n.run("box", oneContainer, "")
+	s := n.run("box", oneContainer)
 	testenv.Must(t, os.RemoveAll(filepath.Join(n.dir, "pods"))) // Nothing can be written there now.
 	n.pods.FreezeForDisk(map[types.UID]bool{"box": true})
 	n.awaitFrozen(s, true)
@@ -446,7 +446,7 @@ func TestAdoption(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			n := newTestNode(t)
-			s := n.run("box", oneContainer, "")
+			s := n.run("box", oneContainer)
 			meanwhile := test.before(n, s)
 			n.stop()
 			meanwhile()
@@ -468,7 +468,7 @@ func TestAPauseThatWasCutShortIsFinishedThoughAContainerWaits(t *testing.T) {
 	for _, reason := range []string{reasonBackOff, reasonCreating} {
 		t.Run(reason, func(t *testing.T) {
 			n := newTestNode(t)
-			s := n.run("box", `{containers: [{name: a}, {name: b}]}`, "")
+			s := n.run("box", `{containers: [{name: a}, {name: b}]}`)
 			reached, proceed := n.hold(fake.Save)
 			pause := n.snapshot("pause", "box", paddock.PurposePause)
 			reached()
@@ -485,7 +485,7 @@ func TestAPauseThatWasCutShortIsFinishedThoughAContainerWaits(t *testing.T) {
 
 func TestAnEndDuringAnOutageOutlivesTheDaemon(t *testing.T) {
 	n := newTestNode(t)
-	s := n.run("job", `{containers: [{name: a}], restartPolicy: OnFailure}`, "")
+	s := n.run("job", `{containers: [{name: a}], restartPolicy: OnFailure}`)
 	n.setAnswer(http.StatusServiceUnavailable)
 	exit(s, 0, 0)
 	n.eventually("its sandbox is removed", func() bool { return n.runtime.Sandbox("job") == nil })
@@ -501,7 +501,7 @@ func TestDeletionEndsEveryCallOfTheRuntime(t *testing.T) {
 	for _, op := range []fake.Op{fake.Start, fake.AwaitRestore, fake.Freeze, fake.Save, fake.Thaw} {
 		t.Run(string(op), func(t *testing.T) {
 			n := newTestNode(t)
-			n.run("source", oneContainer, "")
+			n.run("source", oneContainer)
 			n.expect(n.snapshot("origin", "source", paddock.PurposeNamed), captured)
 			reached, _ := n.hold(op)
 			n.create("box", oneContainer, "origin")
@@ -511,8 +511,8 @@ func TestDeletionEndsEveryCallOfTheRuntime(t *testing.T) {
 				n.deleteSnapshot(pause)
 			}
 			reached()
-			n.delete("box", 1)
-			if n.awaitRemoved("box"); op != fake.Thaw {
+			n.deleteBox(1)
+			if n.awaitBoxRemoved(); op != fake.Thaw {
 				n.outcome(pause)
 			}
 		})
@@ -528,7 +528,7 @@ func TestRandomLives(t *testing.T) {
 				delay := time.Duration(random.IntN(5)) * time.Millisecond
 				n.runtime.Before(op, func(context.Context) error { time.Sleep(delay); return nil })
 			}
-			n.run("box", `{containers: [{name: a, readinessProbe: `+probeSettings+`}], initContainers: [{name: b, restartPolicy: Always}]}`, "")
+			n.run("box", `{containers: [{name: a, readinessProbe: `+probeSettings+`}], initContainers: [{name: b, restartPolicy: Always}]}`)
 			var snapshots []*paddock.SandboxSnapshot
 			for i := range random.IntN(25) {
 				switch s, choice := n.runtime.Sandbox("box"), random.IntN(20); {
@@ -550,8 +550,8 @@ func TestRandomLives(t *testing.T) {
 				}
 				time.Sleep(time.Duration(random.IntN(4)) * time.Millisecond)
 			}
-			n.delete("box", random.Int64N(2))
-			n.awaitRemoved("box")
+			n.deleteBox(random.Int64N(2))
+			n.awaitBoxRemoved()
 			for _, object := range snapshots {
 				n.outcome(object)
 			}

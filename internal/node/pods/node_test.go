@@ -200,9 +200,9 @@ func (n *testNode) create(name, spec, from string) {
 }
 
 // run creates a Pod and waits for it to be Ready.
-func (n *testNode) run(name, spec, from string) *fake.Sandbox {
+func (n *testNode) run(name, spec string) *fake.Sandbox {
 	n.Helper()
-	n.create(name, spec, from)
+	n.create(name, spec, "")
 	n.awaitReady(name, true)
 	return n.runtime.Sandbox(name)
 }
@@ -219,13 +219,14 @@ func (n *testNode) edit(name string, change func(*corev1.Pod)) {
 	}))
 }
 
-func (n *testNode) delete(name string, grace int64) {
-	n.edit(name, func(pod *corev1.Pod) { pod.DeletionGracePeriodSeconds = &grace })
+func (n *testNode) deleteBox(grace int64) {
+	n.edit("box", func(pod *corev1.Pod) { pod.DeletionGracePeriodSeconds = &grace })
 }
 
-// awaitRemoved waits for the worker to delete the Pod's object, and checks that nothing is left.
-func (n *testNode) awaitRemoved(name string) {
+// awaitBoxRemoved waits for the worker to delete the Pod's object, and checks that nothing is left.
+func (n *testNode) awaitBoxRemoved() {
 	n.Helper()
+	const name = "box"
 	uid := types.UID(name)
 	n.eventually("Pod "+name+" is deleted", func() bool { return n.pod(name) == nil })
 	_, err := os.Stat(filepath.Join(n.dir, "pods", name))
