@@ -80,7 +80,10 @@ async function check(made) {
       const left = new Date(endAt) - Date.now()
       assert.ok(left > hour / 2 && left <= hour + 1000, `it ends at ${endAt}`)
       assert.equal(await countThroughPort(id, made.trafficToken), 2)
-      assert.equal(await sh(await Sandbox.connect(id, tenant), 'echo $KEPT $(whoami) $E2B_SANDBOX_ID'), `yes user ${id}`)
+      assert.equal(
+        await sh(await Sandbox.connect(id, tenant), 'echo $KEPT $(whoami) $E2B_SANDBOX_ID'),
+        `yes user ${id}`,
+      )
     },
     async 'auto-paused sandbox'() {
       assert.deepEqual((await Sandbox.getInfo(made.asleep, tenant)).lifecycle, { onTimeout: 'pause', autoResume: true })
