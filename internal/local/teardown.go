@@ -85,6 +85,15 @@ func (m *machine) takeInventory(ctx context.Context) (inventory, error) {
 	if err := m.client.List(ctx, &pods); err != nil {
 		return inventory{}, fmt.Errorf("listing Pods: %w", err)
 	}
+	var namespaces corev1.NamespaceList
+	if err := m.client.List(ctx, &namespaces); err != nil {
+		return inventory{}, fmt.Errorf("listing namespaces: %w", err)
+	}
+	for _, namespace := range namespaces.Items {
+		if namespace.DeletionTimestamp != nil { // Its sandboxes are as good as deleted, and it admits no snapshot.
+			sandboxes.Items = slices.DeleteFunc(sandboxes.Items, func(sb agentsv1.Sandbox) bool { return sb.Namespace == namespace.Name })
+		}
+	}
 	return sortSandboxes(sandboxes.Items, pods.Items), nil
 }
 

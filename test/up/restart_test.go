@@ -77,6 +77,9 @@ func TestCtrlCPausesAndTheNextStartResumes(t *testing.T) {
 	p.Kubectl(t, "wait", "pod/plain", "--for=condition=Ready", "--timeout=1m")
 	plain, token := field(t, p, "pod/plain", ".metadata.uid"), p.Env("PADDOCK_TOKEN")
 	key, handle := p.Env("E2B_API_KEY"), e2bHandle(t, p, "running")
+	p.Kubectl(t, "create", "namespace", "doomed")
+	p.CLI(t, "create", "box", "-n", "doomed")
+	p.Kubectl(t, "delete", "namespace", "doomed", "--wait=false")
 
 	check(t, p.Stop())
 	wantText(t, p.Output(), "[1/1] paused default/running")
