@@ -10,7 +10,10 @@ tool (
 	gvisor.dev/gvisor/runsc/cmd/sentry
 )
 
-require gvisor.dev/gvisor v0.0.0-20261203234649-79e94b173005
+require (
+	golang.org/x/sys v0.48.0
+	gvisor.dev/gvisor v0.0.0-20261203234649-79e94b173005
+)
 
 require (
 	github.com/cenkalti/backoff v2.2.1+incompatible // indirect
@@ -29,7 +32,6 @@ require (
 	golang.org/x/exp v0.0.0-20250711185948-6ae5c78190dc // indirect
 	golang.org/x/mod v0.41.0 // indirect
 	golang.org/x/sync v0.23.0 // indirect
-	golang.org/x/sys v0.48.0 // indirect
 	golang.org/x/time v0.15.0 // indirect
 	google.golang.org/protobuf v1.36.11 // indirect
 	gopkg.in/check.v1 v1.0.0-20201130134442-10cb98267c6c // indirect

@@ -136,7 +136,11 @@ func (r containerRoot) update(name, before, now string) error {
 	if text == string(old) {
 		return nil
 	}
-	// In place, and with its room made sure of first, so that a full disk leaves the file whole.
+	// In place, and with its room made sure of first, so that a full disk leaves the file whole. To write
+	// it as it is takes it out of its layer.
+	if _, err := file.PWrite(r.ctx, usermem.BytesIOSequence(old), 0, vfs.WriteOptions{}); err != nil {
+		return err
+	}
 	if err := file.Allocate(r.ctx, 0, 0, uint64(max(len(text), 1))); err != nil {
 		return err
 	}

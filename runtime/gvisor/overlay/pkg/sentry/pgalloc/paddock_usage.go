@@ -34,7 +34,7 @@ func (r *Residency) Bytes(fr memmap.FileRange) (committed int64) {
 		pages, known := r.pages[start]
 		if !known {
 			pages = make([]byte, chunkSize>>hostarch.PageShift)
-			if mincore(chunk.sliceAt(memmap.FileRange{Start: start, End: start + chunkSize}), pages) != nil {
+			if r.file.mincore(chunk, memmap.FileRange{Start: start, End: start + chunkSize}, pages) != nil {
 				committed += int64(part.Length())
 				return true
 			}
