@@ -3,6 +3,7 @@ version: "2"
 run:
   timeout: 20m
   build-tags:
+    - soak
     - systemd
 
 linters:

@@ -125,8 +125,9 @@ func runsIn(sb *agentsv1.Sandbox, pod *corev1.Pod) bool {
 	if pod == nil || !metav1.IsControlledBy(pod, sb) || pod.DeletionTimestamp != nil {
 		return false
 	}
-	// A Pod that did not start from the pending snapshot is about to be saved into it.
-	if pending := paddockv1.PendingSnapshot(sb); pending != "" && pending != pod.Annotations[paddockv1.SnapshotAnnotation] {
+	// A Pod that did not start from the pending snapshot is about to be saved into it. One that moves
+	// runs on while its layers are sent, and its node refuses calls once it has to stop.
+	if pending := paddockv1.PendingSnapshot(sb); pending != "" && pending != pod.Annotations[paddockv1.SnapshotAnnotation] && paddockv1.MovingTo(sb) == "" {
 		return false
 	}
 	return pod.Status.Phase == corev1.PodRunning && pod.Status.PodIP != ""

@@ -88,7 +88,7 @@ func (t apiTransport) connect(ctx context.Context, key client.ObjectKey, subreso
 		case err == nil:
 			t.awaitChange(ctx, sb)
 		}
-		refusedBefore = ok
+		refusedBefore = ok && (!apierrors.IsConflict(refusal) || paddockv1.MovingTo(sb) == "")
 		if errors.Is(err, ErrPaused) || errors.Is(err, ErrFinished) || errors.Is(err, ErrNotReady) {
 			return nil, fmt.Errorf("cannot reach sandbox %q: %w", key.Name, err)
 		} else if err != nil {

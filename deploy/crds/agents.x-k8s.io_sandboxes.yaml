@@ -4350,6 +4350,11 @@ spec:
                 type: object
               memory:
                 properties:
+                  layers:
+                    items:
+                      type: string
+                    type: array
+                    x-kubernetes-list-type: atomic
                   snapshot:
                     type: string
                   state:

@@ -4377,6 +4377,21 @@ spec:
                   reason:
                     type: string
                 type: object
+              layers:
+                items:
+                  properties:
+                    name:
+                      type: string
+                    sizeBytes:
+                      format: int64
+                      type: integer
+                  required:
+                  - name
+                  - sizeBytes
+                  type: object
+                maxItems: 256
+                type: array
+                x-kubernetes-list-type: atomic
               runtime:
                 type: string
               sizeBytes:

@@ -7,7 +7,10 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
 )
 
 func newLsCommand(p *program) *cobra.Command {
@@ -34,7 +37,8 @@ adds its address, node, image and owner, and the reason for its state:
 
 WARNING appears if a sandbox has lost files, processes or its network policy, and -o wide says why.
 
-A snapshot is Capturing, Ready, Failed or Deleting.`,
+A snapshot is Capturing, Ready, Failed or Deleting. OWN is what no other snapshot has of it, and SHARED
+is the rest, which is stored once.`,
 		Example: `  paddock ls
   paddock ls snapshots
   paddock ls dev -o yaml`,
@@ -63,6 +67,13 @@ A snapshot is Capturing, Ready, Failed or Deleting.`,
 		namespace, where := c.namespace, fmt.Sprintf("namespace %q", c.namespace)
 		if t.namespaces {
 			namespace, where = "", "any namespace"
+		}
+		if out.forPeople() && (s.kind == snapshotKind || len(s.refs) > 0 && s.refs[0].kind == snapshotKind) {
+			t.layers = paddockv1.LayerCounts{}
+			count := func(obj client.Object) { t.layers.Add(obj.(*paddockv1.SandboxSnapshot)) }
+			if err := c.each(ctx, snapshotKind.emptyList, count, client.InNamespace(namespace)); err != nil && !apierrors.IsForbidden(err) {
+				return err
+			}
 		}
 		if len(s.refs) > 0 {
 			err = c.eachNamed(ctx, s.refs, visit)

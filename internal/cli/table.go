@@ -29,6 +29,8 @@ type cell struct {
 type table struct {
 	now                          time.Time
 	wide, namespaces, noHeadings bool
+	// layers has counted every snapshot of the namespaces in the table, listed or not.
+	layers paddockv1.LayerCounts
 
 	rows [][]cell
 	// warnings has an entry for each row, and is a last column unless all are empty.
@@ -43,7 +45,7 @@ func (t *table) add(obj client.Object) {
 		usual, wide = sandboxCells(obj, t.now)
 		warning = t.warningOf(obj)
 	case *paddockv1.SandboxSnapshot:
-		usual, wide = snapshotCells(obj)
+		usual, wide = snapshotCells(obj, t.layers)
 	}
 	if t.namespaces {
 		row = append(row, cell{"NAMESPACE", obj.GetNamespace()})
@@ -117,20 +119,22 @@ func sandboxCells(sb *agentsv1.Sandbox, now time.Time) (usual, wide []cell) {
 	return usual, wide
 }
 
-func snapshotCells(snap *paddockv1.SandboxSnapshot) (usual, wide []cell) {
+func snapshotCells(snap *paddockv1.SandboxSnapshot, layers paddockv1.LayerCounts) (usual, wide []cell) {
 	s, reason := snap.Phase()
-	var node, size string
+	var node, own, shared string
 	if snap.Spec.Source != nil {
 		node = snap.Spec.Source.NodeName
 	}
 	if snap.Status.SizeBytes > 0 {
-		size = units.BytesSize(float64(snap.Status.SizeBytes))
+		bytes := layers.SharedBytes(snap)
+		own, shared = units.BytesSize(float64(snap.Status.SizeBytes-bytes)), units.BytesSize(float64(bytes))
 	}
 	usual = []cell{
 		{"STATE", string(s)},
 		{"SANDBOX", snap.Spec.SandboxName},
 		{"PURPOSE", string(snap.Spec.Purpose)},
-		{"SIZE", size},
+		{"OWN", own},
+		{"SHARED", shared},
 	}
 	return usual, []cell{{"NODE", node}, {"REASON", reason}}
 }

@@ -56,15 +56,18 @@ dev   Starting   -   -   90s   network policy missing
 		{"wide", table{wide: true, namespaces: true, noHeadings: true}, []client.Object{child}, `
 team   dev   Failed   45m   base   90s   -   -   a,b   -   two lines ^[[2J
 `},
-		{"snapshots", table{}, []client.Object{
+		{"snapshots", table{layers: paddockv1.LayerCounts{"/own": 1, "/base": 2}}, []client.Object{
 			snapshot("a", paddockv1.SandboxSnapshotStatus{}),
-			snapshot("b", paddockv1.SandboxSnapshotStatus{SizeBytes: 64 << 20, Conditions: []metav1.Condition{{Type: "Ready", Status: "True"}}}),
+			snapshot("b", paddockv1.SandboxSnapshotStatus{
+				SizeBytes: 64 << 20, Layers: []paddockv1.SnapshotLayer{{Name: "own", SizeBytes: 3 << 20}, {Name: "base", SizeBytes: 60 << 20}},
+				Conditions: []metav1.Condition{{Type: "Ready", Status: "True"}},
+			}),
 			snapshot("c", paddockv1.SandboxSnapshotStatus{Conditions: []metav1.Condition{{Type: "Ready", Status: "False"}}}),
 		}, `
-NAME   STATE       SANDBOX   PURPOSE   SIZE    AGE
-a      Capturing   dev       Named     -       90s
-b      Ready       dev       Named     64MiB   90s
-c      Failed      dev       Named     -       90s
+NAME   STATE       SANDBOX   PURPOSE   OWN    SHARED   AGE
+a      Capturing   dev       Named     -      -        90s
+b      Ready       dev       Named     4MiB   60MiB    90s
+c      Failed      dev       Named     -      -        90s
 `},
 	} {
 		test.table.now = now

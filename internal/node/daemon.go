@@ -21,6 +21,7 @@ import (
 	paddock "paddock.dev/paddock/api/paddock/v1alpha1"
 	"paddock.dev/paddock/internal/kube"
 	"paddock.dev/paddock/internal/node/image"
+	"paddock.dev/paddock/internal/node/layer"
 	"paddock.dev/paddock/internal/node/network"
 	"paddock.dev/paddock/internal/node/pods"
 	"paddock.dev/paddock/internal/node/runtime/gvisor"
@@ -39,6 +40,7 @@ type daemon struct {
 	copies   cache.Cache
 	gvisor   *gvisor.Host
 	images   *image.Store
+	layers   *layer.Store
 	network  *network.Network
 	parts    *pods.Node
 	pods     *pods.Manager
@@ -76,6 +78,8 @@ func (d *daemon) Start(ctx context.Context) error {
 	background.Go(func() {
 		d.parts.Space.Run(ctx, func() []space.Holding { return d.holdings(ctx) }, d.pods.FreezeForDisk)
 	})
+	background.Go(func() { d.layers.Run(ctx, d.pods.TrimLayers) })
+	background.Go(func() { wait.UntilWithContext(ctx, d.pods.TrimLayers, collectInterval) })
 	background.Go(func() { d.parts.Memory.Run(ctx, d.pods.Killable) })
 	return d.serve(ctx)
 }
@@ -135,7 +139,7 @@ const (
 // holdings lists what counts towards each namespace's share of the disk.
 func (d *daemon) holdings(ctx context.Context) []space.Holding {
 	claims := storage.Holdings(ctx, d.cache, d.cfg.Name, d.cfg.path(storageDir))
-	return slices.Concat(claims, d.parts.Snapshots.Holdings(), d.pods.Holdings())
+	return slices.Concat(claims, d.parts.Snapshots.Holdings(), d.layers.Holdings(), d.pods.Holdings())
 }
 
 // collect removes the images and builds of gVisor that no sandbox or snapshot needs.

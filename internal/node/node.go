@@ -33,6 +33,7 @@ import (
 	"paddock.dev/paddock/internal/kube"
 	"paddock.dev/paddock/internal/kube/kubemanager"
 	"paddock.dev/paddock/internal/node/image"
+	"paddock.dev/paddock/internal/node/layer"
 	"paddock.dev/paddock/internal/node/memory"
 	"paddock.dev/paddock/internal/node/network"
 	"paddock.dev/paddock/internal/node/pods"
@@ -84,6 +85,7 @@ type Config struct {
 const (
 	buildsDir    = "runtimes"
 	imagesDir    = "images"
+	layersDir    = "layers"
 	networkDir   = "network"
 	podsDir      = "pods"
 	snapshotsDir = "snapshots"
@@ -153,7 +155,10 @@ func Run(ctx context.Context, cfg Config) (err error) {
 	}
 	defer func() { err = errors.Join(err, d.network.Close(), d.gvisor.Close()) }()
 	d.pods = pods.NewManager(d.parts)
-	if d.parts.Snapshots, err = newKeeper(cfg, d.pods, d.gvisor); err != nil {
+	if d.layers, err = layer.Open(cfg.path(layersDir)); err != nil {
+		return err
+	}
+	if d.parts.Snapshots, err = newKeeper(cfg, d.pods, d.gvisor, d.layers); err != nil {
 		return err
 	}
 	if d.copies, err = watchCopies(mgr, cfg.Name); err != nil {

@@ -15,18 +15,19 @@ import (
 	paddock "paddock.dev/paddock/api/paddock/v1alpha1"
 	"paddock.dev/paddock/internal/bucket"
 	"paddock.dev/paddock/internal/kube"
+	"paddock.dev/paddock/internal/node/layer"
 	"paddock.dev/paddock/internal/node/server"
 	"paddock.dev/paddock/internal/node/snapshot"
 	"paddock.dev/paddock/internal/nodeapi"
 )
 
 // newKeeper joins the node's snapshots to other nodes and to the bucket, if it has either.
-func newKeeper(cfg Config, sources snapshot.Sources, builds snapshot.Builds) (*snapshot.Keeper, error) {
+func newKeeper(cfg Config, sources snapshot.Sources, builds snapshot.Builds, layers *layer.Store) (*snapshot.Keeper, error) {
 	live, err := kube.NewClient(cfg.Kube)
 	if err != nil {
 		return nil, err
 	}
-	keeper := snapshot.Config{Dir: cfg.path(snapshotsDir), Node: cfg.Name, Client: live, Sources: sources, Builds: builds}
+	keeper := snapshot.Config{Dir: cfg.path(snapshotsDir), Node: cfg.Name, Client: live, Sources: sources, Builds: builds, Layers: layers}
 	if keeper.Peers, err = newPeers(cfg, live); err != nil {
 		return nil, err
 	}

@@ -21,12 +21,14 @@ const (
 	peerTimeout = 5 * time.Second
 )
 
-// Part is something that a restore needs, sent as a tar archive.
+// Part is something that a restore needs, sent as a tar archive, or else the name of a layer.
 type Part string
 
 const (
 	// PartFiles is the snapshot itself.
 	PartFiles Part = "files"
+	// PartAhead is the next snapshot of a sandbox that runs on until it moves. After the last, it is empty.
+	PartAhead Part = "ahead"
 	// PartBuild is the build of gVisor and the agent that took it.
 	PartBuild Part = "build"
 )

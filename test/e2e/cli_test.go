@@ -135,7 +135,7 @@ func TestCLILifeOfASandbox(t *testing.T) {
 	u.refuses("128", "fork", "dev", "--count", "129")
 
 	snapshot := u.must("snapshot", "dev", "--name", "prepared", "-o", "name")
-	u.prints(`prepared +Ready +dev +Named +[\d.]+.iB +\w+`, "ls", snapshot, "--no-headers")
+	u.prints(`prepared +Ready +dev +Named +[\d.]+.iB +[\d.]+\w*B +\w+`, "ls", snapshot, "--no-headers")
 	u.prints("sandbox/dev deleted", "rm", "dev")
 	u.prints(`sandbox/copy created, lease .+`, "create", "copy", "--from-snapshot", snapshot, "--ttl", "1h")
 	u.prints("kept", "exec", "copy", "--", "cat", "/tmp/note")

@@ -120,12 +120,13 @@ func TestADamagedSnapshotIsNeverAColdStart(t *testing.T) {
 	u := newCLIUser(t)
 	identity := u.createCounter("box", 1)
 	u.must("pause", "box")
-	pages := filepath.Join(snapshotDir(u.kubectl("get", "sandboxsnapshots", "-o", "jsonpath={.items[0].metadata.uid}")), "pages.img")
+	uid, layer, _ := strings.Cut(u.kubectl("get", "sandboxsnapshots", "-o", "jsonpath={.items[0].metadata.uid} {.items[0].status.layers[0].name}"), " ")
+	pages := filepath.Join(snapshotDir(uid), layer)
 	whole, err := os.ReadFile(pages)
 	u.check(err)
 
 	u.check(os.WriteFile(pages, whole[:len(whole)/2], 0o600))
-	u.refuses("pages.img", "resume", "box")
+	u.refuses(layer, "resume", "box")
 
 	u.check(os.WriteFile(pages, whole, 0o600))
 	u.must("resume", "box")

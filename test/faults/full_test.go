@@ -119,3 +119,31 @@ func TestADiskThatAnotherProgramFills(t *testing.T) {
 	u.must("resume", "box")
 	unchanged()
 }
+
+func TestChangingAFileInALayerOnAFullDisk(t *testing.T) {
+	u := newTenant(t)
+	u.must("create", "box")
+	unchanged := u.remember("box")
+	sum := u.sh("box", "head -c 8M /dev/urandom >/root/data; cksum /root/data")
+	u.must("pause", "box")
+	u.must("resume", "box")
+	// The files are opened first, and the disk is kept full, so that nothing else needs or finds room.
+	u.sh("box", `mkfifo /dev/shm/go; setsid python3 -c '
+import errno, os
+fd = os.open("/root/data", os.O_RDWR)
+open("/dev/shm/go").read()
+for change in lambda: os.ftruncate(fd, 5_000_001), lambda: os.pwrite(fd, b"changed", 3_000_000):
+    try:
+        print(change())
+    except OSError as error:
+        print(errno.errorcode[error.errno])
+' >/dev/shm/said 2>&1 &`)
+	release := u.occupy(diskBytes)
+	u.awaitEmpty(nodePath("ballast"))
+	u.check(shell(`sync -f "$1"; cat /dev/zero >>"$1/occupied" || true`, mountPoint()))
+	said := u.sh("box", "echo >/dev/shm/go; until [ -s /dev/shm/said ]; do sleep 0.05; done; cat /dev/shm/said")
+	if release(); said != "ENOSPC\nENOSPC" || u.sh("box", "cksum /root/data") != sum {
+		t.Errorf("the changes gave %q, and should have failed with the file whole", said)
+	}
+	unchanged()
+}

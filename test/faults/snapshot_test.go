@@ -12,15 +12,16 @@ func TestADamagedSnapshotIsRefusedUntilItIsRepaired(t *testing.T) {
 	u := newTenant(t)
 	u.must("create", "box")
 	unchanged := u.remember("box")
-	_, dir := u.pause("box")
-	for _, name := range []string{"pages.img", "pages_meta.img", "checkpoint.img"} {
+	snapshot, dir := u.pause("box")
+	layer := u.field("sandboxsnapshot/"+snapshot, ".status.layers[0].name")
+	for name, fault := range map[string]string{layer: "is damaged", "layers.img": "has been altered", "checkpoint.img": "has been altered"} {
 		path := filepath.Join(dir, name)
 		whole, err := os.ReadFile(path)
 		u.check(err)
 		flipped := bytes.Clone(whole)
 		flipped[len(flipped)/2] ^= 1
 		u.check(os.WriteFile(path, flipped, 0o600))
-		u.refuses(name+" has been altered", "resume", "box")
+		u.refuses(name+" "+fault, "resume", "box")
 		u.check(os.WriteFile(path, whole, 0o600))
 	}
 	away := filepath.Join(mountPoint(), "away")

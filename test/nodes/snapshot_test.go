@@ -137,13 +137,16 @@ func TestAPausedSandboxOutlivesItsNodeInTheBucket(t *testing.T) {
 	u.cordonAllBut(a)
 
 	// What arrives damaged is refused, and nothing is lost by that.
-	object, err := inBucket(nil, "get", u.objectKey(snap))
-	u.check(err)
-	object[len(object)/2] ^= 1
-	u.check(putObject(u.objectKey(snap), object))
-	u.refused(u.resume(c.name), "arrived damaged")
-	object[len(object)/2] ^= 1
-	u.check(putObject(u.objectKey(snap), object))
+	layer := snap.Status.Layers[0].Name
+	for key, cause := range map[string]string{u.objectKey(snap): "arrived damaged", u.layersKey() + layer: layer + " is damaged"} {
+		object, err := inBucket(nil, "get", key)
+		u.check(err)
+		object[len(object)/2] ^= 1
+		u.check(putObject(key, object))
+		u.refused(u.resume(c.name), cause)
+		object[len(object)/2] ^= 1
+		u.check(putObject(key, object))
+	}
 
 	u.check(u.resume(c.name))
 	u.counts(c)
@@ -171,7 +174,7 @@ func TestAnAlteredSnapshotIsReplacedFromTheBucket(t *testing.T) {
 	u := newUser(t)
 	c := u.createCounter("c", a, paddockclient.CreateOptions{})
 	snap := u.awaitSnapshot(u.pause(c.name), uploaded)
-	pages := filepath.Join(directory(a, snap), "pages.img")
+	pages := filepath.Join(directory(a, snap), snap.Status.Layers[0].Name)
 	info, err := os.Stat(pages)
 	u.check(err)
 	u.check(os.WriteFile(pages, make([]byte, info.Size()), 0o600))

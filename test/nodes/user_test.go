@@ -192,10 +192,17 @@ func directory(node *harness.Node, snap *paddockv1.SandboxSnapshot) string {
 }
 
 func (u user) objectKey(snap *paddockv1.SandboxSnapshot) string {
+	return fmt.Sprintf("%s/snapshots/%s.tar", u.clusterKey(), snap.UID)
+}
+
+// layersKey begins the keys of the namespace's layers.
+func (u user) layersKey() string { return fmt.Sprintf("%s/layers/%s/", u.clusterKey(), u.namespace) }
+
+func (u user) clusterKey() string {
 	u.Helper()
 	var system corev1.Namespace
 	u.check(paddock.Client.Get(u.ctx, client.ObjectKey{Name: "kube-system"}, &system))
-	return fmt.Sprintf("%s/snapshots/%s.tar", system.UID, snap.UID)
+	return string(system.UID)
 }
 
 // awaitNoTrace waits until neither a node nor the bucket has a snapshot.

@@ -131,6 +131,12 @@ type Memory struct {
 	// snapshot names the SandboxSnapshot, in every state but Live.
 	// +optional
 	Snapshot string `json:"snapshot,omitempty"`
+
+	// layers names those of the snapshot that the sandbox was last restored from. A bucket keeps them,
+	// so that the next pause need not upload them again.
+	// +listType=atomic
+	// +optional
+	Layers []string `json:"layers,omitempty"`
 }
 
 // MemoryState is the state of a Memory.

@@ -191,9 +191,16 @@ type SandboxSnapshotStatus struct {
 	// +optional
 	CapturedAt *metav1.Time `json:"capturedAt,omitempty"`
 
-	// sizeBytes is what the snapshot takes on disk.
+	// sizeBytes is what the snapshot takes on disk, with all of its layers.
 	// +optional
 	SizeBytes int64 `json:"sizeBytes,omitempty"`
+
+	// layers lists the files that hold its pages. Other snapshots of the namespace may have them too, and
+	// each is stored once.
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=256
+	// +optional
+	Layers []SnapshotLayer `json:"layers,omitempty"`
 
 	// runtime identifies the build of gVisor and the agent that can restore the snapshot.
 	// +optional
@@ -216,6 +223,15 @@ type SandboxSnapshotStatus struct {
 	// fork is set once a Fork snapshot's children are all Ready, or have all been deleted again.
 	// +optional
 	Fork *ForkStatus `json:"fork,omitempty"`
+}
+
+// SnapshotLayer is one layer of a snapshot.
+type SnapshotLayer struct {
+	// name identifies the layer, and ends in its checksum.
+	Name string `json:"name"`
+
+	// sizeBytes is the size of its file.
+	SizeBytes int64 `json:"sizeBytes"`
 }
 
 // SnapshotContainer is one container in a snapshot.

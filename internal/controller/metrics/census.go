@@ -57,20 +57,25 @@ func countSandboxes(g *telemetry.Gauges, sandboxes []agentsv1.Sandbox) {
 
 func countSnapshots(g *telemetry.Gauges, snapshots []paddockv1.SandboxSnapshot, nodes []corev1.Node) {
 	count := g.New("paddock_snapshots", "Snapshots.", "purpose", "state")
-	bytes := g.New("paddock_snapshot_bytes", "Size of the snapshots, each counted once.", "purpose")
+	bytes := g.New("paddock_snapshot_bytes", "Size of the snapshots, with each layer counted once.", "purpose")
 	onNode := g.New("paddock_node_snapshot_bytes", "Size of the snapshots that a node has a copy of.", "node")
 	for _, purpose := range []paddockv1.SnapshotPurpose{paddockv1.PurposeNamed, paddockv1.PurposePause, paddockv1.PurposeFork} {
 		count.WithLabelValues(string(purpose), string(paddockv1.SnapshotReady))
 		bytes.WithLabelValues(string(purpose))
 	}
-	held := map[string]int64{}
+	held, layers, layersOn := map[string]int64{}, paddockv1.LayerCounts{}, map[string]paddockv1.LayerCounts{}
+	// A layer counts for the first purpose that has it, which must be the same each time.
+	slices.SortFunc(snapshots, func(a, b paddockv1.SandboxSnapshot) int { return cmp.Compare(a.Spec.Purpose, b.Spec.Purpose) })
 	for i := range snapshots {
 		snap := &snapshots[i]
 		s, _ := snap.Phase()
 		count.WithLabelValues(string(snap.Spec.Purpose), string(s)).Inc()
-		bytes.WithLabelValues(string(snap.Spec.Purpose)).Add(float64(snap.Status.SizeBytes))
+		bytes.WithLabelValues(string(snap.Spec.Purpose)).Add(float64(layers.Add(snap)))
 		for _, node := range snap.Status.Copies {
-			held[node] += snap.Status.SizeBytes
+			if layersOn[node] == nil {
+				layersOn[node] = paddockv1.LayerCounts{}
+			}
+			held[node] += layersOn[node].Add(snap)
 		}
 	}
 	for _, node := range nodes {

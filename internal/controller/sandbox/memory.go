@@ -137,6 +137,20 @@ func pauseStep(o observed, pod *corev1.Pod) (step, *cause) {
 
 // status returns status.memory.
 func (m memory) status(o observed) *agentsv1.Memory {
+	status := m.whereabouts(o)
+	switch before := o.sandbox.Status.Memory; {
+	case status == nil:
+	case m.step == release && o.snapshot != nil:
+		for _, layer := range o.snapshot.Status.Layers {
+			status.Layers = append(status.Layers, layer.Name)
+		}
+	case before != nil:
+		status.Layers = before.Layers
+	}
+	return status
+}
+
+func (m memory) whereabouts(o observed) *agentsv1.Memory {
 	name := o.pending()
 	// A restore can fail after its Pod has begun to run. The snapshot is then the only copy again.
 	unheld := m.holder == "" || o.pod() != nil && restoreFailed(o.pod())

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -19,6 +20,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
+	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
 	"paddock.dev/paddock/internal/bucket"
 )
@@ -27,9 +29,13 @@ const (
 	// sweepInterval is for what no event tells of, as when a node dies as it ends an upload.
 	sweepInterval = time.Hour
 	removers      = 4
+	// collectDelay lets one look at a namespace's layers follow many deletions.
+	collectDelay = 2 * time.Second
 
 	// everything, in place of an object's key, asks for a sweep.
 	everything = ""
+	// layersOf and a namespace, in place of a key, ask for its unused layers to be removed.
+	layersOf = "layers of "
 )
 
 type keyQueue = workqueue.TypedRateLimitingInterface[string]
@@ -42,24 +48,53 @@ func SetupBucket(mgr manager.Manager, url string) error {
 	if b == nil {
 		return err
 	}
+	var work keyQueue
 	return builder.TypedControllerManagedBy[string](mgr).Named("snapshot-bucket").
 		Watches(&paddockv1.SandboxSnapshot{}, handler.TypedFuncs[client.Object, string]{
 			DeleteFunc: func(_ context.Context, e event.DeleteEvent, queue keyQueue) {
-				if e.Object.(*paddockv1.SandboxSnapshot).Status.UploadedAt != nil {
-					queue.Add(bucket.SnapshotKey(e.Object.GetUID()))
+				snap := e.Object.(*paddockv1.SandboxSnapshot)
+				if snap.Status.UploadedAt != nil {
+					queue.Add(bucket.SnapshotKey(snap.UID))
+				}
+				if len(snap.Status.Layers) > 0 && snap.Spec.Purpose != paddockv1.PurposeFork {
+					queue.AddAfter(layersOf+snap.Namespace, collectDelay)
+				}
+			},
+		}).
+		Watches(&agentsv1.Sandbox{}, handler.TypedFuncs[client.Object, string]{
+			DeleteFunc: func(_ context.Context, e event.DeleteEvent, queue keyQueue) {
+				if memory := e.Object.(*agentsv1.Sandbox).Status.Memory; memory != nil && len(memory.Layers) > 0 {
+					queue.AddAfter(layersOf+e.Object.GetNamespace(), collectDelay)
 				}
 			},
 		}).
 		WatchesRawSource(source.TypedFunc[string](func(_ context.Context, queue keyQueue) error {
+			work = queue
 			queue.Add(everything)
 			return nil
 		})).
 		WithOptions(controller.TypedOptions[string]{MaxConcurrentReconciles: removers}).
 		Complete(reconcile.TypedFunc[string](func(ctx context.Context, key string) (reconcile.Result, error) {
+			if namespace, ok := strings.CutPrefix(key, layersOf); ok {
+				more, err := b.CollectLayers(ctx, namespace, func(sure bool) (sets.Set[string], error) {
+					if sure {
+						return neededLayers(ctx, mgr.GetAPIReader(), namespace)
+					}
+					return neededLayers(ctx, mgr.GetCache(), namespace)
+				})
+				if more && err == nil {
+					work.AddAfter(key, collectDelay)
+				}
+				return reconcile.Result{}, err
+			}
 			if key != everything {
 				return reconcile.Result{}, b.Remove(ctx, key)
 			}
-			if err := sweepBucket(ctx, b, mgr.GetAPIReader()); err != nil {
+			namespaces, err := b.NamespacesWithLayers(ctx)
+			for namespace := range namespaces {
+				work.Add(layersOf + namespace)
+			}
+			if err := errors.Join(err, sweepBucket(ctx, b, mgr.GetAPIReader())); err != nil {
 				return reconcile.Result{}, err
 			}
 			return reconcile.Result{RequeueAfter: sweepInterval}, nil
@@ -87,4 +122,26 @@ func sweepBucket(ctx context.Context, b *bucket.Bucket, live client.Reader) erro
 		}
 	}
 	return err
+}
+
+// neededLayers returns those of a namespace's snapshots, and those that its sandboxes were restored from.
+func neededLayers(ctx context.Context, from client.Reader, namespace string) (sets.Set[string], error) {
+	var snaps paddockv1.SandboxSnapshotList
+	var sandboxes agentsv1.SandboxList
+	options := []client.ListOption{client.InNamespace(namespace), client.UnsafeDisableDeepCopy}
+	if err := errors.Join(from.List(ctx, &snaps, options...), from.List(ctx, &sandboxes, options...)); err != nil {
+		return nil, fmt.Errorf("listing the users of layers: %w", err)
+	}
+	needed := sets.New[string]()
+	for i := range snaps.Items {
+		for _, layer := range snaps.Items[i].Status.Layers {
+			needed.Insert(layer.Name)
+		}
+	}
+	for i := range sandboxes.Items {
+		if memory := sandboxes.Items[i].Status.Memory; memory != nil {
+			needed.Insert(memory.Layers...)
+		}
+	}
+	return needed, nil
 }

@@ -38,9 +38,10 @@ func (r *reconciler) checkQuota(ctx context.Context, namespace string) (*refusal
 // afterwards, so those under way may pass the limit on bytes.
 func overQuota(quotas []corev1.ResourceQuota, snaps []paddockv1.SandboxSnapshot) *refusal {
 	var count, bytes int64
+	layers := paddockv1.LayerCounts{}
 	for i := range snaps {
 		if snap := &snaps[i]; snap.Spec.Purpose == paddockv1.PurposeNamed && snap.Spec.Source != nil && !snap.Failed() {
-			count, bytes = count+1, bytes+snap.Status.SizeBytes
+			count, bytes = count+1, bytes+layers.Add(snap)
 		}
 	}
 	for _, q := range []struct {

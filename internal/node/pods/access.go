@@ -33,19 +33,20 @@ type Sandbox struct {
 }
 
 // BeginCall finds a running Pod for an exec, a port-forward or a tunnel. Until end is called, the Pod is
-// not idle, and a move waits for drainTimeout.
+// not idle, and a move waits for it as drain says.
 func (m *Manager) BeginCall(name types.NamespacedName) (s *Sandbox, end func(), err error) {
 	w, err := m.named(name)
 	if err != nil {
 		return nil, nil, err
 	}
 	err = nodeapi.ErrNotRunning // The loop may have ended.
+	var uncount func()
 	w.do(func(l *loop) {
 		if err = l.checkCallable(); err == nil {
-			s, l.calls = &Sandbox{l.pod, l.sandbox}, l.calls+1
+			s, uncount = &Sandbox{l.pod, l.sandbox}, l.calls.begin()
 		}
 	})
-	return s, func() { w.do(func(l *loop) { l.calls, l.lastCall = l.calls-1, l.now }) }, err
+	return s, func() { w.do(func(l *loop) { uncount(); l.lastCall = l.now }) }, err
 }
 
 func (l *loop) checkCallable() error {
@@ -56,7 +57,7 @@ func (l *loop) checkCallable() error {
 		return fmt.Errorf("%w: it is %s", nodeapi.ErrNotRunning, diskPressureMessage)
 	case l.frozenBy != "":
 		return fmt.Errorf("%w: it is being paused", nodeapi.ErrNotRunning)
-	case len(l.run.captures) > 0 && l.run.captures[0].move:
+	case len(l.run.captures) > 0 && l.run.captures[0].drain.refusing:
 		return fmt.Errorf("%w: it is being moved", nodeapi.ErrNotRunning)
 	}
 	return nil
@@ -69,7 +70,7 @@ func (m *Manager) Idle(name types.NamespacedName) (time.Duration, error) {
 	if err != nil {
 		return 0, err
 	}
-	if v := w.current(); v.calls == 0 {
+	if v := w.current(); v.calls.open == 0 {
 		return time.Since(v.lastCall), nil
 	}
 	return 0, nil

@@ -76,7 +76,7 @@ func (w *worker) reattach(ctx context.Context) (*sandbox, error) {
 	if !attached {
 		return nil, fmt.Errorf("%w: its network is gone", runtime.ErrGone)
 	}
-	handle, err := w.node.Runtime.Attach(string(w.uid), record.Build, limitsOf(w.current().pod, w.node.Defaults))
+	handle, err := w.node.Runtime.Attach(string(w.uid), w.dir, record.Build, limitsOf(w.current().pod, w.node.Defaults))
 	if err != nil {
 		return nil, err
 	}

@@ -24,8 +24,6 @@ const (
 	// fullDisk stands in for a snapshot as what holds a sandbox frozen, when that is for the disk's sake.
 	fullDisk types.UID = "full-disk"
 
-	drainTimeout = 2 * time.Second
-
 	reasonUnresponsive  = "KernelUnresponsive"
 	reasonDiskPressure  = "DiskPressure"
 	diskPressureMessage = "frozen, with nothing lost, because it kept writing when its namespace had its share of the node's disk; " +
@@ -63,10 +61,10 @@ type capture struct {
 	snapshot types.UID
 	to       runtime.Checkpoint
 	pause    bool
-	// move is true if the sandbox's calls get until drainUntil to finish, which is set when its turn comes.
-	move       bool
-	drainUntil time.Time
-	result     chan error // has room for the one answer
+	// move is true if the sandbox's calls get time to finish.
+	move   bool
+	drain  drain
+	result chan error // has room for the one answer
 }
 
 // Capture implements snapshot.Sources. It waits for a sandbox that is starting.
@@ -83,13 +81,16 @@ func (m *Manager) Capture(ctx context.Context, object *paddock.SandboxSnapshot, 
 	if err != nil {
 		return snapshot.Contents{}, fmt.Errorf("measuring the sandbox: %w", err)
 	}
-	release, err := m.node.Space.Reserve(ctx, dir, object.Namespace, size.MemoryBytes+size.DiskBytes)
+	changed := size.MemoryBytes + size.DiskBytes
+	to := runtime.Checkpoint{Dir: dir, MergeBytes: m.node.Space.Spare(dir, object.Namespace, changed, s.LayerBytes()-changed)}
+	release, err := m.node.Space.Reserve(ctx, dir, object.Namespace, changed+to.MergeBytes)
 	if err != nil {
 		return snapshot.Contents{}, err
 	}
 	defer release()
 
-	c := &capture{snapshot: object.UID, to: runtime.Checkpoint{Dir: dir}, pause: object.Spec.Purpose == paddock.PurposePause, result: make(chan error, 1)}
+	s.unshared.Store(object.UID)
+	c := &capture{snapshot: object.UID, to: to, pause: object.Spec.Purpose == paddock.PurposePause, result: make(chan error, 1)}
 	_, c.move = object.Annotations[paddock.MoveAnnotation]
 	w.do(func(l *loop) {
 		if l.sandbox == s {
@@ -107,13 +108,17 @@ func (m *Manager) Capture(ctx context.Context, object *paddock.SandboxSnapshot, 
 		return snapshot.Contents{}, fmt.Errorf("saving the sandbox: %w", err)
 	}
 	contents := s.record.Contents
-	contents.MemoryBytes = size.MemoryBytes
+	after, _ := s.Footprint() // The checkpoint is sound even if the sandbox has just ended.
+	contents.MemoryBytes = max(size.MemoryBytes, after.SavedMemoryBytes)
 	return contents, nil
 }
 
 // Release implements snapshot.Sources. An unresponsive sandbox is thawed whenever it goes on, and does
 // not keep the failure of its snapshot from being reported.
 func (m *Manager) Release(pod, snapshot types.UID) {
+	if s := m.sandboxOf(pod); s != nil {
+		s.unshared.CompareAndSwap(snapshot, types.UID(""))
+	}
 	if w := m.worker(pod); w != nil {
 		w.do(func(l *loop) { l.unpause(snapshot) })
 		w.awaitFor(5*time.Second, func(v *view) bool { return v.frozenBy != snapshot || v.deleted || v.state.unresponsive })
@@ -174,7 +179,7 @@ func (l *loop) driveKernel() {
 		l.run.limitsDue = false
 		l.callKernel(func() error { s.limit(); return nil }, func(*loop, error) {})
 	case c == nil:
-	case c.move && l.frozenBy == "" && !l.drained(c):
+	case c.move && l.frozenBy == "" && !l.drained(&c.drain):
 	case c.pause && l.pausedBy != c.snapshot:
 		l.pausedBy = c.snapshot
 		l.changeFreeze()
@@ -186,16 +191,6 @@ func (l *loop) driveKernel() {
 		})
 	}
 	l.state.diskPressure = l.frozenBy == fullDisk || l.frozenBy != "" && l.overDiskShare
-}
-
-// drained spares the callers of a sandbox that moves, who did not ask for it. New calls are refused by
-// now, and wait at their callers. The server closes each connection when it has no call, so once all
-// are closed, no call can be on its way. A terminal or a long command is not waited out.
-func (l *loop) drained(c *capture) bool {
-	if c.drainUntil.IsZero() {
-		c.drainUntil = l.now.Add(drainTimeout)
-	}
-	return l.calls == 0 || l.due(c.drainUntil)
 }
 
 // callKernel makes one call as a task. One that stalls is left to end by itself, since a freeze must

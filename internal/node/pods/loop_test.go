@@ -252,9 +252,10 @@ func TestAMoveRefusesNewCallsUntilItFails(t *testing.T) {
 	n.failNext(fake.Save, errors.New("no luck"))
 	move := n.snapshot("move", "box", paddock.PurposePause, asMove)
 	n.eventually("new calls are refused", func() bool {
-		_, end, err := n.pods.BeginCall(box)
-		if err == nil {
+		_, endNext, err := n.pods.BeginCall(box)
+		if err == nil { // One is always open.
 			end()
+			end = endNext
 		}
 		return errors.Is(err, nodeapi.ErrNotRunning)
 	})
@@ -263,19 +264,31 @@ func TestAMoveRefusesNewCallsUntilItFails(t *testing.T) {
 	n.beginCall()
 }
 
-func TestAMoveWaitsForOpenCallsUntilItsTimeout(t *testing.T) {
-	l, c := &loop{now: time.Now()}, &capture{move: true}
-	if l.calls = 1; l.drained(c) || !l.wake.Equal(l.now.Add(drainTimeout)) {
-		t.Errorf("with an open call it goes on, or looks again at %s", l.wake)
+func TestADrainRefusesCallsOnlyWhileItWaitsForShortOnes(t *testing.T) {
+	l, d := &loop{now: time.Now()}, &drain{}
+	expect := func(when string, refusing, over bool) {
+		t.Helper()
+		if got := l.drained(d); got != over || d.refusing != refusing {
+			t.Errorf("%s: it is over: %t, and refuses calls: %t", when, got, d.refusing)
+		}
 	}
-	if l.calls = 0; !l.drained(c) {
-		t.Error("it waits for no call")
+	endTerminal := l.calls.begin()
+	if expect("with an open call", false, false); !l.wake.Equal(l.now.Add(drainTimeout)) {
+		t.Errorf("it looks again at %s", l.wake)
 	}
+	endShort := l.calls.begin()
+	l.now = l.now.Add(drainTimeout)
+	expect("once that has had its time", true, false)
+	endShort()
+	expect("once a later one has ended", true, true)
 
-	n := newTestNode(t)
-	n.run("box", oneContainer)
-	n.beginCall()
-	n.expect(n.snapshot("move", "box", paddock.PurposePause, asMove), captured)
+	d = &drain{}
+	expect("at the next move", false, false)
+	l.calls.begin()
+	endTerminal()
+	expect("once the earlier call has ended", true, false)
+	l.now = l.now.Add(drainTimeout)
+	expect("once the later one has had its time", true, true)
 }
 
 func TestAPodIsIdleSinceItsLastCall(t *testing.T) {

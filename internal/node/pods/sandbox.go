@@ -9,6 +9,7 @@ import (
 	"net/netip"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -26,8 +27,8 @@ var (
 	errPaused  = errors.New("the sandbox was paused; the command goes on when it resumes")
 )
 
-// sandbox is one sandbox of a Pod, which has another only if it loses this one. It never changes, so
-// the loop and its tasks share it.
+// sandbox is one sandbox of a Pod, which has another only if it loses this one. The loop and its tasks
+// share it, so no field changes but the atomic one.
 type sandbox struct {
 	runtime.Sandbox
 	w          *worker
@@ -38,6 +39,9 @@ type sandbox struct {
 	// alive ends when the sandbox does, or the daemon. Every task of the sandbox ends with it.
 	alive context.Context
 	end   context.CancelCauseFunc
+
+	// unshared has the UID of a snapshot from its save until it is shared or given up. A trim would undo that save.
+	unshared atomic.Value
 }
 
 // run is what the loop keeps about its current sandbox.

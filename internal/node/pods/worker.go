@@ -46,8 +46,8 @@ type view struct {
 	// sandbox is nil while there is none.
 	sandbox *sandbox
 	freezer
-	// calls counts those that are open. lastCall is when one last ended, or else when the Pod was first seen.
-	calls    int
+	calls callCounts
+	// lastCall is when one last ended, or else when the Pod was first seen.
 	lastCall time.Time
 
 	// changed is closed when the next view is published.

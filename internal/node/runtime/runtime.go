@@ -34,16 +34,18 @@ type Runtime interface {
 	// restored from it, and its pages go on loading afterwards. The caller calls Remove whatever the outcome.
 	Start(ctx context.Context, spec *Spec, from *Checkpoint) (Sandbox, error)
 	// Attach returns a sandbox that an earlier process started, or ErrGone.
-	Attach(id, build string, limits Limits) (Sandbox, error)
+	Attach(id, dir, build string, limits Limits) (Sandbox, error)
 	// Remove kills a sandbox, and removes what Start made for it in dir and on the host. It is safe to
 	// repeat, and after a Start that failed or was cut short.
 	Remove(id, dir string) error
 }
 
-// Checkpoint is where a sandbox's saved state is. Its files are the runtime's business, and never
-// change once they are written.
+// Checkpoint is where a sandbox's saved state is. Its files never change once they are written. Some
+// may be layers, as in package layer, and the others are the runtime's business.
 type Checkpoint struct {
 	Dir string
+	// MergeBytes is how much a save may write, besides the Footprint, to do without earlier layers.
+	MergeBytes int64
 }
 
 // Sandbox is a handle on a running sandbox. Calls of Freeze, Thaw, Save and Limit must not overlap.
@@ -63,6 +65,14 @@ type Sandbox interface {
 	// Save writes a checkpoint, without syncing it. The sandbox carries on as it was, frozen or not,
 	// whatever the outcome. The kernel goes on saving if ctx ends.
 	Save(ctx context.Context, to Checkpoint) error
+	// Share tells the sandbox that its last checkpoint is durable. The next one then holds only what has
+	// changed since, and links to the same layers for the rest.
+	Share(ctx context.Context, saved Checkpoint) error
+	// Trim frees the sandbox's own copies of what it shares, and the layers that it can do without. It
+	// gives up any that is damaged, and ends if it needs the damaged part. Share fails after it.
+	Trim(ctx context.Context) error
+	// LayerBytes is at most the size of the layers of its next checkpoint. It is 0 if that has none.
+	LayerBytes() int64
 	// Limit enforces the sandbox's limits again. A restore and a save lift them, since neither is the
 	// workload's doing.
 	Limit() error
@@ -113,10 +123,13 @@ type Usage struct {
 	MemoryBytes uint64
 }
 
-// Footprint is the size of a sandbox's state. A checkpoint is the sum, less any pages of zeros.
+// Footprint is the size of a sandbox's state, but for what it has in layers alone. That is about the
+// most that a save writes, besides its MergeBytes.
 type Footprint struct {
 	// MemoryBytes is what the processes and the files in memory take.
 	MemoryBytes int64
 	// DiskBytes is what the root filesystems and emptyDirs take of the host's disk.
 	DiskBytes int64
+	// SavedMemoryBytes is all the memory of its last checkpoint, if that has layers.
+	SavedMemoryBytes int64
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"sync"
 	"time"
 
 	paddock "paddock.dev/paddock/api/paddock/v1alpha1"
@@ -15,11 +16,11 @@ func (k *Keeper) take(ctx context.Context, e *entry, object *paddock.SandboxSnap
 	f, err := openFiles(k.path(object.UID))
 	captureNow := err != nil && e.attempt == 0 // A Pod may have run from an earlier attempt's moment.
 	if captureNow {
-		f, err = k.capture(ctx, object)
-	}
-	e.finish(f, err) // Forks and moves start from the page cache while the disk catches up.
-	if captureNow && err == nil {
-		err = f.commit(object.Spec.Purpose)
+		var shared func()
+		f, shared, err = k.capture(ctx, e, object)
+		defer shared()
+	} else {
+		e.finish(f, err)
 	}
 	if ctx.Err() != nil {
 		return nil
@@ -45,8 +46,35 @@ func (k *Keeper) take(ctx context.Context, e *entry, object *paddock.SandboxSnap
 	return reported
 }
 
-func (k *Keeper) capture(ctx context.Context, object *paddock.SandboxSnapshot) (*files, error) {
-	dir := k.path(object.UID)
+// capture finishes e and commits the snapshot. shared waits until its source has been told of that.
+func (k *Keeper) capture(ctx context.Context, e *entry, object *paddock.SandboxSnapshot) (f *files, shared func(), err error) {
+	// The next capture of the source waits until it can build on this one.
+	pod, dir := object.Spec.Source.PodUID, k.path(object.UID)
+	unlock := func() {}
+	if pod != "" {
+		if unlock, err = k.capturing.lock(ctx, string(pod)); err != nil {
+			e.finish(nil, err)
+			return nil, func() {}, err
+		}
+	}
+	if isMove(object) {
+		k.sendAhead(ctx, e, object)
+	}
+	f, err = k.captureInto(ctx, object, dir)
+	if e.finish(f, err); err == nil { // Forks and moves start from the page cache while the disk catches up.
+		err = f.commit()
+	}
+	var sharing sync.WaitGroup
+	sharing.Go(func() {
+		defer unlock()
+		if err == nil && object.Spec.Purpose != paddock.PurposePause {
+			k.Sources.Share(pod, dir)
+		}
+	})
+	return f, sharing.Wait, err
+}
+
+func (k *Keeper) captureInto(ctx context.Context, object *paddock.SandboxSnapshot, dir string) (*files, error) {
 	if err := errors.Join(os.RemoveAll(dir), os.Mkdir(dir, 0o700)); err != nil {
 		return nil, err
 	}
@@ -57,8 +85,14 @@ func (k *Keeper) capture(ctx context.Context, object *paddock.SandboxSnapshot) (
 	if err != nil {
 		return nil, err
 	}
-	m, err := describe(dir, contents, time.Now())
-	return &files{manifest: m, dir: dir, trusted: time.Now()}, err
+	f := &files{dir: dir, trusted: time.Now()}
+	if f.manifest, err = describe(dir, contents, time.Now()); err != nil {
+		return nil, err
+	}
+	if err := k.addLayers(object.Namespace, f, true); err != nil {
+		return nil, err
+	}
+	return f, nil
 }
 
 // copy captures a paused sandbox, which is nothing but its pending snapshot.

@@ -162,7 +162,7 @@ func (f *files) check(readAll bool) error {
 			return err
 		}
 	}
-	return nil
+	return f.verifyLayers()
 }
 
 // storeChecksums puts the checksums on disk, and holds up no restore while it computes those that are unknown.

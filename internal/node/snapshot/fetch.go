@@ -18,17 +18,23 @@ import (
 	"paddock.dev/paddock/internal/storage/space"
 )
 
-// remote is somewhere that may have a snapshot. build is "" for its files, or names its build.
+// remote is somewhere that may have a snapshot.
 type remote struct {
 	name string
-	get  func(ctx context.Context, build string, read func(io.Reader) error) error
+	// Each passes a part to read, given its name.
+	getFiles, getBuild, getLayer getter
 }
+
+type getter = func(ctx context.Context, name string, read func(io.Reader) error) error
 
 // fetch gets a snapshot, and its build of gVisor, from the first place that can give them whole.
 func (k *Keeper) fetch(ctx context.Context, object *paddock.SandboxSnapshot) (*files, error) {
+	if k.Peers != nil && isMove(object) && !object.Captured() {
+		defer k.fetchAhead(ctx, object)()
+	}
 	var failures []error
 	for _, from := range k.remotes(object) {
-		f, err := k.fetchFrom(ctx, from, object)
+		f, err := k.fetchFrom(ctx, from, object, k.path(object.UID))
 		if err == nil {
 			log.FromContext(ctx).Info("Fetched a snapshot", "snapshot", client.ObjectKeyFromObject(object), "from", from.name, "bytes", f.sizeBytes())
 			return f, nil
@@ -41,9 +47,9 @@ func (k *Keeper) fetch(ctx context.Context, object *paddock.SandboxSnapshot) (*f
 	return nil, errors.Join(failures...)
 }
 
-func (k *Keeper) fetchFrom(ctx context.Context, from remote, object *paddock.SandboxSnapshot) (f *files, err error) {
-	err = from.get(ctx, "", func(r io.Reader) (err error) {
-		f, err = receive(r, k.path(object.UID))
+func (k *Keeper) fetchFrom(ctx context.Context, from remote, object *paddock.SandboxSnapshot, dir string) (f *files, err error) {
+	err = from.getFiles(ctx, "", func(r io.Reader) (err error) {
+		f, err = receive(r, dir, func(path string, size int64) error { return k.obtainLayer(ctx, from, object.Namespace, path, size) })
 		return err
 	})
 	// The node will run that build as root, so the word of whoever has a copy is not enough.
@@ -58,7 +64,7 @@ func (k *Keeper) fetchFrom(ctx context.Context, from remote, object *paddock.San
 	if k.Builds.Has(f.Build) {
 		return f, nil
 	}
-	if err := from.get(ctx, f.Build, func(r io.Reader) error { return k.Builds.Import(f.Build, space.Reader(k.Dir, r)) }); err != nil {
+	if err := from.getBuild(ctx, f.Build, func(r io.Reader) error { return k.Builds.Import(f.Build, space.Reader(k.Dir, r)) }); err != nil {
 		return nil, fmt.Errorf("its gVisor build %s: %w", f.Build, err)
 	}
 	return f, nil
@@ -68,23 +74,35 @@ func (k *Keeper) fetchFrom(ctx context.Context, from remote, object *paddock.San
 func (k *Keeper) remotes(object *paddock.SandboxSnapshot) (remotes []remote) {
 	if k.Peers != nil {
 		for _, node := range holders(object, k.Node) {
-			remotes = append(remotes, remote{"node " + node, func(ctx context.Context, build string, read func(io.Reader) error) error {
-				if build != "" {
-					return k.Peers.Fetch(ctx, node, object, nodeapi.PartBuild, read)
-				}
-				return k.Peers.Fetch(ctx, node, object, nodeapi.PartFiles, read)
-			}})
+			remotes = append(remotes, k.peer(object, node, nodeapi.PartFiles))
 		}
 	}
 	if k.Bucket != nil && object.Status.UploadedAt != nil {
-		remotes = append(remotes, remote{"the bucket", func(ctx context.Context, build string, read func(io.Reader) error) error {
-			if build != "" {
-				return k.Bucket.Get(ctx, bucket.BuildKey(build), read)
+		get := func(key func(name string) string) getter {
+			return func(ctx context.Context, name string, read func(io.Reader) error) error {
+				return k.Bucket.Get(ctx, key(name), read)
 			}
-			return k.Bucket.Get(ctx, bucket.SnapshotKey(object.UID), read)
-		}})
+		}
+		remotes = append(remotes, remote{
+			name:     "the bucket",
+			getFiles: get(func(string) string { return bucket.SnapshotKey(object.UID) }),
+			getBuild: get(bucket.BuildKey),
+			getLayer: get(func(name string) string { return bucket.LayersOf(object.Namespace) + name }),
+		})
 	}
 	return remotes
+}
+
+func (k *Keeper) peer(object *paddock.SandboxSnapshot, node string, files nodeapi.Part) remote {
+	get := func(part nodeapi.Part) getter {
+		return func(ctx context.Context, _ string, read func(io.Reader) error) error {
+			return k.Peers.Fetch(ctx, node, object, part, read)
+		}
+	}
+	getLayer := func(ctx context.Context, name string, read func(io.Reader) error) error {
+		return k.Peers.Fetch(ctx, node, object, nodeapi.Part(name), read)
+	}
+	return remote{name: "node " + node, getFiles: get(files), getBuild: get(nodeapi.PartBuild), getLayer: getLayer}
 }
 
 // holders names the other nodes that have a snapshot or are taking it, shuffled to share the load.

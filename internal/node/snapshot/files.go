@@ -12,11 +12,15 @@ import (
 
 	paddock "paddock.dev/paddock/api/paddock/v1alpha1"
 	"paddock.dev/paddock/internal/fsutil"
+	"paddock.dev/paddock/internal/node/layer"
 )
 
 const (
-	// format is the version of a snapshot's directory that this release writes and reads.
-	format = 1
+	// format is the newest version of a snapshot's directory. One without layers still has the first.
+	format = 2
+
+	// kernelGrowth is about how many times larger a kernel's state is in memory than in its file.
+	kernelGrowth = 8
 
 	// manifestFile appears last, so a directory without it is a capture that never finished.
 	manifestFile = "manifest.json"
@@ -35,7 +39,8 @@ type Contents struct {
 	Build string `json:"build"`
 	// Containers are in the order that they were started.
 	Containers []paddock.SnapshotContainer `json:"containers"`
-	// MemoryBytes is about what a restore takes of its node's memory, or 0 if that is not known.
+	// MemoryBytes is about what a restored sandbox takes of its node's memory once it has written to all of
+	// its own, or 0 if that is not known.
 	MemoryBytes int64 `json:"memoryBytes,omitempty"`
 }
 
@@ -45,14 +50,21 @@ type manifest struct {
 	CapturedAt time.Time `json:"capturedAt"`
 	// Files holds the size of each file of the checkpoint.
 	Files map[string]int64 `json:"files"`
+	// Layers does so for its layers, which other snapshots and sandboxes may have too.
+	Layers map[string]int64 `json:"layers,omitempty"`
 }
 
-func (m *manifest) sizeBytes() (total int64) {
-	for _, size := range m.Files {
+func (m *manifest) sizeBytes() int64 { return sum(m.Files) + sum(m.Layers) }
+
+func sum(sizes map[string]int64) (total int64) {
+	for _, size := range sizes {
 		total += size
 	}
 	return total
 }
+
+// allNames has both the files and the layers.
+func (m *manifest) allNames() []string { return append(m.names(), m.layerNames()...) }
 
 // describe makes the manifest of the checkpoint that has just been written to dir.
 func describe(dir string, contents Contents, capturedAt time.Time) (*manifest, error) {
@@ -60,20 +72,26 @@ func describe(dir string, contents Contents, capturedAt time.Time) (*manifest, e
 	if err != nil {
 		return nil, err
 	}
-	m := &manifest{Format: format, Contents: contents, CapturedAt: capturedAt, Files: map[string]int64{}}
+	m := &manifest{Format: 1, Contents: contents, CapturedAt: capturedAt, Files: map[string]int64{}, Layers: map[string]int64{}}
 	for _, entry := range entries {
 		info, err := entry.Info()
 		if err != nil {
 			return nil, err
 		}
-		m.Files[entry.Name()] = info.Size()
+		if layer.IsName(entry.Name()) {
+			m.Layers[entry.Name()] = info.Size()
+		} else {
+			m.Files[entry.Name()] = info.Size()
+		}
+	}
+	if len(m.Layers) > 0 {
+		m.Format, m.MemoryBytes = format, m.MemoryBytes+kernelGrowth*sum(m.Files)
 	}
 	return m, nil
 }
 
-// commit makes the snapshot durable. Its checksums are computed while the disk is at work, except
-// for a fork, which has been restored by then and would only lose the CPU.
-func (f *files) commit(purpose paddock.SnapshotPurpose) error {
+// commit makes the snapshot durable. Its checksums are computed while the disk is at work.
+func (f *files) commit() error {
 	text, err := json.Marshal(f.manifest)
 	if err != nil {
 		return err
@@ -85,14 +103,12 @@ func (f *files) commit(purpose paddock.SnapshotPurpose) error {
 	f.setChecksum(manifestFile, checksum{CRC: checksumOf(text)})
 	// Together, the syncs share a commit of the filesystem's journal.
 	var syncs errgroup.Group
-	for name := range f.Files {
+	for _, name := range f.allNames() {
 		syncs.Go(func() error { return fsutil.Sync(filepath.Join(f.dir, name)) })
 	}
 	syncs.Go(func() error { return fsutil.Sync(partial) })
 	syncs.Go(func() error { return fsutil.Sync(filepath.Dir(f.dir)) })
-	if purpose != paddock.PurposeFork {
-		syncs.Go(f.storeChecksums)
-	}
+	syncs.Go(f.storeChecksums)
 	if err := syncs.Wait(); err != nil {
 		return err
 	}
@@ -109,7 +125,7 @@ func parseManifest(text []byte) (*manifest, error) {
 	if err := json.Unmarshal(text, &m); err != nil {
 		return nil, fmt.Errorf("its manifest is damaged: %w", err)
 	}
-	if m.Format != format || len(m.Files) == 0 {
+	if m.Format < 1 || len(m.Files) == 0 {
 		return nil, errors.New("its manifest is damaged: it lacks a format or files")
 	}
 	return &m, nil
@@ -117,7 +133,7 @@ func parseManifest(text []byte) (*manifest, error) {
 
 // link copies a snapshot at no cost in space: its files never change.
 func (m *manifest) link(from, to string) (err error) {
-	for name := range m.Files {
+	for _, name := range m.allNames() {
 		err = errors.Join(err, os.Link(filepath.Join(from, name), filepath.Join(to, name)))
 	}
 	return err

@@ -46,7 +46,7 @@ func captured(t *testing.T) *files {
 	m, err := describe(dir, Contents{Build: "b1"}, time.Unix(0, 0))
 	must(t, err)
 	f := &files{manifest: m, dir: dir}
-	must(t, f.commit(paddock.PurposePause))
+	must(t, f.commit())
 	return f
 }
 
@@ -100,9 +100,9 @@ func TestATransferGivesTheSameFilesOrAnError(t *testing.T) {
 	var sent bytes.Buffer
 	must(t, captured(t).send(&sent))
 	dir := filepath.Join(t.TempDir(), "copy")
-	f, err := receive(bytes.NewReader(sent.Bytes()), dir)
+	f, err := receive(bytes.NewReader(sent.Bytes()), dir, nil)
 	must(t, err)
-	must(t, f.commit(paddock.PurposePause))
+	must(t, f.commit())
 	want := fmt.Sprint(f.manifest, string(pages))
 
 	random, refused := rand.New(rand.NewPCG(1, 1)), 0
@@ -111,7 +111,7 @@ func TestATransferGivesTheSameFilesOrAnError(t *testing.T) {
 		if stream[at] ^= 1 << random.IntN(8); random.IntN(4) == 0 {
 			stream = stream[:at]
 		}
-		got, err := receive(bytes.NewReader(stream), dir)
+		got, err := receive(bytes.NewReader(stream), dir, nil)
 		if err != nil {
 			got, refused = f, refused+1 // What was there must be untouched.
 		}
@@ -130,13 +130,14 @@ func TestAManifestNamesOnlyItsOwnFiles(t *testing.T) {
 		`name "../x.img"`:       func(m *manifest) { m.Files["../x.img"] = 0 },
 		`name "manifest.json"`:  func(m *manifest) { m.Files[manifestFile] = 0 },
 		`name "../../usr/bin"`:  func(m *manifest) { m.Build = "../../usr/bin" },
-		"format 2, and this re": func(m *manifest) { m.Format = 2 },
+		"format 3, and this re": func(m *manifest) { m.Format = 3 },
+		`layer "../x.layer"`:    func(m *manifest) { m.Layers = map[string]int64{"../x.layer": 0} },
 	} {
 		f := captured(t)
 		edit(f.manifest)
 		var sent bytes.Buffer
 		_ = f.send(&sent) // The manifest goes first, whatever then fails.
-		_, err := receive(&sent, filepath.Join(t.TempDir(), "copy"))
+		_, err := receive(&sent, filepath.Join(t.TempDir(), "copy"), nil)
 		refuses(t, err, cause)
 	}
 }
@@ -186,7 +187,7 @@ func TestFormats(t *testing.T) {
 	for _, tc := range []struct{ manifest, checksums, want string }{
 		{first, "", "<nil>"},
 		{first, fmt.Sprintf(`{"pages.img":{"crc32c":%d,"stamp":{"size":6,"modified":1,"changed":1,"links":1}}}`, checksumOf([]byte("memory"))), "<nil>"},
-		{`{"format":2,"files":["pages.img"]}`, "[]", "a newer Paddock wrote it"},
+		{`{"format":3,"files":["pages.img"]}`, "[]", "a newer Paddock wrote it"},
 	} {
 		dir := t.TempDir()
 		for name, text := range map[string]string{"pages.img": "memory", manifestFile: tc.manifest, checksumsFile: tc.checksums} {
@@ -208,7 +209,7 @@ func TestATransferToAFullDiskLeavesNothing(t *testing.T) {
 	var sent bytes.Buffer
 	must(t, captured(t).send(&sent))
 	disk := testenv.SmallDisk(t, space.Reserve+4096)
-	_, err := receive(&sent, filepath.Join(disk, "copy"))
+	_, err := receive(&sent, filepath.Join(disk, "copy"), nil)
 	if left, _ := os.ReadDir(disk); !errors.Is(err, syscall.ENOSPC) || len(left) > 0 {
 		t.Errorf("got %v, and %v is left", err, left)
 	}
@@ -236,7 +237,7 @@ func TestACopyCannotNameAnotherBuild(t *testing.T) {
 	must(t, captured(t).send(sent))
 	object := &paddock.SandboxSnapshot{UID: "uid"}
 	setOutcome(&object.Status, "taker", &files{manifest: &manifest{Build: "b2"}}, nil)
-	_, err := k.fetchFrom(t.Context(), remote{get: func(_ context.Context, _ string, read func(io.Reader) error) error { return read(sent) }}, object)
+	_, err := k.fetchFrom(t.Context(), remote{getFiles: func(_ context.Context, _ string, read func(io.Reader) error) error { return read(sent) }}, object, k.path(object.UID))
 	refuses(t, err, "was taken by b2")
 	if left, _ := os.ReadDir(k.Dir); len(left) > 0 {
 		t.Errorf("%v is left", left)

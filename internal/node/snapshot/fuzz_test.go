@@ -21,7 +21,7 @@ func FuzzReceive(f *testing.F) {
 		sent.Next(int(cut))
 		parent := t.TempDir()
 		dir := filepath.Join(parent, "copy")
-		got, err := receive(bytes.NewReader(bytes.Join([][]byte{before, insert, sent.Bytes()}, nil)), dir)
+		got, err := receive(bytes.NewReader(bytes.Join([][]byte{before, insert, sent.Bytes()}, nil)), dir, nil)
 		left, _ := os.ReadDir(parent)
 		if err != nil {
 			if len(left) > 0 || int(cut)+len(insert) == 0 {

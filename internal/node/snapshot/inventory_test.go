@@ -31,7 +31,9 @@ func TestSharedFilesAreHeldOnce(t *testing.T) {
 // uncommittable captures a sandbox, and leaves a directory where the manifest has to go.
 type uncommittable struct{}
 
-func (uncommittable) Release(_, _ types.UID) {}
+func (uncommittable) Release(_, _ types.UID)     {}
+func (uncommittable) Share(types.UID, string)    {}
+func (uncommittable) LayerBytes(types.UID) int64 { return 0 }
 
 func (uncommittable) Capture(_ context.Context, _ *paddock.SandboxSnapshot, dir string) (Contents, error) {
 	return Contents{}, os.Mkdir(filepath.Join(dir, manifestFile+partialSuffix), 0o700)

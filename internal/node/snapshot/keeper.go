@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -22,6 +23,7 @@ import (
 
 	paddock "paddock.dev/paddock/api/paddock/v1alpha1"
 	"paddock.dev/paddock/internal/bucket"
+	"paddock.dev/paddock/internal/node/layer"
 	"paddock.dev/paddock/internal/nodeapi"
 	"paddock.dev/paddock/internal/storage/space"
 )
@@ -39,6 +41,10 @@ type Sources interface {
 	// Capture writes a checkpoint of the snapshot's source into dir. The source of a pause is frozen
 	// first, and stays so until Release.
 	Capture(ctx context.Context, snapshot *paddock.SandboxSnapshot, dir string) (Contents, error)
+	// Share lets a sandbox build on the checkpoint in dir, which is its last one and is durable.
+	Share(pod types.UID, dir string)
+	// LayerBytes is about the size of the layers of a sandbox's next checkpoint, or 0 if that has none.
+	LayerBytes(pod types.UID) int64
 	// Release thaws the sandbox that this snapshot holds frozen, if there is one.
 	Release(pod, snapshot types.UID)
 }
@@ -57,6 +63,7 @@ type Config struct {
 	Client  client.Client
 	Sources Sources
 	Builds  Builds
+	Layers  *layer.Store
 	// Peers and Bucket may each be nil.
 	Peers  *nodeapi.Peers
 	Bucket *bucket.Bucket
@@ -70,6 +77,11 @@ type Keeper struct {
 	background *semaphore.Weighted
 	importing  sync.Mutex   // held while a build is fetched
 	fetches    sync.RWMutex // read-locked by each fetch, until its entry says what it needs
+	// capturing is locked by the UID of a Pod, fetchingLayers by a layer's namespace and name, and
+	// uploadingLayers by a namespace.
+	capturing, fetchingLayers, uploadingLayers keyedLocks
+	// serving counts the parts that are being sent to other nodes.
+	serving atomic.Int32
 
 	mu      sync.Mutex
 	byUID   map[types.UID]*entry
@@ -128,6 +140,7 @@ func (k *Keeper) begin(parent context.Context, object *paddock.SandboxSnapshot, 
 		lastKnown: Contents{Build: object.Status.Runtime, Containers: object.Status.Containers},
 		fetching:  make(chan struct{}), written: make(chan struct{}), done: make(chan struct{}),
 	}
+	e.ahead.requests, e.ahead.givenUp = make(chan chan *files), make(chan struct{}, 1)
 	if previous != nil {
 		e.attempt, e.lastKnown = previous.attempt+1, previous.contents()
 	}
@@ -187,8 +200,8 @@ func (k *Keeper) Sweep() error {
 	defer close(k.swept)
 	dirs, err := os.ReadDir(k.Dir)
 	for _, dir := range dirs {
-		if uid := types.UID(dir.Name()); k.find(uid) == nil {
-			err = errors.Join(err, os.RemoveAll(k.path(uid)))
+		if uid := types.UID(strings.TrimSuffix(dir.Name(), aheadSuffix)); k.find(uid) == nil {
+			err = errors.Join(err, os.RemoveAll(filepath.Join(k.Dir, dir.Name())))
 		}
 	}
 	return err
@@ -208,7 +221,7 @@ func (k *Keeper) Wait() { k.work.Wait() }
 
 func (k *Keeper) discard(ctx context.Context, object *paddock.SandboxSnapshot) {
 	k.Sources.Release(object.Spec.Source.PodUID, object.UID)
-	if err := os.RemoveAll(k.path(object.UID)); err != nil {
+	if err := errors.Join(os.RemoveAll(k.path(object.UID)), os.RemoveAll(k.path(object.UID)+aheadSuffix)); err != nil {
 		log.FromContext(ctx).Error(fmt.Errorf("removing snapshot %s: %w", object.Name, err), "Files are left behind")
 	}
 }
@@ -232,6 +245,8 @@ type entry struct {
 	// parent is the context of every attempt, and cancel ends this one.
 	parent context.Context
 	cancel context.CancelCauseFunc
+
+	ahead rounds
 
 	// fetching is closed if the files have to come from elsewhere.
 	fetching chan struct{}
@@ -301,11 +316,11 @@ func (k *Keeper) UnlessFetching(clean func() error) error {
 	return clean()
 }
 
-// Holdings lists what the snapshots take of the disk. A copy shares the files of its original.
+// Holdings lists what the snapshots take of the disk, but for their layers. A copy shares the files of its original.
 func (k *Keeper) Holdings() (all []space.Holding) {
 	for _, e := range k.entries() {
 		if f := e.ready(); f != nil && !e.discarded.Load() {
-			all = append(all, space.Holding{ID: f.identity(), Namespace: e.object.Namespace, Bytes: f.sizeBytes()})
+			all = append(all, space.Holding{ID: f.identity(), Namespace: e.object.Namespace, Bytes: sum(f.Files)})
 		}
 	}
 	return all

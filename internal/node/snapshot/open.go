@@ -34,6 +34,10 @@ func (k *Keeper) Open(ctx context.Context, name types.NamespacedName) (*Snapshot
 	s, err := f.open(e.object.Spec.Purpose)
 	if err == nil {
 		s.Confinement = e.object.Confinement()
+		// A sandbox checks each block that it uses. To read the rest helps only if a good copy can be had.
+		if k.Bucket != nil || len(holders(e.object, k.Node)) > 0 {
+			s.recheckLayer = func(file *os.File) error { return k.Layers.Recheck(name.Namespace, file) }
+		}
 	}
 	return s, err
 }
@@ -94,12 +98,14 @@ type Snapshot struct {
 
 	files *files
 	// held are the files that the sandbox reads, even once a good copy has taken their place in Dir.
-	held map[string]*os.File
+	held         map[string]*os.File
+	recheckLayer func(*os.File) error
 }
 
 func (f *files) open(purpose paddock.SnapshotPurpose) (*Snapshot, error) {
 	s := &Snapshot{Contents: f.Contents, Dir: f.dir, Purpose: purpose, files: f, held: map[string]*os.File{}}
-	for name := range f.Files {
+	s.recheckLayer = func(*os.File) error { return nil }
+	for _, name := range f.allNames() {
 		file, err := os.Open(filepath.Join(f.dir, name))
 		if err != nil {
 			s.Close()
@@ -122,6 +128,12 @@ func (s *Snapshot) Close() {
 func (s *Snapshot) Recheck() error {
 	checksums := s.files.known()
 	for name, file := range s.held {
+		if _, isLayer := s.files.Layers[name]; isLayer {
+			if err := s.recheckLayer(file); err != nil {
+				return err
+			}
+			continue
+		}
 		var now, inDir unix.Stat_t
 		if err := unix.Fstat(int(file.Fd()), &now); err != nil {
 			return fmt.Errorf("its file %s: %w", name, err)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"path/filepath"
 
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -12,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	paddock "paddock.dev/paddock/api/paddock/v1alpha1"
+	"paddock.dev/paddock/internal/node/layer"
 	"paddock.dev/paddock/internal/nodeapi"
 )
 
@@ -27,16 +29,30 @@ func (k *Keeper) Serve(w http.ResponseWriter, r *http.Request, peer string) {
 		http.Error(w, fmt.Sprintf("no such snapshot is assigned to node %s", peer), http.StatusForbidden)
 		return
 	}
-	f, err := k.filesToServe(ctx, name, uid)
-	if err != nil {
+	part := nodeapi.Part(r.PathValue("part"))
+	e, err := k.lookUp(ctx, name, func(e *entry) bool { return e.object.UID == uid })
+	var f *files
+	if err == nil {
+		f, err = k.filesToServe(ctx, e, part)
+	}
+	if f != nil {
+		k.serving.Add(1)
+		defer k.serving.Add(-1)
+	}
+	switch {
+	case err != nil:
 		http.Error(w, err.Error(), http.StatusConflict)
 		return
-	}
-	switch nodeapi.Part(r.PathValue("part")) {
-	case nodeapi.PartFiles:
+	case f == nil:
+	case part == nodeapi.PartFiles, part == nodeapi.PartAhead:
 		err = f.send(w)
-	case nodeapi.PartBuild:
+	case part == nodeapi.PartBuild:
 		err = k.Builds.Export(f.Build, w)
+	case layer.IsName(string(part)):
+		// The source of a round still runs, and can give the layer up before it is too late.
+		if err = f.sendLayer(w, string(part)); errors.Is(err, layer.ErrDamaged) && f == e.ahead.current.Load() {
+			err = errors.Join(err, layer.Suspect(filepath.Join(f.dir, string(part))))
+		}
 	default:
 		http.NotFound(w, r)
 	}
@@ -59,10 +75,14 @@ func (k *Keeper) isAssigned(ctx context.Context, name types.NamespacedName, uid 
 }
 
 // filesToServe waits for a capture but not for a fetch, or two nodes could wait for each other.
-func (k *Keeper) filesToServe(ctx context.Context, name types.NamespacedName, uid types.UID) (*files, error) {
-	e, err := k.lookUp(ctx, name, func(e *entry) bool { return e.object.UID == uid })
-	if err != nil {
-		return nil, err
+func (k *Keeper) filesToServe(ctx context.Context, e *entry, part nodeapi.Part) (*files, error) {
+	if part == nodeapi.PartAhead {
+		return e.ahead.next(ctx, e.written), nil
+	}
+	if part == nodeapi.PartFiles {
+		e.ahead.giveUp()
+	} else if round := e.ahead.current.Load(); round != nil {
+		return round, nil
 	}
 	select {
 	case <-ctx.Done():

@@ -19,7 +19,7 @@ func TestRecheckFailsOnlyForPagesThatMayBeWrong(t *testing.T) {
 	fetch := func(path string) {
 		var sent bytes.Buffer
 		must(t, captured(t).send(&sent))
-		_, err := receive(&sent, filepath.Dir(path))
+		_, err := receive(&sent, filepath.Dir(path), nil)
 		must(t, err)
 	}
 	for what, tc := range map[string]struct {

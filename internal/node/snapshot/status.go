@@ -29,6 +29,10 @@ func setOutcome(status *paddock.SandboxSnapshotStatus, node string, f *files, er
 		ready.Status, ready.Reason, ready.Message = metav1.ConditionTrue, paddock.SnapshotReasonCaptured, "The snapshot is on disk"
 		status.CapturedAt = &metav1.Time{Time: f.CapturedAt}
 		status.SizeBytes, status.Runtime, status.Containers = f.sizeBytes(), f.Build, f.Containers
+		status.Layers = nil
+		for _, name := range f.layerNames() {
+			status.Layers = append(status.Layers, paddock.SnapshotLayer{Name: name, SizeBytes: f.Layers[name]})
+		}
 		setHeld(status, node, true)
 	}
 	meta.SetStatusCondition(&status.Conditions, ready)

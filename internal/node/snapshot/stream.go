@@ -13,11 +13,13 @@ import (
 	"slices"
 	"time"
 
+	"paddock.dev/paddock/internal/node/layer"
 	"paddock.dev/paddock/internal/storage/space"
 )
 
 // Between nodes and in a bucket, a snapshot is a tar archive: the manifest, the files in the order
 // of their names, and then their checksums, which come last so that they can be computed on the way.
+// Its layers are sent apart, each as it is, and only where they are missing.
 
 // maxDocumentBytes bounds the manifest and the checksums, which are read into memory.
 const maxDocumentBytes = 1 << 20
@@ -60,7 +62,8 @@ func sendDocument(archive *tar.Writer, name string, document any) (crc uint32, e
 }
 
 // receive replaces dir with the snapshot that r holds, if that arrives whole. It commits nothing.
-func receive(r io.Reader, dir string) (*files, error) {
+// obtainLayer puts a layer at a path.
+func receive(r io.Reader, dir string, obtainLayer func(path string, size int64) error) (*files, error) {
 	staging := dir + partialSuffix
 	if err := errors.Join(os.RemoveAll(staging), os.Mkdir(staging, 0o700)); err != nil {
 		return nil, err
@@ -77,7 +80,7 @@ func receive(r io.Reader, dir string) (*files, error) {
 	if f.manifest, err = parseManifest(text); err != nil {
 		return nil, err
 	}
-	if err := errors.Join(f.checkNames(), space.Check(staging, f.sizeBytes())); err != nil {
+	if err := errors.Join(f.checkNames(), space.Check(staging, sum(f.Files))); err != nil {
 		return nil, err
 	}
 	for _, name := range f.names() {
@@ -88,6 +91,11 @@ func receive(r io.Reader, dir string) (*files, error) {
 	}
 	if err := compareChecksums(archive, found); err != nil {
 		return nil, err
+	}
+	for name, size := range f.Layers {
+		if err := obtainLayer(filepath.Join(staging, name), size); err != nil {
+			return nil, err
+		}
 	}
 	if err := os.RemoveAll(dir); err != nil {
 		return nil, err
@@ -117,6 +125,11 @@ func (m *manifest) checkNames() error {
 	for _, name := range append(m.names(), m.Build) {
 		if !plain.MatchString(name) {
 			return fmt.Errorf("its manifest has the name %q", name)
+		}
+	}
+	for name := range m.Layers {
+		if !layer.IsName(name) {
+			return fmt.Errorf("its manifest has the layer %q", name)
 		}
 	}
 	return nil

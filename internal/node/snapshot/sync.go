@@ -57,6 +57,9 @@ func (k *Keeper) sync(ctx context.Context, e *entry) {
 // returns nil unless the snapshot is then durable here.
 func (k *Keeper) obtain(ctx context.Context, e *entry, object *paddock.SandboxSnapshot) *paddock.SandboxSnapshot {
 	f, err := openFiles(k.path(object.UID))
+	if err == nil {
+		err = k.addLayers(object.Namespace, f, false)
+	}
 	if err == nil || errors.Is(err, errNewer) { // What a newer release wrote is left as it is.
 		e.finish(f, err)
 	} else {
@@ -96,7 +99,7 @@ func (k *Keeper) replace(ctx context.Context, e *entry, object *paddock.SandboxS
 	if !sleep(ctx, backgroundDelay) {
 		return ctx.Err()
 	}
-	return f.commit(object.Spec.Purpose)
+	return f.commit()
 }
 
 func (k *Keeper) isCapturer(object *paddock.SandboxSnapshot) bool {

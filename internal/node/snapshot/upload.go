@@ -26,7 +26,10 @@ const removalLimit = 10 * time.Second
 func (k *Keeper) upload(ctx context.Context, object *paddock.SandboxSnapshot, f *files) {
 	key := bucket.SnapshotKey(object.UID)
 	err := kube.Retry(ctx, wait.Backoff{Duration: time.Second, Factor: 2, Cap: maxBackoff}, func(error) bool { return object != nil }, func(ctx context.Context) error {
-		err := k.inBackground(ctx, func() error { return k.put(ctx, key, f) })
+		err := k.putLayers(ctx, object.Namespace, f)
+		if err == nil {
+			err = k.inBackground(ctx, func() error { return k.put(ctx, key, f) })
+		}
 		if ctx.Err() != nil {
 			return ctx.Err()
 		} else if err != nil {
@@ -58,6 +61,32 @@ func (k *Keeper) put(ctx context.Context, key string, f *files) error {
 		return err
 	}
 	return k.Bucket.Put(ctx, key, f.send)
+}
+
+// putLayers uploads those that the bucket lacks. The snapshot's status names them by now, so a
+// collection that begins later keeps them.
+func (k *Keeper) putLayers(ctx context.Context, namespace string, f *files) error {
+	if len(f.Layers) == 0 {
+		return nil
+	}
+	unlock, err := k.uploadingLayers.lock(ctx, namespace)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	var present []string
+	err = kube.Retry(ctx, wait.Backoff{Duration: 200 * time.Millisecond, Steps: 50}, func(err error) bool { return errors.Is(err, bucket.ErrCollecting) }, func(ctx context.Context) (err error) {
+		present, err = k.Bucket.Layers(ctx, namespace)
+		return err
+	})
+	for _, name := range f.layerNames() {
+		if err == nil && !slices.Contains(present, name) {
+			err = k.inBackground(ctx, func() error {
+				return k.Bucket.Put(ctx, bucket.LayersOf(namespace)+name, func(w io.Writer) error { return f.sendLayer(w, name) })
+			})
+		}
+	}
+	return err
 }
 
 // setUploaded keeps the cause of a failure from tenants, since it may describe the bucket.

@@ -10,9 +10,12 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
+	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
 	"paddock.dev/paddock/internal/kube"
 	"paddock.dev/paddock/internal/nodeapi"
 )
@@ -76,11 +79,22 @@ func (c *Client) linkTo(ctx context.Context, pod *corev1.Pod) (*link, error) {
 	l := &link{http1: c.transportTo(pod), h2c: c.transportTo(pod)}
 	l.http1.Protocols.SetHTTP1(true)
 	l.h2c.Protocols.SetUnencryptedHTTP2(true)
+	if leaving, err := c.isLeaving(ctx, pod); leaving || err != nil {
+		l.http1.DisableKeepAlives, l.h2c.DisableKeepAlives = true, true
+		return l, err
+	}
 	if c.links.byPod == nil {
 		c.links.byPod = map[types.UID]*link{}
 	}
 	c.links.byPod[pod.UID] = l
 	return l, nil
+}
+
+// isLeaving reports whether a Pod's Sandbox is moving away from it. Each call then needs a connection of
+// its own, so that the node knows when none is under way.
+func (c *Client) isLeaving(ctx context.Context, pod *corev1.Pod) (bool, error) {
+	sb, err := kube.Find[agentsv1.Sandbox](ctx, c.cache, pod.Namespace, metav1.GetControllerOfNoCopy(pod).Name, client.UnsafeDisableDeepCopy)
+	return sb != nil && paddockv1.MovingTo(sb) != "" && sb.Status.PodUID == pod.UID, err
 }
 
 func (c *Client) transportTo(pod *corev1.Pod) *http.Transport {

@@ -63,6 +63,10 @@ func TestDecisions(t *testing.T) {
 			paddockv1.SetPendingSnapshot(o.sandbox, "s")
 			o.pod.Annotations = map[string]string{paddockv1.SnapshotAnnotation: "s"}
 		}, nil, nil},
+		"Pod about to move": {func(o *observed) {
+			paddockv1.SetPendingSnapshot(o.sandbox, "s")
+			o.sandbox.Annotations[paddockv1.MoveAnnotation] = paddockv1.AnyOtherNode
+		}, nil, nil},
 		"moving":                  {podless(agentsv1.SandboxMoving, "False"), nil, errEarly},
 		"expired":                 {podless(agentsv1.SandboxExpired, "False"), nil, paddock.ErrFinished},
 		"completed":               {podless(agentsv1.SandboxCompleted, "False"), nil, paddock.ErrFinished},

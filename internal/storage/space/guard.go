@@ -95,6 +95,19 @@ func (g *Guard) Reserve(ctx context.Context, dir, namespace string, need int64) 
 	}
 }
 
+// Spare returns how much of wanted a write of need bytes may add, and still leave as much again for others.
+func (g *Guard) Spare(dir, namespace string, need, wanted int64) int64 {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	free, err := Free(dir)
+	for ; err == nil && wanted > 0; wanted /= 2 {
+		if g.sums[namespace].admits(free-g.reserved, need+2*wanted) == nil {
+			return wanted
+		}
+	}
+	return 0
+}
+
 func (g *Guard) release(bytes int64) {
 	g.mu.Lock()
 	defer g.mu.Unlock()

@@ -108,7 +108,7 @@ func (r *Runtime) Start(ctx context.Context, spec *runtime.Spec, from *runtime.C
 }
 
 // Attach implements runtime.Runtime.
-func (r *Runtime) Attach(id, _ string, _ runtime.Limits) (runtime.Sandbox, error) {
+func (r *Runtime) Attach(id, _, _ string, _ runtime.Limits) (runtime.Sandbox, error) {
 	if s := r.Sandbox(id); s != nil && s.alive.Err() == nil {
 		return handle{s}, nil
 	}
@@ -319,6 +319,9 @@ func (h handle) AwaitRestore(ctx context.Context) error              { return h.
 func (h handle) Freeze(ctx context.Context) error                    { return h.setFrozen(ctx, Freeze, true) }
 func (h handle) Thaw(ctx context.Context) error                      { return h.setFrozen(ctx, Thaw, false) }
 func (h handle) StateDir() string                                    { return h.dir }
+func (handle) Share(context.Context, runtime.Checkpoint) error       { return nil }
+func (handle) Trim(context.Context) error                            { return nil }
+func (handle) LayerBytes() int64                                     { return 0 }
 func (handle) MemoryBytes() (int64, error)                           { return 0, nil }
 func (handle) StallMemory(context.Context, time.Duration) error      { return nil }
 func (handle) KillLargest(context.Context, runtime.Candidates) error { return errors.ErrUnsupported }

@@ -30,6 +30,8 @@ const (
 	formatStock Format = 1
 	// formatGuarded enforces its own memory limit, and keeps the name files in the root filesystem.
 	formatGuarded Format = 2
+	// formatLayered saves its pages in layers, and maps them from there.
+	formatLayered Format = 3
 )
 
 // Builds keeps a copy of each build of gVisor and the agent, named by its contents. Only the build

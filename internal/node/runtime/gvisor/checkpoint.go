@@ -3,6 +3,7 @@ package gvisor
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -14,7 +15,7 @@ import (
 	"paddock.dev/paddock/internal/node/runtime"
 )
 
-// CheckpointFiles are the files of a checkpoint, in the order that the sandbox takes them.
+// CheckpointFiles are the files of a checkpoint without layers, in the order that the sandbox takes them.
 var CheckpointFiles = []string{"checkpoint.img", "pages_meta.img", "pages.img"}
 
 // diskReserve is what a checkpoint must leave free. One that ran into a full disk may be short
@@ -28,8 +29,12 @@ func (s *sandbox) Save(ctx context.Context, to runtime.Checkpoint) (err error) {
 	if err := setLimits(s.id, s.limits, unlimited, unlimited); err != nil {
 		return fmt.Errorf("lifting its limits: %w", err)
 	}
+	names, save := CheckpointFiles, s.saveWhole
+	if s.format >= formatLayered {
+		names, save = layeredFiles, s.saveLayers
+	}
 	var fds []int
-	for _, name := range CheckpointFiles {
+	for _, name := range names {
 		file, openErr := os.OpenFile(filepath.Join(to.Dir, name), os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600)
 		if openErr != nil {
 			return openErr
@@ -42,13 +47,17 @@ func (s *sandbox) Save(ctx context.Context, to runtime.Checkpoint) (err error) {
 		}()
 		fds = append(fds, int(file.Fd()))
 	}
-	err = s.call(ctx, "Checkpoint", map[string]any{
+	err = save(ctx, to, fds)
+	return cmp.Or(checkRoom(to.Dir), err)
+}
+
+func (s *sandbox) saveWhole(ctx context.Context, _ runtime.Checkpoint, fds []int) error {
+	return s.call(ctx, "Checkpoint", map[string]any{
 		"Resume":                              true, // Otherwise even a failed save ends the sandbox.
 		"metadata":                            map[string]string{"compression": "none"},
 		"have_pages_file":                     true,
 		"app_mf_exclude_committed_zero_pages": true,
 	}, fds...)
-	return cmp.Or(checkRoom(to.Dir), err)
 }
 
 func checkRoom(dir string) error {
@@ -74,7 +83,20 @@ func (s *sandbox) Footprint() (_ runtime.Footprint, err error) {
 		}
 		s.files.Store(files)
 	}
-	return runtime.Footprint{MemoryBytes: allocated(files.memory), DiskBytes: allocated(files.disk)}, nil
+	return runtime.Footprint{MemoryBytes: allocated(files.memory), DiskBytes: allocated(files.disk), SavedMemoryBytes: s.savedMemory.Load()}, nil
+}
+
+// CostOf returns what a running sandbox of this machine takes for itself: the memory that the host
+// cannot reclaim, and the disk of its files. Its layers are in neither.
+func CostOf(id string) (memoryBytes, diskBytes int64, err error) {
+	pid, err := kernelPID(id)
+	if err != nil {
+		return 0, 0, err
+	}
+	s := &sandbox{id: id, pid: pid}
+	size, sizeErr := s.Footprint()
+	memoryBytes, err = s.MemoryBytes()
+	return memoryBytes, size.DiskBytes, errors.Join(err, sizeErr)
 }
 
 func findStateFiles(pid int) (*stateFiles, error) {

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"path/filepath"
 	"strings"
@@ -16,6 +17,8 @@ import (
 	"paddock.dev/paddock/internal/kube"
 	"paddock.dev/paddock/internal/node/runtime"
 )
+
+const maxReplyBytes = 16 << 20
 
 // These calls go to the sandbox's control socket, as runsc's own commands do, which saves starting
 // a process for each. gVisor's client is not imported because it takes over SIGSEGV and SIGBUS.
@@ -47,6 +50,11 @@ func (s *sandbox) connect(ctx context.Context) (conn *net.UnixConn, err error) {
 }
 
 func (s *sandbox) call(ctx context.Context, method string, argument any, fds ...int) error {
+	return s.ask(ctx, method, argument, nil, fds...)
+}
+
+// ask is call for a method that has a result.
+func (s *sandbox) ask(ctx context.Context, method string, argument, result any, fds ...int) error {
 	request, err := json.Marshal(map[string]any{"method": "containerManager." + method, "arg": argument})
 	if err != nil {
 		return err
@@ -60,11 +68,12 @@ func (s *sandbox) call(ctx context.Context, method string, argument any, fds ...
 	if _, _, err := conn.WriteMsgUnix(request, unix.UnixRights(fds...), nil); err != nil {
 		return fmt.Errorf("%w: %w", runtime.ErrGone, err)
 	}
-	var reply struct {
+	reply := struct {
 		Success bool   `json:"success"`
 		Err     string `json:"err"`
-	}
-	if err := json.NewDecoder(conn).Decode(&reply); err != nil {
+		Result  any    `json:"result"`
+	}{Result: result}
+	if err := json.NewDecoder(io.LimitReader(conn, maxReplyBytes)).Decode(&reply); err != nil {
 		return fmt.Errorf("%w: %w", runtime.ErrGone, err)
 	}
 	if !reply.Success {

@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"sync"
 	"sync/atomic"
 
 	"golang.org/x/sys/unix"
@@ -20,18 +21,23 @@ import (
 
 // sandbox implements runtime.Sandbox.
 type sandbox struct {
-	id     string
-	limits runtime.Limits
-	format Format
+	id, dir string
+	limits  runtime.Limits
+	format  Format
 
 	pid    int
 	sentry *os.File // a pidfd
 	exited chan struct{}
 	files  atomic.Pointer[stateFiles]
+
+	// layers is held to use or change the links in layersDir.
+	layers sync.Mutex
+	// savedMemory is runtime.Footprint.SavedMemoryBytes.
+	savedMemory atomic.Int64
 }
 
 // Attach implements runtime.Runtime.
-func (h *Host) Attach(id, build string, limits runtime.Limits) (runtime.Sandbox, error) {
+func (h *Host) Attach(id, dir, build string, limits runtime.Limits) (runtime.Sandbox, error) {
 	pid, err := kernelPID(id)
 	if err != nil {
 		return nil, err
@@ -40,7 +46,7 @@ func (h *Host) Attach(id, build string, limits runtime.Limits) (runtime.Sandbox,
 	if err != nil {
 		return nil, err
 	}
-	s := &sandbox{id: id, limits: limits, format: h.Format(build), pid: pid, sentry: sentry, exited: make(chan struct{})}
+	s := &sandbox{id: id, dir: dir, limits: limits, format: h.Format(build), pid: pid, sentry: sentry, exited: make(chan struct{})}
 	go func() {
 		if awaitExit(sentry) == nil {
 			close(s.exited)
@@ -72,6 +78,9 @@ func (s *sandbox) Wait(ctx context.Context) error {
 		defer file.Close()
 		if trace, _ := io.ReadAll(io.LimitReader(file, 8<<10)); len(trace) > 0 {
 			log.FromContext(ctx).Error(nil, "A sandbox's kernel crashed", "trace", string(trace))
+			if damage := damageIn(s.dir, string(trace)); damage != nil {
+				return damage
+			}
 		}
 	}
 	return cmp.Or(s.OutOfMemory(), errors.New("the sandbox's kernel ended"))
@@ -93,7 +102,7 @@ func Remove(id, dir string) error {
 	for _, bundle := range bundles {
 		unmountPrivateRoot(filepath.Join(bundlesDir(dir), bundle.Name()))
 	}
-	return errors.Join(os.RemoveAll(bundlesDir(dir)), os.RemoveAll(stateDir(id)))
+	return errors.Join(os.RemoveAll(bundlesDir(dir)), os.RemoveAll(layersDir(dir)), os.RemoveAll(stateDir(id)))
 }
 
 // openMember returns a pidfd for pid if that process is the sandbox's. A saved pid may have been

@@ -26,13 +26,16 @@ func (h *Host) Start(ctx context.Context, spec *runtime.Spec, from *runtime.Chec
 		return nil, err
 	}
 	if from != nil {
+		if _, err := takeLayers(*from, spec.Dir); err != nil {
+			return nil, err
+		}
 		defer liftLimitsOnceRead(id, limits)()
 	}
 	ctx, stop := watchProgress(ctx, func() uint64 { return bytesMoved(id) })
 	defer stop()
 	for i := range spec.Containers {
 		if err := h.startContainer(ctx, sandboxSpec{spec}, i, from); err != nil {
-			return nil, cmp.Or(outOfMemory(id, limits), err)
+			return nil, cmp.Or(outOfMemory(id, limits), damageIn(spec.Dir, err.Error()), err)
 		}
 	}
 	if from == nil {
@@ -42,7 +45,7 @@ func (h *Host) Start(ctx context.Context, spec *runtime.Spec, from *runtime.Chec
 	}
 	forbidSwap(id)
 	h.Total.apply()
-	return h.Attach(id, spec.Build, limits)
+	return h.Attach(id, spec.Dir, spec.Build, limits)
 }
 
 func (h *Host) startContainer(ctx context.Context, spec sandboxSpec, i int, from *runtime.Checkpoint) error {
