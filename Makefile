@@ -18,6 +18,7 @@ AGENT := bin/libexec/runtime/paddock-agent
 BUCKET := bin/libexec/paddock-bucket
 BASE_IMAGE := bin/libexec/base-image.tar
 IMAGE_ROOT := .cache/image-root.tar
+WORKLOADS := .cache/workloads.tar
 VM_IMAGE := .cache/vm/root.img
 CONDA := .cache/conda/installed
 SDK := test/sdk/node_modules/.package-lock.json
@@ -72,8 +73,10 @@ e2e: dist sdk cluster browser previous ## Run the end-to-end tests
 	hack/isolated go test -vet=off -count=1 -p=1 -timeout=20m ./test/...
 	hack/isolated go test -C test/agentsandbox -vet=off -count=1 .
 
-soak: build ## Check 6,000 random operations, from SEED, through 200 kills (as root)
+soak: build sdk $(STOCK_GVISOR) $(WORKLOADS) ## Check 6,000 random operations, from SEED, through 200 kills (as root)
 	hack/isolated go test -vet=off -count=1 -timeout=0 -v ./test/soak -seed='$(SEED)' -operations=6000 -kills=200
+	hack/isolated go test -vet=off -count=1 -timeout=0 ./test/nodes -run TestEveryByte -seed='$(SEED)' -steps=300
+	hack/isolated go test -vet=off -count=1 -timeout=0 -v -tags soak ./test/programs
 
 # Each is a script in test/hosts.
 HOSTS := cgroup2
@@ -109,7 +112,7 @@ generated: $(GENERATORS)
 style: $(CONDA) $(CONSOLE_PACKAGES) bin/tools/golangci-lint
 	hack/lint
 
-bench: build sdk cluster browser $(STOCK_GVISOR) bin/tools/agent-sandbox-controller ## Measure Paddock beside its peer and bare runsc (as root)
+bench: build sdk cluster browser $(STOCK_GVISOR) $(WORKLOADS) bin/tools/agent-sandbox-controller ## Measure Paddock beside its peer and bare runsc (as root)
 	@hack/go-build bin/tools/bench ./bench
 	hack/isolated bin/tools/bench $(if $(ONLY),-only '$(ONLY)',-chart docs/performance.svg)
 
@@ -125,6 +128,9 @@ $(BASE_IMAGE): hack/base-image $(wildcard runtime/base-image/*) | packages
 
 $(IMAGE_ROOT): hack/image-root | packages
 	hack/image-root $@
+
+$(WORKLOADS): hack/workload-files | packages
+	hack/workload-files $@
 
 $(VM_IMAGE): hack/vm-image | packages
 	@hack/install-packages hosts

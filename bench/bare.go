@@ -38,7 +38,7 @@ func newBare(ctx context.Context, b *bench) (*bare, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &bare{runsc: filepath.Join(b.stockGVisor(), "runsc"), dir: dir, rootfs: images[0].Rootfs}, nil
+	return &bare{runsc: filepath.Join(b.StockGVisor(), "runsc"), dir: dir, rootfs: images[0].Rootfs}, nil
 }
 
 // close unmounts the namespace that runsc keeps for its gofers.
@@ -131,4 +131,3 @@ func command(name string, args ...string) error {
 }
 
 // stockGVisor is the directory of a build without Paddock's changes.
-func (b *bench) stockGVisor() string { return filepath.Join(b.Bin, "tools", "stock-gvisor") }

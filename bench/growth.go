@@ -66,7 +66,7 @@ func heapSuite(ctx context.Context, b *bench) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, runsc.close()) }()
-	m := &memory{ctx: ctx, bench: b, verbs: paddock.New(b.Client), bare: runsc, heapMiB: 1024}
+	m := &memory{ctx: ctx, bench: b, verbs: paddock.New(b.Client), bare: runsc, heapMiB: 1024, source: source}
 	rounds := max(b.rounds/7, 1)
 	return m.withSources(func() error {
 		loaded := func() (time.Duration, error) {
@@ -106,7 +106,7 @@ func (m *memory) awaitPages() error {
 // of its own, taken of one paused sandbox, so they share files on disk and nothing else.
 func pausedSuite(ctx context.Context, b *bench) (err error) {
 	const few, many = 10, 5000
-	m := &memory{ctx: ctx, bench: b, verbs: paddock.New(b.Client), heapMiB: 64}
+	m := &memory{ctx: ctx, bench: b, verbs: paddock.New(b.Client), heapMiB: 64, source: source}
 	seed := key("seed")
 	sb, err := m.verbs.Create(ctx, source, paddock.CreateOptions{Command: serverCommand(m.heapMiB)})
 	if err != nil {

@@ -23,6 +23,12 @@ type suite struct {
 
 var suites = []suite{
 	{"memory", memorySuite},
+	{"worked", workedSuite},
+	{"worked-large", workedLargeSuite},
+	{"worked-forks", workedForksSuite},
+	{"worked-move", workedMoveSuite},
+	{"worked-history", workedHistorySuite},
+	{"programs", programsSuite},
 	{"kubernetes", kubernetesSuite},
 	{"heap", heapSuite},
 	{"density", densitySuite},

@@ -29,7 +29,7 @@ func memorySuite(ctx context.Context, b *bench) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, runsc.close()) }()
-	m := &memory{ctx: ctx, bench: b, verbs: paddock.New(b.Client), bare: runsc, heapMiB: 64}
+	m := &memory{ctx: ctx, bench: b, verbs: paddock.New(b.Client), bare: runsc, heapMiB: 64, source: source}
 	idle := []string{"sleep", "infinity"}
 	return errors.Join(
 		b.compare("Create, until a command can run", b.rounds, m.create(idle, false), bareName, m.bareCreate(idle, false)),
@@ -53,17 +53,18 @@ type memory struct {
 	bare    *bare
 	heapMiB int
 
+	source     client.ObjectKey
 	bareSource *bareSandbox
 }
 
 var source = key("source")
 
 func (m *memory) withSources(measure func() error) (err error) {
-	sb, err := m.verbs.Create(m.ctx, source, paddock.CreateOptions{Command: serverCommand(m.heapMiB)})
+	sb, err := m.verbs.Create(m.ctx, m.source, paddock.CreateOptions{Command: serverCommand(m.heapMiB)})
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, m.verbs.Delete(m.ctx, source)) }()
+	defer func() { err = errors.Join(err, m.verbs.Delete(m.ctx, m.source)) }()
 	if m.bareSource, err = m.bare.prepare(serverCommand(m.heapMiB)); err != nil {
 		return err
 	}
@@ -109,11 +110,11 @@ func (m *memory) bareCreate(argv []string, answers bool) trial {
 
 func (m *memory) snapshot() (time.Duration, error) {
 	start := time.Now()
-	result, err := m.verbs.Snapshot(m.ctx, source, paddock.SnapshotOptions{})
+	result, err := m.verbs.Snapshot(m.ctx, m.source, paddock.SnapshotOptions{})
 	if err != nil {
 		return 0, err
 	}
-	return time.Since(start), m.bench.Client.Delete(m.ctx, &paddockv1.SandboxSnapshot{Namespace: source.Namespace, Name: result.Name})
+	return time.Since(start), m.bench.Client.Delete(m.ctx, &paddockv1.SandboxSnapshot{Namespace: m.source.Namespace, Name: result.Name})
 }
 
 func (m *memory) checkpointDir() string { return filepath.Join(m.bare.dir, "checkpoint") }
@@ -124,18 +125,18 @@ func (m *memory) bareSnapshot() (time.Duration, error) {
 }
 
 func (m *memory) pause() (time.Duration, error) {
-	took, err := timed(func() error { return m.verbs.Pause(m.ctx, source) })
-	_, resumeErr := m.verbs.Resume(m.ctx, source)
+	took, err := timed(func() error { return m.verbs.Pause(m.ctx, m.source) })
+	_, resumeErr := m.verbs.Resume(m.ctx, m.source)
 	return took, errors.Join(err, resumeErr)
 }
 
 func (m *memory) resume() (time.Duration, error) {
-	if err := m.verbs.Pause(m.ctx, source); err != nil {
+	if err := m.verbs.Pause(m.ctx, m.source); err != nil {
 		return 0, err
 	}
 	time.Sleep(settle)
 	return timed(func() error {
-		sb, err := m.verbs.Resume(m.ctx, source)
+		sb, err := m.verbs.Resume(m.ctx, m.source)
 		if err != nil {
 			return err
 		}
@@ -146,7 +147,7 @@ func (m *memory) resume() (time.Duration, error) {
 func (m *memory) fork(count int) trial {
 	return func() (time.Duration, error) {
 		start := time.Now()
-		children, err := m.verbs.Fork(m.ctx, source, paddock.ForkOptions{Count: int32(count)})
+		children, err := m.verbs.Fork(m.ctx, m.source, paddock.ForkOptions{Count: int32(count)})
 		if err != nil {
 			return 0, err
 		}
@@ -160,11 +161,15 @@ func (m *memory) fork(count int) trial {
 
 // bareFork restores count copies at once. Without the snapshot's time, it is the baseline of a resume.
 func (m *memory) bareFork(count int, withSnapshot bool) trial {
+	return m.bareCopies(count, withSnapshot, serverCommand(m.heapMiB), func(host string) error { return ask(m.ctx, host, m.heapMiB) })
+}
+
+func (m *memory) bareCopies(count int, withSnapshot bool, argv []string, ask func(host string) error) trial {
 	return func() (took time.Duration, err error) {
 		var copies []*bareSandbox
 		defer func() { err = errors.Join(err, each(copies, (*bareSandbox).remove), os.RemoveAll(m.checkpointDir())) }()
 		for range count {
-			s, err := m.bare.prepare(serverCommand(m.heapMiB))
+			s, err := m.bare.prepare(argv)
 			if err != nil {
 				return 0, err
 			}
@@ -183,7 +188,7 @@ func (m *memory) bareFork(count int, withSnapshot bool) trial {
 			if err := s.restore(m.checkpointDir()); err != nil {
 				return err
 			}
-			return ask(m.ctx, s.address, m.heapMiB)
+			return ask(s.address)
 		})
 		return time.Since(start), err
 	}

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+
+	"paddock.dev/paddock/test/harness"
 )
 
 // patchesSuite shows what Paddock's changes to gVisor, such as its memory guard, cost the work in a
@@ -15,26 +17,41 @@ func patchesSuite(ctx context.Context, b *bench) error {
 		return err
 	}
 	defer os.RemoveAll(dir)
-	patched, stock := filepath.Join(b.Bin, "libexec", "runtime"), filepath.Join(dir, "stock")
-	if err := errors.Join(os.CopyFS(stock, os.DirFS(b.stockGVisor())), command("cp", filepath.Join(patched, "paddock-agent"), stock)); err != nil {
+	both, err := b.addBothBuilds()
+	if err != nil {
 		return err
 	}
-	for sandbox, build := range map[string]string{"patched": patched, "stock": stock} {
-		node, err := b.NewNode()
-		if err != nil {
-			return err
-		}
-		node.RuntimeDir = build
-		if err := node.Start(); err != nil {
-			return err
-		}
-		// The cordon sends the next sandbox to the next node.
-		if err := errors.Join(b.createWorkSandbox(ctx, sandbox, filepath.Join(dir, "go")), b.Cordon(node.Name, true)); err != nil {
-			return err
-		}
+	if err := both.create(func(sandbox string) error { return b.createWorkSandbox(ctx, sandbox, filepath.Join(dir, "go")) }); err != nil {
+		return err
 	}
 	for _, work := range workloads {
 		err = errors.Join(err, b.compare(work[0], max(b.rounds/3, 1), b.inside(ctx, "patched", work[1]), "stock gVisor", b.inside(ctx, "stock", work[1])))
 	}
 	return err
+}
+
+// bothBuilds is two nodes, one with stock gVisor and one with Paddock's.
+type bothBuilds struct {
+	*bench
+	stock, patched *harness.Node
+}
+
+func (b *bench) addBothBuilds() (bothBuilds, error) {
+	stock, err := b.AddStockNode()
+	if err != nil {
+		return bothBuilds{}, err
+	}
+	patched, err := b.AddNodes(1)
+	if err != nil {
+		return bothBuilds{}, err
+	}
+	return bothBuilds{b, stock, patched[0]}, nil
+}
+
+// create has its argument make the sandboxes "stock" and "patched", each on its node. Any later one goes to the second.
+func (b bothBuilds) create(create func(sandbox string) error) error {
+	return errors.Join(
+		b.Cordon(b.patched.Name, true), b.Cordon(b.stock.Name, false), create("stock"),
+		b.Cordon(b.stock.Name, true), b.Cordon(b.patched.Name, false), create("patched"),
+	)
 }
