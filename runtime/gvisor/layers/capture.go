@@ -66,6 +66,7 @@ func (c *Capture) Freeze(name string, t *Table) {
 	c.frozen[name] = t
 	t.forEachRegion(func(r *region) {
 		r.captured, r.written, r.writes = [16]block{}, false, 0
+		r.swept.Store(false)
 		if r.dirty || r.blocks != [16]block{} {
 			r.frozenBy = c
 		}

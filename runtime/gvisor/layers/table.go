@@ -17,10 +17,6 @@ const (
 	regionSize = 16 * blockSize
 	// chunkRegions is how many regions are allocated at once.
 	chunkRegions = 1024
-
-	// wholeRegionAfter is how many separate writes make the rest of their region writable too. That
-	// saves a program that writes everywhere, such as a garbage collector, most of its faults.
-	wholeRegionAfter = 4
 )
 
 // Range is a range of bytes in a backing file.
@@ -109,6 +105,8 @@ type region struct {
 	written bool
 	// writes counts those that found a block protected since the last freeze.
 	writes uint8
+	// swept is true if those have made all of it writable. Its neighbours read that without the lock.
+	swept atomic.Bool
 
 	// frozenBy is a capture that has yet to save the region. Until then nothing in it may change.
 	frozenBy *Capture
@@ -245,7 +243,7 @@ func (t *Table) makePrivate(r *region, wanted bits) error {
 		return nil
 	}
 	chosen := wanted
-	if r.writes++; r.writes >= wholeRegionAfter {
+	if t.isSweep(r) {
 		chosen = allBits
 	}
 	var copied bits
