@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"strconv"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -125,11 +126,21 @@ func TestMemoryInFilesGivesENOSPC(t *testing.T) {
 
 	// Each file takes some of the kernel's memory, wherever its contents are.
 	u.must("create", "files", "--memory", "32Mi")
-	got := u.run("", "exec", "files", "--", "perl", "-e", `mkdir "/t"; open F, ">/t/" . $n++ or die "$!\n" while 1`)
-	if !strings.Contains(got.Stderr, "No space left on device") {
-		t.Errorf("making files without end: %v", got)
+	makeFiles := func(dir string) int {
+		got := u.run("", "exec", "files", "--", "perl", "-e", `$d = shift; $n = 1; mkdir $d and do { $n++ while open F, ">$d/$n" }; print $n - 1; die "$!\n"`, dir)
+		count, err := strconv.Atoi(got.Stdout)
+		if err != nil || !strings.Contains(got.Stderr, "No space left on device") {
+			t.Errorf("making files without end: %v", got)
+		}
+		return count
 	}
-	u.sh("files", "rm -r /t; until touch /more; do sleep 0.1; done")
+	before := makeFiles("/t")
+	u.must("pause", "files")
+	u.must("resume", "files")
+	if more := makeFiles("/u"); more > before/4 {
+		t.Errorf("a sandbox that had room for %d files made %d more after a resume", before, more)
+	}
+	u.sh("files", "rm -rf /t /u; until touch /more; do sleep 0.1; done")
 }
 
 func TestMemoryOfACaptureIsNotTheWorkloads(t *testing.T) {

@@ -71,7 +71,8 @@ func (g guardedKernel) Usage() oom.Usage {
 	pages, _ := g.k.mf.TotalUsage() // fstat(2) of an open memfd does not fail.
 	heap := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 	metrics.Read(heap)
-	return oom.Usage{Pages: int64(pages), Heap: int64(heap[0].Value.Uint64()), PageTables: pageTableBytes.Load()}
+	// Packed files count in full, since reading their directories cannot be refused.
+	return oom.Usage{Pages: int64(pages), Heap: int64(heap[0].Value.Uint64()) + tmpfs.PackedHeapBytes(), PageTables: pageTableBytes.Load()}
 }
 
 func (g guardedKernel) Interrupt() {
