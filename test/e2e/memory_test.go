@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"os"
 	"strconv"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -137,7 +136,8 @@ func TestMemoryInFilesGivesENOSPC(t *testing.T) {
 	before := makeFiles("/t")
 	u.must("pause", "files")
 	u.must("resume", "files")
-	if more := makeFiles("/u"); more > before/4 {
+	// The kernel sees its heap grow only at a garbage collection, so it admits some more.
+	if more := makeFiles("/u"); more > before/2 {
 		t.Errorf("a sandbox that had room for %d files made %d more after a resume", before, more)
 	}
 	u.sh("files", "rm -rf /t /u; until touch /more; do sleep 0.1; done")

@@ -9,19 +9,13 @@ import (
 	"iter"
 )
 
-const (
-	// MaxNestedBytes is the largest listing that should go into its parent's. Opening the parent copies it.
-	MaxNestedBytes = 64 << 10
-
-	// entryBytes and extentBytes are a little more than each takes of the kernel's heap as objects.
-	entryBytes  = 768
-	extentBytes = 96
-)
+// MaxNestedBytes is the largest listing that should go into its parent's. Opening the parent copies it.
+const MaxNestedBytes = 64 << 10
 
 // Listing is encoded entries. The zero value has none.
 type Listing struct {
 	Data string
-	// HeapBytes is what they would take as objects, with all that is below them.
+	// HeapBytes is how much more they would take as objects, with all that is below them.
 	HeapBytes int64
 }
 
@@ -51,8 +45,9 @@ type Builder struct {
 	heapBytes int64
 }
 
-// Add appends an entry.
-func (b *Builder) Add(e *Entry) {
+// Add appends the entry of a file whose own objects take objectBytes.
+func (b *Builder) Add(e *Entry, objectBytes int) {
+	before := len(b.data)
 	// The other times are mostly close to the first. A difference that overflows wraps back in Entries.
 	b.data = binary.AppendVarint(b.data, e.Born)
 	for _, time := range [...]int64{e.Accessed, e.Changed, e.Modified} {
@@ -66,7 +61,8 @@ func (b *Builder) Add(e *Entry) {
 		b.numbers(uint64(len(text)))
 		b.data = append(b.data, text...)
 	}
-	b.heapBytes += entryBytes + extentBytes*int64(len(e.Extents)) + e.Children.HeapBytes
+	encodedBytes := len(b.data) - before - len(e.Children.Data)
+	b.heapBytes += int64(objectBytes-encodedBytes) + e.Children.HeapBytes
 }
 
 func (b *Builder) numbers(numbers ...uint64) {

@@ -12,7 +12,7 @@ func TestEntriesComeBackAsTheyWereAdded(t *testing.T) {
 	roundTrip := func(entries []Entry) bool {
 		var b Builder
 		for i := range entries {
-			b.Add(&entries[i])
+			b.Add(&entries[i], 0)
 		}
 		var got []Entry
 		for e := range b.Listing().Entries() {
@@ -27,12 +27,12 @@ func TestEntriesComeBackAsTheyWereAdded(t *testing.T) {
 	}
 }
 
-func TestHeapBytesCoverAllThatIsBelow(t *testing.T) {
+func TestAListingAndItsHeapBytesAddUpToItsObjects(t *testing.T) {
 	var inner, outer Builder
-	inner.Add(&Entry{Name: "empty"})
-	inner.Add(&Entry{Name: "sparse", Extents: make([]Extent, 3)})
-	outer.Add(&Entry{Name: "directory", Children: inner.Listing()})
-	if got, want := outer.Listing().HeapBytes, int64(3*entryBytes+3*extentBytes); got != want {
-		t.Errorf("got %d bytes, want %d", got, want)
+	inner.Add(&Entry{Name: "empty"}, 500)
+	inner.Add(&Entry{Name: "sparse", Extents: make([]Extent, 3)}, 700)
+	outer.Add(&Entry{Name: "directory", Children: inner.Listing()}, 300)
+	if listing := outer.Listing(); listing.HeapBytes+int64(len(listing.Data)) != 1500 {
+		t.Errorf("got %d bytes more than the listing's %d, want 1500 in all", listing.HeapBytes, len(listing.Data))
 	}
 }

@@ -103,6 +103,19 @@ func TestNothingIsKilledWhileTheKernelIsSaved(t *testing.T) {
 	})
 }
 
+func TestTheGarbageOfASaveKillsNothing(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		k := &kernel{processes: map[int64]int64{1: limit - 10*mib}, heap: 8 * mib}
+		g := guard(k)
+		resume := g.Suspend()
+		k.garbage = 8 * mib
+		resume()
+		if tick(g); len(k.reasons) > 0 {
+			t.Errorf("killed: %q", k.reasons)
+		}
+	})
+}
+
 func TestFilesLeaveRoomForCommands(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		k := &kernel{processes: map[int64]int64{1: 100 * mib}}

@@ -315,18 +315,18 @@ def closed_files(directory):
     """Files that no descriptor holds: a watched one, those of a half-read directory, and a deleted file's directory."""
     while True:
         top = tempfile.mkdtemp(dir=directory)
-        sh(f"cd {top}; mkdir watched many old; touch watched/file old/file; cd many; touch $(seq 3000)")
+        sh(f"cd {top}; mkdir -p watched many old/gone; touch watched/file old/gone/file; cd many; touch $(seq 3000)")
         inotify = c(libc.inotify_init())
         c(libc.inotify_add_watch(inotify, f"{top}/watched/file".encode(), 0x4))  # IN_ATTRIB
         names, reader = os.listdir(f"{top}/many"), os.scandir(f"{top}/many")
         first = next(reader)
-        deleted = os.open(f"{top}/old/file", os.O_RDONLY)
-        os.unlink(f"{top}/old/file")
+        deleted = os.open(f"{top}/old/gone/file", os.O_RDONLY)
+        sh(f"rm -r {top}/old/gone")
         yield
         sh(f"cd {top}; chmod 600 watched/file; mv old new")
         os.read(readable(inotify), 1000)
         equal([entry.name for entry in (first, *reader)], names)
-        equal(os.readlink(f"/proc/self/fd/{deleted}"), f"{top}/new/file (deleted)")
+        equal(os.readlink(f"/proc/self/fd/{deleted}"), f"{top}/new/gone/file (deleted)")
 
 
 def unused_files():

@@ -2,10 +2,12 @@ package tmpfs
 
 import (
 	"context"
+	"reflect"
 	"slices"
 	"sync/atomic"
 
 	"gvisor.dev/gvisor/pkg/abi/linux"
+	"gvisor.dev/gvisor/pkg/sentry/fsutil"
 	"gvisor.dev/gvisor/pkg/sentry/memmap"
 	"gvisor.dev/gvisor/pkg/sentry/vfs"
 	"gvisor.dev/gvisor/pkg/state"
@@ -107,14 +109,25 @@ func (dir *directory) unpack() {
 
 // noteRemoval is for a child that is leaving the directory.
 func (dir *directory) noteRemoval(child *dentry) {
-	dir.forgetClosed()
+	if len(dir.packed.deleted) == cap(dir.packed.deleted) {
+		dir.forgetClosed()
+		// The next scan waits for as many removals as it will take steps.
+		dir.packed.deleted = slices.Grow(slices.Clip(dir.packed.deleted), len(dir.packed.deleted))
+	}
 	dir.packed.deleted = append(dir.packed.deleted, child)
 }
 
 func (dir *directory) forgetClosed() {
 	dir.packed.deleted = slices.DeleteFunc(dir.packed.deleted, func(d *dentry) bool {
-		moved := d.parent.Load() != &dir.dentry || dir.childMap[d.name] == d
-		return moved || d.inode.refs.ReadRefs() <= int64(min(d.inode.nlink.Load(), 1))
+		if moved := d.parent.Load() != &dir.dentry || dir.childMap[d.name] == d; moved {
+			return true
+		}
+		if below, ok := d.inode.impl.(*directory); ok {
+			if below.forgetClosed(); len(below.packed.deleted) > 0 {
+				return false
+			}
+		}
+		return d.inode.refs.ReadRefs() <= int64(min(d.inode.nlink.Load(), 1))
 	})
 }
 
@@ -131,9 +144,6 @@ func (d *dentry) pack() {
 		return
 	}
 	dir.forgetClosed()
-	for _, child := range dir.packed.deleted {
-		child.pack()
-	}
 	for _, child := range dir.childMap {
 		child.pack()
 	}
@@ -147,7 +157,7 @@ func (d *dentry) pack() {
 	dir.childMap = nil
 	for child, next := dir.childList.Front(), (*dentry)(nil); child != nil; child = next {
 		if next = child.Next(); child.describe(&entry) {
-			listing.Add(&entry)
+			listing.Add(&entry, child.objectBytes(&entry))
 			entry.After = 0
 			dir.childList.Remove(child)
 			packedHeap.Add(-entry.Children.HeapBytes)
@@ -198,6 +208,20 @@ func (d *dentry) describe(e *dirpack.Entry) bool {
 		return e.Links == 1 && impl.isPlain()
 	}
 	return false
+}
+
+// objectBytes is a little less than a file with that entry takes of the kernel's heap, so that a save
+// never adds to what the sandbox is charged.
+func (d *dentry) objectBytes(e *dirpack.Entry) int {
+	const mapSlotBytes, extentBytes = 32, 32
+	size := int(reflect.TypeOf(d.inode.impl).Elem().Size()) + len(e.Name) + len(e.Target) + mapSlotBytes
+	if !d.inode.isDir() { // A directory has its dentry inside.
+		size += int(reflect.TypeFor[dentry]().Size())
+	}
+	if len(e.Extents) >= fsutil.FileRangemaxDegree { // Fewer fit in the file's own object.
+		size += extentBytes * len(e.Extents)
+	}
+	return size
 }
 
 // ownRefs counts the references on a file that is not in use: one for being linked, and one for each subdirectory.
