@@ -83,7 +83,7 @@ func (s *Stack) Evacuate(damaged string) (worthPausing bool, err error) {
 		if blocks == 0 || err != nil {
 			return
 		}
-		if err = t.makePrivate(r, blocks); err == nil {
+		if err = t.makePrivate(r, blocks, 0); err == nil {
 			for i := range blocks.all() {
 				r.blocks[i] = block{}
 			}

@@ -138,7 +138,7 @@ func (t *Table) Map(space *AddressSpace, addr uint64, r Range, forWrite bool, ho
 	var backed []Piece
 	for part, within := range t.parts(r) {
 		if space.isCoarse(t.stack) && t.isFragmented(part) {
-			if err := t.makePrivate(part, allBits); err != nil {
+			if err := t.makePrivate(part, allBits, 0); err != nil {
 				return err
 			}
 		}

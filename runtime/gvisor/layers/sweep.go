@@ -11,24 +11,19 @@ const (
 	sweepRegions = 8
 )
 
-// isSweep counts a write to a protected block of a locked region, and reports whether to make all of
-// the region writable.
-func (t *Table) isSweep(r *region) bool {
+// guess counts a write to blocks of a locked region, and returns those that are likely to be written soon.
+func (t *Table) guess(r *region, written bits) bits {
+	if written&r.protected() == 0 {
+		return 0
+	}
 	r.writes++
-	step := t.sweepStep(r)
-	if r.writes < wholeRegionAfter && (step == 0 || r.start/regionSize%sweepRegions == 0) {
-		return false
+	if r.writes < wholeRegionAfter && (r.start/regionSize%sweepRegions == 0 || !t.isBesideSweep(r)) {
+		return 0
 	}
 	r.swept.Store(true)
-	return true
+	return allBits
 }
 
-// sweepStep is the way on from a region whose neighbour has been swept, or 0 if neither has.
-func (t *Table) sweepStep(r *region) int64 {
-	for _, step := range []int64{regionSize, -regionSize} {
-		if from := int64(r.start) - step; from >= 0 && t.region(uint64(from)).swept.Load() {
-			return step
-		}
-	}
-	return 0
+func (t *Table) isBesideSweep(r *region) bool {
+	return r.start > 0 && t.region(r.start-regionSize).swept.Load() || t.region(r.start+regionSize).swept.Load()
 }

@@ -228,41 +228,42 @@ func (t *Table) MarkShared(r Range, pages []byte) {
 // PrepareWrite puts r in the backing file, where it may be written until the next freeze.
 func (t *Table) PrepareWrite(r Range) error {
 	for part, within := range t.parts(r) {
-		if err := t.makePrivate(part, spanning(within, blockSize)); err != nil {
+		t.thaw(part)
+		wanted := spanning(within, blockSize)
+		if err := t.makePrivate(part, wanted, t.guess(part, wanted)); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (t *Table) makePrivate(r *region, wanted bits) error {
+// makePrivate fails only if it cannot copy a wanted block. Those come first, since the others take room too.
+func (t *Table) makePrivate(r *region, wanted, guessed bits) error {
 	t.thaw(r)
 	r.dirty, r.written = true, true
 	protected := r.protected()
 	if wanted&protected == 0 {
 		return nil
 	}
-	chosen := wanted
-	if t.isSweep(r) {
-		chosen = allBits
-	}
 	var copied bits
 	defer func() { r.unmapBlocks(copied) }()
-	for i := range (chosen & protected).all() {
-		b := r.blocks[i]
-		if b.state == shared {
-			if err := t.copyIn(b, r.start+uint64(i)*blockSize); err != nil && wanted.has(i) {
-				return err
-			} else if err != nil {
-				continue
+	for _, chosen := range [...]bits{wanted, guessed &^ wanted} {
+		for i := range (chosen & protected).all() {
+			b := r.blocks[i]
+			if b.state == shared {
+				if err := t.copyIn(b, r.start+uint64(i)*blockSize); err != nil && wanted.has(i) {
+					return err
+				} else if err != nil {
+					continue
+				}
 			}
+			if b.state.inLayer() {
+				copied.add(i)
+			}
+			b.state = private
+			t.set(&r.blocks[i], b)
+			r.pending &^= 1 << i
 		}
-		if b.state.inLayer() {
-			copied.add(i)
-		}
-		b.state = private
-		t.set(&r.blocks[i], b)
-		r.pending &^= 1 << i
 	}
 	return nil
 }
