@@ -12,7 +12,6 @@ import (
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
 	paddock "paddock.dev/paddock/client"
-	"paddock.dev/paddock/internal/kube"
 	"paddock.dev/paddock/internal/node/runtime"
 	"paddock.dev/paddock/internal/node/runtime/gvisor"
 )
@@ -69,18 +68,9 @@ func heapSuite(ctx context.Context, b *bench) (err error) {
 	m := &memory{ctx: ctx, bench: b, verbs: paddock.New(b.Client), bare: runsc, heapMiB: 1024, source: source}
 	rounds := max(b.rounds/7, 1)
 	return m.withSources(func() error {
-		loaded := func() (time.Duration, error) {
-			took, err := m.resume()
-			if err != nil {
-				return 0, err
-			}
-			more, err := timed(func() error { return m.awaitPages() })
-			return took + more, err
-		}
 		if err := errors.Join(
 			b.compare("Snapshot of 1 GiB, durable", rounds, m.snapshot, bareName, m.bareSnapshot),
 			b.compare("Resume of 1 GiB, until it answers", rounds, m.resume, bareName, m.bareFork(1, false)),
-			b.compare("Resume of 1 GiB, until every page is loaded", rounds, loaded, "", nil),
 			m.verbs.Pause(ctx, source),
 		); err != nil {
 			return err
@@ -91,15 +81,6 @@ func heapSuite(ctx context.Context, b *bench) (err error) {
 		b.note("A heap of %d MiB makes a snapshot of %d MiB.", m.heapMiB, snapshot.Status.SizeBytes/mebibyte)
 		return err
 	})
-}
-
-func (m *memory) awaitPages() error {
-	var sb agentsv1.Sandbox
-	if err := m.bench.Client.Get(m.ctx, source, &sb); err != nil {
-		return err
-	}
-	_, err := kube.Wait(m.ctx, m.bench.Client, &sb, func(sb *agentsv1.Sandbox) (bool, error) { return paddockv1.PendingSnapshot(sb) == "", nil })
-	return err
 }
 
 // pausedSuite times the same calls beside few paused sandboxes and beside many. Each has a snapshot
