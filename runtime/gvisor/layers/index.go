@@ -29,6 +29,8 @@ type run struct {
 	Valid        bits
 }
 
+func (r run) block(i uint64) block { return block{r.Slot + uint32(i), r.Valid, r.Layer, shared} }
+
 func appendRuns(runs []run, r *region) []run {
 	for i, b := range r.captured {
 		if b.layer == 0 {
@@ -86,15 +88,19 @@ func Restore(r io.Reader, files map[string]*os.File) (*Stack, error) {
 	for name, runs := range saved.Tables {
 		t := s.NewTable(Backing{FD: -1}, slices.Values([]Range{}))
 		s.restored[name] = t
+		var pages, end uint64
 		for _, run := range runs {
 			if l := s.layers[run.Layer]; l == nil || uint64(run.Slot)+run.Count > uint64(len(l.slots)) {
 				return nil, fmt.Errorf("%s is damaged: it names blocks that no layer has", IndexFile)
 			}
 			for i := range run.Count {
-				b := &t.region((run.Block + i) * blockSize).blocks[(run.Block+i)%16]
-				t.set(b, block{run.Slot + uint32(i), run.Valid, run.Layer, shared})
+				pages += uint64(t.dataPages(run.block(i)).count())
 			}
+			end = max(end, (run.Block+run.Count)*blockSize)
 		}
+		t.restored = runs
+		t.sharedPages.Store(int64(pages))
+		t.chunks.Store(new(make([]*chunk, (end+chunkSize-1)/chunkSize)))
 	}
 	return s, nil
 }

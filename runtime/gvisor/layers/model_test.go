@@ -20,7 +20,7 @@ import (
 
 // fileSize spans the end of a chunk of regions when it starts at fileStart.
 const (
-	fileStart = chunkRegions*regionSize - 2*regionSize
+	fileStart = chunkSize - 2*regionSize
 	fileSize  = 5 * regionSize
 )
 

@@ -46,7 +46,7 @@ type Stack struct {
 // NewTable returns a table for a backing file that holds everything, in the ranges that used yields.
 func (s *Stack) NewTable(backing Backing, used iter.Seq[Range]) *Table {
 	t := &Table{stack: s, backing: backing}
-	t.chunks.Store(new([]*[chunkRegions]region))
+	t.chunks.Store(new([]*chunk))
 	for r := range used {
 		for part := range t.parts(r) {
 			part.dirty, part.written = true, true

@@ -17,6 +17,7 @@ const (
 	regionSize = 16 * blockSize
 	// chunkRegions is how many regions are allocated at once.
 	chunkRegions = 1024
+	chunkSize    = chunkRegions * regionSize
 )
 
 // Range is a range of bytes in a backing file.
@@ -151,27 +152,48 @@ type Table struct {
 	// sharedPages counts the pages with data in shared blocks.
 	sharedPages atomic.Int64
 
-	growing sync.Mutex
-	chunks  atomic.Pointer[[]*[chunkRegions]region]
+	// restored says where the blocks are in the chunks that are still nil. A restore makes none, and so
+	// does not take longer for a large sandbox.
+	restored []run
+	growing  sync.Mutex
+	chunks   atomic.Pointer[[]*chunk]
 }
 
+type chunk [chunkRegions]region
+
 func (t *Table) region(offset uint64) *region {
-	index := offset / regionSize
-	if chunks := *t.chunks.Load(); index/chunkRegions < uint64(len(chunks)) {
-		return &chunks[index/chunkRegions][index%chunkRegions]
+	index, chunks := offset/chunkSize, *t.chunks.Load()
+	if index >= uint64(len(chunks)) || chunks[index] == nil {
+		chunks = t.addChunk(index)
 	}
+	return &chunks[index][offset%chunkSize/regionSize]
+}
+
+func (t *Table) addChunk(index uint64) []*chunk {
 	t.growing.Lock()
 	defer t.growing.Unlock()
-	chunks := *t.chunks.Load()
-	for uint64(len(chunks)) <= index/chunkRegions {
-		chunk := new([chunkRegions]region)
-		for i := range chunk {
-			chunk[i].start = uint64(len(chunks)*chunkRegions+i) * regionSize
-		}
-		chunks = append(chunks, chunk)
+	before := *t.chunks.Load()
+	chunks := make([]*chunk, max(len(before), int(index)+1))
+	if copy(chunks, before); chunks[index] == nil {
+		chunks[index] = newChunk(index*chunkSize, t.restored)
 	}
 	t.chunks.Store(&chunks)
-	return &chunks[index/chunkRegions][index%chunkRegions]
+	return chunks
+}
+
+func newChunk(start uint64, restored []run) *chunk {
+	c := new(chunk)
+	for i := range c {
+		c[i].start = start + uint64(i)*regionSize
+	}
+	blocks := Range{start / blockSize, (start + chunkSize) / blockSize}
+	for _, r := range restored {
+		part := blocks.intersect(Range{r.Block, r.Block + r.Count})
+		for i := part.Start; i < part.End; i++ {
+			c[(i-blocks.Start)/16].blocks[i%16] = r.block(i - r.Block)
+		}
+	}
+	return c
 }
 
 // parts yields each region of r while it is locked, with its part of r relative to its start.
@@ -189,7 +211,7 @@ func (t *Table) parts(r Range) iter.Seq2[*region, Range] {
 }
 
 func (t *Table) forEachRegion(f func(*region)) {
-	for r := range t.parts(Range{0, uint64(len(*t.chunks.Load())) * chunkRegions * regionSize}) {
+	for r := range t.parts(Range{0, uint64(len(*t.chunks.Load())) * chunkSize}) {
 		f(r)
 	}
 }
