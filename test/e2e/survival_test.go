@@ -1,8 +1,11 @@
 package e2e
 
 import (
+	_ "embed"
 	"fmt"
 	"os"
+	"os/exec"
+	"runtime"
 	"testing"
 
 	"paddock.dev/paddock/test/harness"
@@ -70,4 +73,18 @@ func TestNoCommandEndsAnIdleSandbox(t *testing.T) {
 	u.check(err)
 	u.equal("the fetched note", string(note), "precious\n")
 	u.equal("StateLost", u.kubectl("get", "sandbox/box", "-o", `jsonpath={.status.conditions[?(@.type=="StateLost")].status}`), "")
+}
+
+//go:embed testdata/rendezvous.py
+var rendezvous string
+
+func TestAnOpenOfANamedPipeSeesABriefOpenOfTheOtherEnd(t *testing.T) {
+	u := newCLIUser(t)
+	u.must("create", "box")
+	for range 2 * runtime.NumCPU() { // The race needs the host to preempt the sandbox's kernel.
+		hog := exec.CommandContext(t.Context(), "sh", "-c", "while :; do :; done")
+		u.check(hog.Start())
+		t.Cleanup(func() { _ = hog.Wait() })
+	}
+	u.equal("the processes", u.must("exec", "box", "--", "python3", "-c", rendezvous), "0 hung")
 }
