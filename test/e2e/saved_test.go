@@ -156,7 +156,7 @@ while True: client.sendall(client.recv(100))`)
 func TestKernelObjectsSurvive(t *testing.T) {
 	u := newCLIUser(t)
 	u.must("create", "box")
-	u.hold("plain", "", "files unused_files unix_sockets events terminal ipc traced")
+	u.hold("plain", "", "files unused_files unix_sockets events terminal ipc blocked_calls traced")
 	u.hold("nested", "unshare -Urmipf --mount-proc", "mounts ipc events")
 	u.survivesCaptures()
 	u.survivesAFork()

@@ -436,6 +436,40 @@ def ipc():
         equal(fcntl.fcntl(memfd, fcntl.F_GET_SEALS), fcntl.F_SEAL_GROW)
 
 
+def blocked_calls():
+    """Processes in system calls that only a signal handler may interrupt. Python's own would try again."""
+    fifos, message = tempfile.mkdtemp(), struct.pack("q8192x", 1)
+    to_read, to_write = f"{fifos}/read", f"{fifos}/write"
+    os.mkfifo(to_read)
+    os.mkfifo(to_write)
+    empty, full = c(libc.msgget(0, 0o600)), c(libc.msgget(0, 0o600))
+    while libc.msgsnd(full, message, 8192, 0o4000) == 0:  # IPC_NOWAIT
+        pass
+    received = ctypes.create_string_buffer(len(message))
+
+    def allocate():
+        with tempfile.TemporaryFile(dir="/dev/shm") as file:
+            while libc.fallocate(file.fileno(), 0, 0, 4 << 20) == 0:
+                file.truncate(0)
+
+    calls = {
+        "open to read": lambda: libc.open(to_read.encode(), os.O_RDONLY),
+        "open to write": lambda: libc.open(to_write.encode(), os.O_WRONLY),
+        "msgrcv": lambda: libc.msgrcv(empty, received, 8192, 0, 0),
+        "msgsnd": lambda: libc.msgsnd(full, message, 8192, 0),
+        "fallocate": allocate,
+    }
+    children = {}
+    for name, call in calls.items():
+        children[name] = os.fork()
+        if not children[name]:
+            call()
+            os._exit(0)
+    while True:
+        yield
+        equal([name for name, child in children.items() if os.waitpid(child, os.WNOHANG)[0]], [])
+
+
 def traced():
     """A process that its seccomp filter has stopped for its tracer, as under strace --seccomp-bpf."""
     while True:
