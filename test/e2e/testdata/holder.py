@@ -439,7 +439,7 @@ def ipc():
 def blocked_calls():
     """Processes in system calls that only a signal handler may interrupt. Python's own would try again."""
     fifos, message = tempfile.mkdtemp(), struct.pack("q8192x", 1)
-    to_read, to_write = f"{fifos}/read", f"{fifos}/write"
+    to_read, to_write, stop = f"{fifos}/read", f"{fifos}/write", mmap.mmap(-1, 1)
     os.mkfifo(to_read)
     os.mkfifo(to_write)
     empty, full = c(libc.msgget(0, 0o600)), c(libc.msgget(0, 0o600))
@@ -449,25 +449,41 @@ def blocked_calls():
 
     def allocate():
         with tempfile.TemporaryFile(dir="/dev/shm") as file:
-            while libc.fallocate(file.fileno(), 0, 0, 4 << 20) == 0:
+            while not stop[0] and libc.fallocate(file.fileno(), 0, 0, 4 << 20) == 0:
                 file.truncate(0)
+        return stop[0] == 1
 
+    # For each, whether the call gave the right result, and what lets it finish.
     calls = {
-        "open to read": lambda: libc.open(to_read.encode(), os.O_RDONLY),
-        "open to write": lambda: libc.open(to_write.encode(), os.O_WRONLY),
-        "msgrcv": lambda: libc.msgrcv(empty, received, 8192, 0, 0),
-        "msgsnd": lambda: libc.msgsnd(full, message, 8192, 0),
-        "fallocate": allocate,
+        "open to read": (
+            lambda: (fd := libc.open(to_read.encode(), os.O_RDONLY)) >= 0 and os.fdopen(fd).read() == "in",
+            lambda: sh(f"printf in | timeout 20 tee {to_read}"),
+        ),
+        "open to write": (
+            lambda: libc.write(libc.open(to_write.encode(), os.O_WRONLY), b"out", 3) == 3,
+            lambda: equal(sh(f"timeout 20 cat {to_write}"), "out"),
+        ),
+        "msgrcv": (
+            lambda: libc.msgrcv(empty, received, 8192, 0, 0) == 8192,
+            lambda: c(libc.msgsnd(empty, message, 8192, 0o4000)),
+        ),
+        "msgsnd": (
+            lambda: libc.msgsnd(full, message, 8192, 0) == 0,
+            lambda: c(libc.msgrcv(full, received, 8192, 0, 0o4000)),
+        ),
+        "fallocate": (allocate, lambda: stop.write(b"\1")),
     }
-    children = {}
-    for name, call in calls.items():
-        children[name] = os.fork()
-        if not children[name]:
-            call()
-            os._exit(0)
     while True:
+        stop[0], children = 0, {}
+        stop.seek(0)
+        for name, (call, _) in calls.items():
+            children[name] = os.fork()
+            if not children[name]:
+                os._exit(0 if call() else 1)
         yield
-        equal([name for name, child in children.items() if os.waitpid(child, os.WNOHANG)[0]], [])
+        for name, (_, finish) in calls.items():
+            finish()
+            equal((name, os.waitpid(children[name], 0)[1]), (name, 0))
 
 
 def traced():
