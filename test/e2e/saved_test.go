@@ -36,12 +36,13 @@ for path in sys.argv[1:]:
 	}
 }
 
-// survivesCaptures checks "box" as the source of a snapshot, and after two restores in a row.
+// survivesCaptures checks "box" as the source of snapshots, and after two restores in a row.
 func (u cliUser) survivesCaptures() {
 	u.Helper()
 	u.stillHolds("box", "before any capture")
 	u.must("snapshot", "box")
-	u.stillHolds("box", "after a snapshot")
+	u.must("snapshot", "box")
+	u.stillHolds("box", "after two snapshots")
 	for _, when := range []string{"after a resume", "after a second resume"} {
 		u.must("pause", "box")
 		u.must("resume", "box")
@@ -153,10 +154,35 @@ while True: client.sendall(client.recv(100))`)
 	u.equal("the source afterwards", u.sh("box", ask), "connected")
 }
 
+func TestAReadThatARestoreCutsShortIsFollowedByTheReset(t *testing.T) {
+	u := newCLIUser(t)
+	u.must("create", "box")
+	u.must("create", "server", "--", "python3", "-c", `
+import socket
+client = socket.create_server(("", 8000)).accept()[0]
+client.sendall(b"first")
+client.recv(1)`)
+	u.sh("box", `setsid python3 -uc '
+import fcntl, select, socket, termios, threading, time
+while (server := socket.socket()).connect_ex(("`+u.pod("server").Status.PodIP+`", 8000)): time.sleep(0.05)
+select.select([server], [], [])
+def report():
+    while any(fcntl.ioctl(server, termios.FIONREAD, bytes(4))): time.sleep(0.05)
+    open("/waiting", "w")
+threading.Thread(target=report).start()
+print(server.recv(10, socket.MSG_WAITALL))
+try: print(server.recv(10))
+except OSError as error: print(error.strerror)
+open("/done", "w")' >/out 2>&1 &
+		until [ -e /waiting ]; do sleep 0.05; done`)
+	got := u.sh(u.must("fork", "box", "-o", "name"), "until [ -e /done ]; do sleep 0.05; done; cat /out")
+	u.equal("the fork's reads", got, "b'first'\nConnection reset by peer")
+}
+
 func TestKernelObjectsSurvive(t *testing.T) {
 	u := newCLIUser(t)
 	u.must("create", "box")
-	u.hold("plain", "", "files unused_files unix_sockets events terminal ipc blocked_calls traced")
+	u.hold("plain", "", "files unused_files unix_sockets events terminal ipc blocked_calls partial_transfers traced")
 	u.hold("nested", "unshare -Urmipf --mount-proc", "mounts ipc events")
 	u.survivesCaptures()
 	u.survivesAFork()

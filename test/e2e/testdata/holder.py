@@ -486,6 +486,79 @@ def blocked_calls():
             equal((name, os.waitpid(children[name], 0)[1]), (name, 0))
 
 
+def partial_transfers():
+    """Processes in blocking calls that have moved some of their bytes, and must move the rest in the same call."""
+    data = os.urandom(16 << 20)
+    listener = socket.create_server(("127.0.0.1", 0))
+
+    def tcp():
+        return socket.create_connection(listener.getsockname()), listener.accept()[0]
+
+    def start(ends, call):
+        """Makes the call on the second end in a child. Returns the first end, the child, and a wait for the result."""
+        results, report = os.pipe()
+        for end in ends:
+            if isinstance(end, socket.socket):
+                end.settimeout(None)
+        if not (child := os.fork()):
+            signal.signal(signal.SIGUSR2, lambda *_: None)
+            signal.siginterrupt(signal.SIGUSR2, False)
+            os.write(report, str(call(ends[1])).encode())
+            os._exit(0)
+        ends[1].close()
+        os.close(report)
+
+        def result():
+            os.waitpid(child, 0)
+            with os.fdopen(results) as file:
+                return file.read()
+
+        return ends[0], child, result
+
+    def pipe():
+        return [open(fd, mode, buffering=0) for fd, mode in zip(os.pipe(), ("rb", "wb"), strict=True)]
+
+    def drain(end):
+        with end, open(end.fileno(), "rb", closefd=False) as file:
+            return file.read()
+
+    def write(end):
+        return libc.write(end.fileno(), data, len(data))
+
+    while True:
+        writers = {
+            "write": start(pipe(), write),
+            "writev": start(pipe(), lambda end: os.writev(end.fileno(), [data[:5], data[5:]])),
+            "send": start(tcp(), lambda end: end.send(data)),
+        }
+        with_rights = start(socket.socketpair(), lambda end: socket.send_fds(end, [data], [0]))
+        signalled = start(pipe(), write)
+        readers = {
+            "recv": start(tcp(), lambda end: end.recv(10, socket.MSG_WAITALL)),
+            "recvmsg": start(socket.socketpair(), lambda end: end.recvmsg(10, 0, socket.MSG_WAITALL)[0]),
+        }
+        for end, _, _ in readers.values():
+            end.sendall(b"first")
+        for end, _, _ in (*writers.values(), with_rights, signalled):
+            readable(end)
+        yield
+        for name, (end, _, result) in writers.items():
+            equal((name, drain(end) == data, result()), (name, True, str(len(data))))
+        for name, (end, _, result) in readers.items():
+            with end:
+                end.sendall(b" half")
+                equal((name, result()), (name, "b'first half'"))
+
+        end, _, result = with_rights
+        pieces = list(iter(lambda end=end: socket.recv_fds(end, 1 << 20, 2)[:2], (b"", [])))
+        equal((b"".join(piece for piece, _ in pieces) == data, result()), (True, str(len(data))))
+        equal(sum(len(fds) for _, fds in pieces), 1)
+
+        end, child, result = signalled  # A handler does end the call, with the count so far.
+        os.kill(child, signal.SIGUSR2)
+        equal(data[: int(result())], drain(end))
+
+
 def traced():
     """A process that its seccomp filter has stopped for its tracer, as under strace --seccomp-bpf."""
     while True:
