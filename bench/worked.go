@@ -205,12 +205,16 @@ func (w *worked) withSource(measure func() error) (err error) {
 }
 
 func (w *worked) get(host, path string) error {
+	once := &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
+	return w.getWith(once, host, path)
+}
+
+func (w *worked) getWith(client *http.Client, host, path string) error {
 	req, err := http.NewRequestWithContext(w.ctx, http.MethodGet, "http://"+net.JoinHostPort(host, "8000")+path, nil)
 	if err != nil {
 		return err
 	}
-	req.Close = true
-	resp, err := http.DefaultClient.Do(req)
+	resp, err := client.Do(req)
 	if err != nil {
 		return err
 	}
@@ -247,13 +251,16 @@ func (w *worked) afterChange(t trial) trial {
 	}
 }
 
-// longestWait measures how long the source leaves a caller waiting during t.
+// longestWait measures how long the source leaves a caller waiting during t. It keeps one connection,
+// since each closed one stays in the sandbox's kernel for a minute, and would be in every snapshot meanwhile.
 func (w *worked) longestWait(t trial) trial {
 	return func() (longest time.Duration, _ error) {
+		client := &http.Client{Transport: &http.Transport{}}
+		defer client.CloseIdleConnections()
 		done := make(chan error, 1)
 		go func() { _, err := t(); done <- err }()
 		for len(done) == 0 {
-			took, err := timed(func() error { return w.get(w.address, "/probe") })
+			took, err := timed(func() error { return w.getWith(client, w.address, "/probe") })
 			if longest = max(longest, took); err != nil {
 				return 0, errors.Join(err, <-done)
 			}
