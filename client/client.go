@@ -16,6 +16,7 @@ import (
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	"paddock.dev/paddock/internal/kube"
+	"paddock.dev/paddock/internal/nodeapi"
 )
 
 // Client carries out operations with the rights that it was made with. It is safe for concurrent use.
@@ -30,6 +31,8 @@ type Client struct {
 	config *rest.Config
 	// transport is nil for the way through the Kubernetes API.
 	transport Transport
+	// nodes is nil outside Paddock's server.
+	nodes *nodeapi.Dialer
 	// observe may be nil.
 	observe func(*agentsv1.Sandbox)
 	// taking holds the UIDs of the pool members being taken, so that concurrent calls try different ones.

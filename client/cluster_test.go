@@ -17,7 +17,6 @@ import (
 	"paddock.dev/paddock/internal/controller/claim"
 	"paddock.dev/paddock/internal/controller/pool"
 	"paddock.dev/paddock/internal/controller/sandbox"
-	"paddock.dev/paddock/internal/controller/snapshot"
 	"paddock.dev/paddock/internal/controller/template"
 	"paddock.dev/paddock/internal/testenv"
 	"paddock.dev/paddock/internal/testenv/fakenode"
@@ -43,7 +42,7 @@ func newCluster(t *testing.T) *cluster {
 func (c *cluster) start() {
 	sandboxes := func(mgr manager.Manager) error { return sandbox.Setup(mgr, "cluster.local") }
 	claims := func(mgr manager.Manager) error { return claim.Setup(mgr, []string{claim.DefaultLabelDomain}) }
-	c.stop = c.RunControllers(c.t, sandboxes, snapshot.Setup, template.Setup, pool.Setup, claims)
+	c.stop = c.RunControllers(c.t, sandboxes, setupSnapshots, template.Setup, pool.Setup, claims)
 }
 
 // observe calls see with every event of a kind, in order, until the test ends.

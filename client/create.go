@@ -45,6 +45,8 @@ type CreateOptions struct {
 	TTL time.Duration
 	// Lease excludes TTL.
 	Lease Lease
+	// CheckpointInterval is a duration or "off", as paddockv1.CheckpointIntervalAnnotation says. Forks inherit it.
+	CheckpointInterval string
 	// Progress may be nil.
 	Progress Progress
 }
@@ -82,6 +84,9 @@ func (c *Client) Create(ctx context.Context, key client.ObjectKey, opts CreateOp
 
 // Validate returns the error that Create would for options that contradict each other.
 func (opts CreateOptions) Validate() error {
+	if _, err := paddockv1.ParseCheckpointInterval(opts.CheckpointInterval); err != nil && opts.CheckpointInterval != "" {
+		return apierrors.NewBadRequest(err.Error())
+	}
 	ownContainer := len(opts.Command)+len(opts.Env)+len(opts.Resources.Limits)+len(opts.Resources.Requests) > 0
 	switch {
 	case min(opts.TTL, opts.Lease.Duration, opts.Lease.First) < 0:
@@ -132,6 +137,9 @@ func (opts CreateOptions) apply(sb *agentsv1.Sandbox, key client.ObjectKey) {
 		sb.Spec.Lifecycle = agentsv1.DeleteAt(time.Now().Add(opts.TTL))
 	}
 	opts.Lease.Apply(sb)
+	if opts.CheckpointInterval != "" {
+		pod.ObjectMeta.Annotations = labels.Merge(pod.ObjectMeta.Annotations, labels.Set{paddockv1.CheckpointIntervalAnnotation: opts.CheckpointInterval})
+	}
 	if len(pod.Spec.Containers) == 0 { // Such a template is refused when its Pod is made.
 		return
 	}

@@ -2,8 +2,10 @@ package client
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"net/http"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -27,6 +29,7 @@ var codes = map[string]int{
 	paddockv1.SnapshotReasonLimitExceeded:      http.StatusBadRequest,
 	agentsv1.SandboxReasonInvalidConfiguration: http.StatusBadRequest,
 	agentsv1.SandboxReasonForbidden:            http.StatusForbidden,
+	paddockv1.SnapshotReasonCheckpointNotFound: http.StatusNotFound,
 	agentsv1.SandboxReasonSnapshotNotFound:     http.StatusNotFound,
 
 	corev1.PodReasonUnschedulable:              http.StatusConflict,
@@ -49,6 +52,16 @@ func failure(action, name, cause, message string) error {
 	err.ErrStatus.Message = fmt.Sprintf("cannot %s sandbox %q: %s", action, name, message)
 	err.ErrStatus.Details.Causes = []metav1.StatusCause{{Type: metav1.CauseType(cause), Message: message}}
 	return err
+}
+
+// RefusalOf returns the reason and the message of an operation's failure. ok is false of an error that
+// leaves its outcome unknown, or that came from the API server.
+func RefusalOf(err error) (cause metav1.StatusCause, ok bool) {
+	status, ok := errors.AsType[*apierrors.StatusError](err)
+	if !ok || status.ErrStatus.Details == nil || len(status.ErrStatus.Details.Causes) == 0 || !strings.HasPrefix(status.ErrStatus.Message, "cannot ") {
+		return cause, false
+	}
+	return status.ErrStatus.Details.Causes[0], true
 }
 
 func beingDeleted(sb *agentsv1.Sandbox) error {

@@ -53,7 +53,7 @@ func newFixture(t *testing.T) *fixture {
 }
 
 func (f *fixture) startControllers() {
-	f.stopControllers = f.RunControllers(f.t, snapshot.Setup, func(mgr manager.Manager) error { return sandbox.Setup(mgr, "cluster.local") })
+	f.stopControllers = f.RunControllers(f.t, setupSnapshots, func(mgr manager.Manager) error { return sandbox.Setup(mgr, "cluster.local") })
 }
 
 func (f *fixture) create(name string, opts paddock.CreateOptions) *agentsv1.Sandbox {
@@ -131,3 +131,6 @@ func (f *fixture) awaitRefusal(obj client.Object) {
 		return nil
 	})
 }
+
+// setupSnapshots adds the controller for nodes that keep no checkpoints.
+func setupSnapshots(mgr manager.Manager) error { return snapshot.Setup(mgr, nil) }

@@ -25,6 +25,8 @@ type ForkOptions struct {
 	// OnExpiry is what ends the lease. It defaults to a deletion if Lease is given, and otherwise to a
 	// pause, since the caller has not asked for an end.
 	OnExpiry paddockv1.ForkExpiry
+	// At is a checkpoint's ID or a time, as in RollbackOptions, to copy in place of the present state.
+	At string
 }
 
 // Fork makes copies of a running or paused sandbox, which stays so. It returns once a command can
@@ -40,7 +42,7 @@ func (c *Client) Fork(ctx context.Context, key client.ObjectKey, opts ForkOption
 		Name: snapshotName(key.Name, "fork"),
 		Spec: paddockv1.SandboxSnapshotSpec{Purpose: paddockv1.PurposeFork, Fork: spec},
 	}
-	if err := c.beginCapture(ctx, key, snap); err != nil {
+	if err := c.beginCapture(ctx, key, opts.At, snap); err != nil {
 		return nil, err
 	}
 	snap, err = kube.Wait(ctx, c.kube, snap, func(snap *paddockv1.SandboxSnapshot) (bool, error) { return snap.Status.Fork != nil, nil })

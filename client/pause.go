@@ -106,8 +106,7 @@ func resultOf(action string, begun, sb *agentsv1.Sandbox) error {
 func (c *Client) Resume(ctx context.Context, key client.ObjectKey, edits ...Edit) (*agentsv1.Sandbox, error) {
 	retry := false
 	sb, err := c.update(ctx, key, func(sb *agentsv1.Sandbox) error {
-		ready := sb.Condition(agentsv1.SandboxConditionReady)
-		if retry = ready != nil && ready.Reason == agentsv1.SandboxReasonRestoreFailed; retry {
+		if retry = restoreHasFailed(sb); retry {
 			return setMode(sb, agentsv1.SandboxOperatingModeSuspended, nil) // This deletes the failed Pod.
 		}
 		return requestResume(sb, edits...)

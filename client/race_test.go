@@ -60,7 +60,7 @@ func (m hookedManager) GetClient() client.Client { return hookedClient{m.Manager
 func (f *fixture) restartControllersWith(h hooks) {
 	f.stopControllers()
 	f.stopControllers = f.RunControllers(f.t,
-		func(mgr manager.Manager) error { return snapshot.Setup(hookedManager{mgr, h}) },
+		func(mgr manager.Manager) error { return snapshot.Setup(hookedManager{mgr, h}, nil) },
 		func(mgr manager.Manager) error { return sandbox.Setup(hookedManager{mgr, h}, "cluster.local") },
 	)
 }

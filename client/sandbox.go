@@ -21,6 +21,14 @@ import (
 // conflict it is called again, with the newer Sandbox.
 type Edit func(*agentsv1.Sandbox) error
 
+// When returns edit if wanted is true, and otherwise an Edit that changes nothing.
+func When(wanted bool, edit Edit) Edit {
+	if wanted {
+		return edit
+	}
+	return func(*agentsv1.Sandbox) error { return nil }
+}
+
 // conflictBackoff goes on for about ten seconds, since a sandbox that is starting changes often.
 var conflictBackoff = wait.Backoff{Steps: 30, Duration: time.Millisecond, Factor: 1.3, Jitter: 1}
 

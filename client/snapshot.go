@@ -24,6 +24,10 @@ type SnapshotOptions struct {
 	Labels, Annotations map[string]string
 	// Owners take the snapshot with them when they are deleted.
 	Owners []metav1.OwnerReference
+	// At is a checkpoint's ID or a time, as in RollbackOptions, to keep in place of the present state.
+	At string
+	// FilesOnly leaves out the memory.
+	FilesOnly bool
 }
 
 // Snapshot captures a running or paused sandbox, which stays so, and returns once the snapshot is
@@ -31,12 +35,12 @@ type SnapshotOptions struct {
 func (c *Client) Snapshot(ctx context.Context, key client.ObjectKey, opts SnapshotOptions) (*paddockv1.SandboxSnapshot, error) {
 	snap := &paddockv1.SandboxSnapshot{
 		Name: cmp.Or(opts.Name, snapshotName(key.Name, "snap")), Labels: opts.Labels, Annotations: opts.Annotations, OwnerReferences: opts.Owners,
-		Spec: paddockv1.SandboxSnapshotSpec{Purpose: paddockv1.PurposeNamed},
+		Spec: paddockv1.SandboxSnapshotSpec{Purpose: paddockv1.PurposeNamed, FilesOnly: opts.FilesOnly},
 	}
 	if faults := validation.IsDNS1123Subdomain(snap.Name); len(faults) > 0 {
 		return nil, apierrors.NewBadRequest(fmt.Sprintf("%q cannot name a snapshot: %s", snap.Name, strings.Join(faults, "; ")))
 	}
-	if err := c.beginCapture(ctx, key, snap); err != nil {
+	if err := c.beginCapture(ctx, key, opts.At, snap); err != nil {
 		return nil, err
 	}
 	snap, err := kube.Wait(ctx, c.kube, snap, func(snap *paddockv1.SandboxSnapshot) (bool, error) { return snap.Outcome() != nil, nil })
@@ -54,7 +58,10 @@ func (c *Client) Snapshot(ctx context.Context, key client.ObjectKey, opts Snapsh
 }
 
 // beginCapture stores snap as a snapshot of a sandbox, which must exist.
-func (c *Client) beginCapture(ctx context.Context, key client.ObjectKey, snap *paddockv1.SandboxSnapshot) error {
+func (c *Client) beginCapture(ctx context.Context, key client.ObjectKey, at string, snap *paddockv1.SandboxSnapshot) (err error) {
+	if snap.Spec.Checkpoint, err = checkpointAt(at); err != nil {
+		return err
+	}
 	if _, err := c.get(ctx, key); err != nil {
 		return err
 	}
@@ -91,7 +98,7 @@ func (c *Client) DeleteSnapshot(ctx context.Context, key client.ObjectKey) error
 		return err
 	}
 	if snap.Spec.Purpose != paddockv1.PurposeNamed {
-		return apierrors.NewBadRequest(fmt.Sprintf("snapshot %q belongs to a pause or fork of sandbox %q, and goes by itself once no sandbox needs it",
+		return apierrors.NewBadRequest(fmt.Sprintf("snapshot %q belongs to an operation on sandbox %q, and goes by itself once no sandbox needs it",
 			snap.Name, snap.Spec.SandboxName))
 	}
 	if err := c.deleteThis(ctx, snap, snap.UID); err != nil || len(snap.Finalizers) == 0 {

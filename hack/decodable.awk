@@ -13,5 +13,6 @@ function add(line) { print indent line }
 	add("maximum: 2147483647")
 	add("minimum: -2147483648")
 }
+time && time == NR - 1 && !/pattern: / { add("pattern: ^[-0-9]{10}T[:0-9]{8}(\\.[0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$") }
+/format: date-time$/ { time = NR }
 { print }
-/format: date-time$/ { add("pattern: ^[-0-9]{10}T[:0-9]{8}(\\.[0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$") }

@@ -130,6 +130,20 @@ test('files are browsed, shown as text, uploaded and downloaded', async () => {
   assert.equal(await page.locator('img').count(), 0)
 })
 
+test('the timeline shows what a step changed, and undoes it', async () => {
+  await button(page, 'History').click()
+  await button(page, 'Checkpoint now').click()
+  await page.getByText('Checkpoint, on request').click()
+  await inside('dev', 'echo broken >/tmp/word')
+  await button(page, 'Compare').click()
+  await row(page, '/tmp/word', 'Changed').click()
+  await page.locator('pre').getByText('+broken').waitFor()
+  await carryOut(page, 'Roll back')
+  await page.getByText('Before a rollback').waitFor()
+  assert.equal(await inside('dev', 'cat /tmp/word'), 'kept')
+  await button(page, 'Overview').click()
+})
+
 test('pause, resume and move keep what the sandbox has', async () => {
   await button(page, 'Pause').click()
   await row(page, 'dev', 'Paused').waitFor()

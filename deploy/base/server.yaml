@@ -20,7 +20,7 @@ rules:
     resources: [sandboxes/finalizers]
     verbs: [update]
   - apiGroups: [agents.x-k8s.io]
-    resources: [sandboxes/pause, sandboxes/fork, sandboxes/snapshot]
+    resources: [sandboxes/pause, sandboxes/fork, sandboxes/snapshot, sandboxes/rollback, sandboxes/recovery]
     verbs: [create]
   - apiGroups: [paddock.dev]
     resources: [sandboxsnapshots]

@@ -13,7 +13,7 @@ spec:
         resources: [sandboxsnapshots]
   variables:
     - name: subresource
-      expression: "object.spec.purpose == 'Named' ? 'snapshot' : object.spec.purpose.lowerAscii()"
+      expression: "object.spec.purpose in ['Named', 'Rollback'] ? 'snapshot' : object.spec.purpose.lowerAscii()"
     # The labels that assign the new object to nodes, and those of the old one.
     - name: copies
       expression: >-
@@ -68,6 +68,8 @@ spec:
       expression: >-
         [dyn(object), dyn(oldObject)].map(o, o == null ? [] : [
           ?o.?metadata.?annotations[?'paddock.dev/pending-snapshot'],
+          ?o.?metadata.?annotations[?'paddock.dev/rollback-to'],
+          ?o.?metadata.?annotations[?'paddock.dev/from-snapshot'],
           ?o.?metadata.?annotations[?'paddock.dev/snapshot'],
           ?o.?template.?metadata.?annotations[?'paddock.dev/snapshot'],
           ?o.?spec.?template.?metadata.?annotations[?'paddock.dev/snapshot'],
@@ -80,6 +82,12 @@ spec:
         authorizer.group('paddock.dev').resource('sandboxsnapshots').namespace(request.namespace).name(name).check('use').allowed())
       messageExpression: "'this needs the right to use sandboxsnapshots named ' + variables.named[0].map(name, string(name)).join(' and ')"
       message: this needs the right to use the sandboxsnapshot that it names
+      reason: Forbidden
+    - expression: >-
+        !object.?metadata.?annotations[?'paddock.dev/rollback-to'].hasValue() ||
+        oldObject != null && oldObject.?metadata.?annotations[?'paddock.dev/rollback-to'] == object.?metadata.?annotations[?'paddock.dev/rollback-to'] ||
+        authorizer.group('agents.x-k8s.io').resource('sandboxes').subresource('rollback').namespace(request.namespace).name(request.name).check('create').allowed()
+      message: this needs the right to create sandboxes/rollback
       reason: Forbidden
 ---
 apiVersion: admissionregistration.k8s.io/v1

@@ -4205,6 +4205,11 @@ spec:
             default:
               phase: Starting
             properties:
+              checkpointNodes:
+                items:
+                  type: string
+                type: array
+                x-kubernetes-list-type: atomic
               conditions:
                 items:
                   properties:
@@ -4275,6 +4280,7 @@ spec:
                     - Pause
                     - Resume
                     - Move
+                    - Rollback
                     type: string
                   reason:
                     type: string
@@ -4343,6 +4349,7 @@ spec:
                     - Pause
                     - Resume
                     - Move
+                    - Rollback
                     type: string
                 required:
                 - result
@@ -4363,6 +4370,7 @@ spec:
                     - Saving
                     - Saved
                     - Restoring
+                    - Recovering
                     type: string
                 required:
                 - state
@@ -4401,6 +4409,17 @@ spec:
                 type: array
               podUID:
                 type: string
+              recovery:
+                properties:
+                  filesOnly:
+                    type: boolean
+                  time:
+                    format: date-time
+                    pattern: ^[-0-9]{10}T[:0-9]{8}(\.[0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
+                    type: string
+                required:
+                - time
+                type: object
               recreations:
                 format: int32
                 type: integer

@@ -529,6 +529,10 @@ spec:
               node:
                 default: {}
                 properties:
+                  checkpointInterval:
+                    default: 1m
+                    pattern: ^(off|[1-9][0-9]{0,4}[smh])$
+                    type: string
                   dataDir:
                     default: /var/lib/paddock-node
                     maxLength: 200

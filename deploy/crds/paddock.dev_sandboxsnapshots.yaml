@@ -56,6 +56,23 @@ spec:
             type: object
           spec:
             properties:
+              checkpoint:
+                properties:
+                  id:
+                    maxLength: 32
+                    type: string
+                  time:
+                    format: date-time
+                    pattern: ^[-0-9]{10}T[:0-9]{8}\.[0-9]{6}(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
+                    type: string
+                type: object
+                x-kubernetes-validations:
+                - message: set one of id and time
+                  rule: has(self.id) != has(self.time)
+                - message: checkpoint is immutable
+                  rule: self == oldSelf
+              filesOnly:
+                type: boolean
               fork:
                 properties:
                   count:
@@ -90,6 +107,8 @@ spec:
                 - Named
                 - Pause
                 - Fork
+                - Rollback
+                - Recovery
                 type: string
               sandboxName:
                 maxLength: 253
@@ -97,6 +116,8 @@ spec:
                 type: string
               source:
                 properties:
+                  checkpointID:
+                    type: string
                   confinement:
                     properties:
                       egress:
@@ -120,6 +141,8 @@ spec:
                             x-kubernetes-list-type: atomic
                         type: object
                     type: object
+                  lostPodUID:
+                    type: string
                   nodeName:
                     type: string
                   origin:
@@ -4282,6 +4305,8 @@ spec:
             x-kubernetes-validations:
             - message: spec is immutable
               rule: self.sandboxName == oldSelf.sandboxName && self.purpose == oldSelf.purpose
+                && (has(self.filesOnly) && self.filesOnly) == (has(oldSelf.filesOnly)
+                && oldSelf.filesOnly) && has(self.checkpoint) == has(oldSelf.checkpoint)
             - message: source is immutable once set
               rule: '!has(oldSelf.source) || has(self.source) && self.source == oldSelf.source'
             - message: fork must be set if, and only if, purpose is Fork
@@ -4355,6 +4380,8 @@ spec:
                   type: string
                 type: array
                 x-kubernetes-list-type: set
+              filesOnly:
+                type: boolean
               fork:
                 properties:
                   children:

@@ -42,6 +42,7 @@ A create that fails or is interrupted deletes what it made.`,
 	cmd.Flags().Var((*ttlValue)(&opts.TTL), "ttl", "delete the sandbox after this long, such as 10m or 2h (default: never)")
 	var idle time.Duration
 	cmd.Flags().Var((*ttlValue)(&idle), "idle", "pause the sandbox when it has been unused for this long, and wake it on a request (default: never)")
+	cmd.Flags().Var((*intervalValue)(&opts.CheckpointInterval), "checkpoint-interval", "most work that a crash may cost, such as 10s, or \"off\" (default: the node's, usually 1m)")
 	cmd.Flags().StringToStringVarP(&opts.Labels, "labels", "l", nil, "`key=value` labels of the sandbox and its Pod, such as team=ml,tier=test")
 	completeFlag(cmd, "from-snapshot", p.completeNames(snapshotKind))
 	reserve := cmd.Flags().Bool("reserve", false, "also reserve --cpu, --memory and --disk on the node, for the sandbox and for each fork of it")
@@ -95,9 +96,14 @@ A create that fails or is interrupted deletes what it made.`,
 
 // addSpecFlags gives a command the flags that describe a sandbox's container.
 func addSpecFlags(cmd *cobra.Command, opts *paddock.CreateOptions) {
-	flags, limits := cmd.Flags(), &opts.Resources.Limits
+	flags := cmd.Flags()
 	flags.StringVar(&opts.Image, "image", "", "image to run (default: "+paddockv1.BaseImage+")")
 	flags.VarP((*envValue)(&opts.Env), "env", "e", "set an environment variable; may be repeated")
+	addLimitFlags(cmd, &opts.Resources.Limits)
+}
+
+func addLimitFlags(cmd *cobra.Command, limits *corev1.ResourceList) {
+	flags := cmd.Flags()
 	flags.Var(&limitValue{limits, corev1.ResourceCPU, "10m", "500m or 2"}, "cpu", "most CPU cores to use, such as 500m or 2")
 	flags.Var(&limitValue{limits, corev1.ResourceMemory, "1Mi", "512Mi or 2Gi"}, "memory", "most memory to use, such as 512Mi or 2Gi")
 	flags.Var(&limitValue{limits, corev1.ResourceEphemeralStorage, "1Mi", "512Mi or 10Gi"}, "disk", "most disk space to write, such as 10Gi")

@@ -33,6 +33,7 @@ node makes at most 128 in one fork, unless it was given another limit.`,
 	var ttl time.Duration
 	count := cmd.Flags().Int32("count", 1, "how many children to make")
 	cmd.Flags().Var((*ttlValue)(&ttl), "ttl", "delete each child once it has run for this long, up to 24h (default: pause it after the node's lease, usually 1h)")
+	at := cmd.Flags().String("at", "", "copy this checkpoint, or the last one at a time such as 5m (default: the present state)")
 	out := addOutputFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if *count < 1 {
@@ -42,7 +43,7 @@ node makes at most 128 in one fork, unless it was given another limit.`,
 		if err != nil {
 			return err
 		}
-		children, err := c.verbs.Fork(cmd.Context(), key, paddock.ForkOptions{Count: *count, Lease: ttl})
+		children, err := c.verbs.Fork(cmd.Context(), key, paddock.ForkOptions{Count: *count, Lease: ttl, At: *at})
 		if err != nil {
 			return err
 		}

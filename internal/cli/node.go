@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/api/resource"
 
+	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
 	"paddock.dev/paddock/internal/node"
 )
 
@@ -64,13 +65,21 @@ func addNodeFlags(p *program, cmd *cobra.Command, cfg *node.Config) (complete fu
 	flags.Var(&disk, "default-disk", "limit on a container's root filesystem, and on an emptyDir, that sets none")
 	flags.IntVar(&cfg.ForkLimit, "fork-limit", 128, "maximum number of children in one fork")
 	flags.DurationVar(&cfg.ForkLease, "fork-lease", time.Hour, "lease of a fork's child that is given none")
+	var interval string
+	addIntervalFlag(cmd, &interval)
 	addLogFlags(cmd, &p.logs)
 	cobra.CheckErr(cmd.MarkFlagRequired("data-dir"))
 	return func() (err error) {
 		if cfg.Defaults.MemoryBytes, cfg.Defaults.DiskBytes = memory.Value(), disk.Value(); min(memory.Value(), disk.Value()) <= 0 {
 			return errors.New("--default-memory and --default-disk must be positive")
 		}
+		cfg.Defaults.CheckpointInterval, _ = paddockv1.ParseCheckpointInterval(interval) // The flag has checked it.
 		cfg.Kube, err = p.becomeDaemon()
 		return err
 	}
+}
+
+func addIntervalFlag(cmd *cobra.Command, interval *string) {
+	*interval = "1m"
+	cmd.Flags().Var((*intervalValue)(interval), "checkpoint-interval", `most work that a crash may cost a sandbox that does not say, or "off"`)
 }

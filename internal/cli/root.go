@@ -113,6 +113,7 @@ func newRootCommand(p *program) *cobra.Command {
 		newCreateCommand(p), newRmCommand(p), newLsCommand(p),
 		newExecCommand(p), newCpCommand(p), newLogsCommand(p),
 		newPauseCommand(p), newResumeCommand(p), newForkCommand(p), newKeepCommand(p), newMoveCommand(p), newSnapshotCommand(p),
+		newHistoryCommand(p), newCheckpointCommand(p), newRollbackCommand(p), newDiffCommand(p), newRestartCommand(p),
 		newTemplateCommand(p), newPoolCommand(p), newClaimCommand(p),
 		newMCPCommand(p), newConsoleCommand(p),
 	)

@@ -62,7 +62,11 @@ func (t *table) add(obj client.Object) {
 func (t *table) warningOf(sb *agentsv1.Sandbox) string {
 	var short, full []string
 	if loss := sb.Loss(); loss != nil {
-		short = append(short, fmt.Sprintf("%s %s ago", loss.Summary(), duration.HumanDuration(t.now.Sub(loss.At))))
+		summary := loss.Summary()
+		if loss.Recovery == nil {
+			summary += " " + duration.HumanDuration(t.now.Sub(loss.At)) + " ago"
+		}
+		short = append(short, summary)
 		full = append(full, loss.String())
 	}
 	if missing := sb.MissingPolicy(); missing != "" {

@@ -56,6 +56,7 @@ func addMachineFlags(cmd *cobra.Command, opts *local.Options) {
 	flags.StringVar(&opts.Listen, "listen", "127.0.0.1:7070", "loopback `address` for clients; TLS is on the next port, and port 0 picks free ones")
 	addExposureFlags(cmd, &opts.BehindTLSProxy, &opts.SandboxDomain)
 	flags.StringVar(&opts.Bucket, "bucket", "", "`URL` of a bucket to upload snapshots to: s3://, gs://, azblob:// or file://")
+	addIntervalFlag(cmd, &opts.CheckpointInterval)
 	flags.TextVar(&opts.PodCIDR, "pod-cidr", netip.Prefix{}, "`network` of Pods, set at the first start (default: a free /20 of 10.128.0.0/9)")
 	flags.TextVar(&opts.ServiceCIDR, "service-cidr", netip.Prefix{}, "`network` of Services, set at the first start (default: a free /20 of 10.128.0.0/9)")
 }

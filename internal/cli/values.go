@@ -11,6 +11,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/validation"
+
+	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
 )
 
 // The types here are values of flags. Each refuses bad text while the flags are parsed.
@@ -87,4 +89,16 @@ func (v *limitValue) Set(text string) error {
 	}
 	(*v.limits)[v.name] = limit
 	return nil
+}
+
+// intervalValue is a flag that takes a checkpoint interval.
+type intervalValue string
+
+func (v *intervalValue) String() string { return string(*v) }
+func (*intervalValue) Type() string     { return "duration" }
+
+func (v *intervalValue) Set(text string) error {
+	*v = intervalValue(text)
+	_, err := paddockv1.ParseCheckpointInterval(text)
+	return err
 }

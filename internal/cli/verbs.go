@@ -18,9 +18,10 @@ func newPauseCommand(p *program) *cobra.Command {
 "paddock resume" continues its processes. If saving fails, it keeps running.`,
 		Example: `  paddock pause dev`,
 	}
+	filesOnly := cmd.Flags().Bool("files-only", false, "save no memory, so that the resume starts its processes afresh")
 	return p.onObject(sandboxKind, cmd, func(ctx context.Context, c *cluster, key client.ObjectKey) (client.Object, string, error) {
 		paused := ref{sandboxKind, key.Name}
-		return c.object(paused), paused.did("paused"), c.verbs.Pause(ctx, key)
+		return c.object(paused), paused.did("paused"), c.verbs.Pause(ctx, key, paddock.When(*filesOnly, paddock.FilesOnly))
 	})
 }
 
@@ -34,12 +35,10 @@ Its processes continue, but their connections to the outside are reset.`,
 		Example: `  paddock resume dev`,
 	}
 	discard := cmd.Flags().Bool("discard", false, "give up the saved memory and files, and start afresh")
+	filesOnly := cmd.Flags().Bool("files-only", false, "give up the saved memory, and start the processes afresh on the saved files")
+	cmd.MarkFlagsMutuallyExclusive("discard", "files-only")
 	return p.onObject(sandboxKind, cmd, func(ctx context.Context, c *cluster, key client.ObjectKey) (client.Object, string, error) {
-		var edits []paddock.Edit
-		if *discard {
-			edits = append(edits, paddock.Discard)
-		}
-		sb, err := c.verbs.Resume(ctx, key, edits...)
+		sb, err := c.verbs.Resume(ctx, key, paddock.When(*discard, paddock.Discard), paddock.When(*filesOnly, paddock.FilesOnly))
 		return sb, ref{sandboxKind, key.Name}.did("resumed"), err
 	})
 }
@@ -73,6 +72,8 @@ func newSnapshotCommand(p *program) *cobra.Command {
 	}
 	var opts paddock.SnapshotOptions
 	cmd.Flags().Var(&nameValue{snapshotKind, &opts.Name}, "name", "name of the snapshot (default: one made from the sandbox's)")
+	cmd.Flags().StringVar(&opts.At, "at", "", "keep this checkpoint, or the last one at a time such as 5m (default: the present state)")
+	cmd.Flags().BoolVar(&opts.FilesOnly, "files-only", false, "leave out the memory, so that sandboxes from it start their processes afresh")
 	return p.onObject(sandboxKind, cmd, func(ctx context.Context, c *cluster, key client.ObjectKey) (client.Object, string, error) {
 		snap, err := c.verbs.Snapshot(ctx, key, opts)
 		if err != nil {

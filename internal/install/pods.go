@@ -31,6 +31,9 @@ func configureNode(pod *corev1.PodSpec, spec *paddockv1.InstallationSpec, image 
 	node, c := spec.Node, configure(pod, spec, image)
 	c.Args = append(c.Args, "--data-dir="+node.DataDir, "--cluster-cidr="+node.PodCIDR,
 		fmt.Sprint("--port=", node.Port), fmt.Sprint("--share=", node.SharePercent))
+	if node.CheckpointInterval != "" {
+		c.Args = append(c.Args, "--checkpoint-interval="+node.CheckpointInterval)
+	}
 	if spec.ClusterDNS != "" {
 		c.Args = append(c.Args, "--cluster-dns="+spec.ClusterDNS)
 	}

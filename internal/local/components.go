@@ -168,6 +168,7 @@ func (m *machine) nodeSpec() supervisor.Spec {
 		fmt.Sprint("--api-port=", relayPort),
 		"--cluster-dns=" + m.router.Gateway().String(),
 		"--runtime-dir=" + m.install.libexec(runtimeDir),
+		"--checkpoint-interval=" + m.checkpointInterval,
 		"--bucket=" + m.bucket,
 	}
 	for _, image := range m.images {

@@ -33,6 +33,8 @@ type Options struct {
 	ServiceCIDR netip.Prefix
 	// Bucket is the URL of a bucket that snapshots are uploaded to. It may be empty.
 	Bucket string
+	// CheckpointInterval is the node's: a duration, or "off".
+	CheckpointInterval string
 	// LogFlags are passed on to the server and the node.
 	LogFlags []string
 	// Out takes progress, a line at a time.
@@ -45,13 +47,14 @@ type Options struct {
 type machine struct {
 	settings
 	addresses
-	install  installation
-	dir      *dataDir
-	images   []string
-	bucket   string
-	out      *log.Logger
-	domain   string
-	logFlags []string
+	install            installation
+	dir                *dataDir
+	images             []string
+	bucket             string
+	out                *log.Logger
+	domain             string
+	checkpointInterval string
+	logFlags           []string
 
 	processes map[string]*supervisor.Process
 	// failing is cancelled, with the cause, once a process is in a crash loop. That aborts only the startup.
@@ -124,7 +127,7 @@ func prepare(opts Options) (_ *machine, err error) {
 		return nil, err
 	}
 	m := &machine{
-		domain: opts.SandboxDomain, install: install, bucket: opts.Bucket, logFlags: opts.LogFlags,
+		domain: opts.SandboxDomain, install: install, bucket: opts.Bucket, checkpointInterval: opts.CheckpointInterval, logFlags: opts.LogFlags,
 		out: log.New(opts.Out, "", 0), processes: map[string]*supervisor.Process{},
 	}
 	m.apiServerEnded = make(chan struct{}, 1)

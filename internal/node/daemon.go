@@ -20,6 +20,7 @@ import (
 
 	paddock "paddock.dev/paddock/api/paddock/v1alpha1"
 	"paddock.dev/paddock/internal/kube"
+	"paddock.dev/paddock/internal/node/diff"
 	"paddock.dev/paddock/internal/node/image"
 	"paddock.dev/paddock/internal/node/layer"
 	"paddock.dev/paddock/internal/node/network"
@@ -78,6 +79,7 @@ func (d *daemon) Start(ctx context.Context) error {
 	background.Go(func() {
 		d.parts.Space.Run(ctx, func() []space.Holding { return d.holdings(ctx) }, d.pods.FreezeForDisk)
 	})
+	background.Go(func() { d.parts.Snapshots.UploadCheckpoints(ctx) })
 	background.Go(func() { d.layers.Run(ctx, d.pods.TrimLayers) })
 	background.Go(func() { wait.UntilWithContext(ctx, d.pods.TrimLayers, collectInterval) })
 	background.Go(func() { d.parts.Memory.Run(ctx, d.pods.Killable) })
@@ -116,7 +118,8 @@ func (d *daemon) serve(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	handler := gate.Handler(d.withTelemetry(server.Handler(d.cfg.Name, d.pods, d.network)), d.parts.Snapshots.Serve)
+	routes := server.Handler(d.cfg.Name, d.pods, d.parts.Snapshots.History, diff.New(d.parts.Snapshots, d.images, d.gvisor), d.network)
+	handler := gate.Handler(d.withTelemetry(routes), d.parts.Snapshots.Serve)
 	api := overload.New(overload.Defaults()).Server(context.WithoutCancel(ctx), handler)
 	api.TLSConfig = &tls.Config{ClientAuth: tls.RequireAndVerifyClientCert, ClientCAs: gate.Authorities(), MinVersion: tls.VersionTLS13}
 	defer context.AfterFunc(ctx, func() { _ = api.Close() })()
@@ -142,8 +145,9 @@ func (d *daemon) holdings(ctx context.Context) []space.Holding {
 	return slices.Concat(claims, d.parts.Snapshots.Holdings(), d.layers.Holdings(), d.pods.Holdings())
 }
 
-// collect removes the images and builds of gVisor that no sandbox or snapshot needs.
+// collect removes old checkpoints, and the images and builds of gVisor that nothing needs.
 func (d *daemon) collect(ctx context.Context) {
+	d.parts.Snapshots.History.Thin()
 	retention := imageRetention
 	if space.Check(d.cfg.DataDir, lowDiskBytes) != nil {
 		retention = shortRetention

@@ -47,7 +47,7 @@ import (
 type Config struct {
 	Name string
 	Kube *rest.Config
-	// DataDir holds images, snapshots, volumes and the state of Pods.
+	// DataDir holds images, snapshots, checkpoints, volumes and the state of Pods.
 	DataDir string
 	// RuntimeDir holds runsc, its helpers and the agent.
 	RuntimeDir string
@@ -83,13 +83,14 @@ type Config struct {
 
 // Directories under Config.DataDir.
 const (
-	buildsDir    = "runtimes"
-	imagesDir    = "images"
-	layersDir    = "layers"
-	networkDir   = "network"
-	podsDir      = "pods"
-	snapshotsDir = "snapshots"
-	storageDir   = "volumes"
+	buildsDir      = "runtimes"
+	checkpointsDir = "checkpoints"
+	imagesDir      = "images"
+	layersDir      = "layers"
+	networkDir     = "network"
+	podsDir        = "pods"
+	snapshotsDir   = "snapshots"
+	storageDir     = "volumes"
 )
 
 // CheckDataDir refuses a path that cannot be written in mount options.
@@ -158,9 +159,11 @@ func Run(ctx context.Context, cfg Config) (err error) {
 	if d.layers, err = layer.Open(cfg.path(layersDir)); err != nil {
 		return err
 	}
-	if d.parts.Snapshots, err = newKeeper(cfg, d.pods, d.gvisor, d.layers); err != nil {
+	if d.parts.Snapshots, err = newKeeper(ctx, cfg, d.pods, d.gvisor, d.layers); err != nil {
 		return err
 	}
+	d.parts.Space.CouldGiveUp = d.parts.Snapshots.CouldGiveUp
+	d.parts.Space.GiveUp = func(namespace string, urgent bool) bool { return d.parts.Snapshots.GiveUp(ctx, namespace, urgent) }
 	if d.copies, err = watchCopies(mgr, cfg.Name); err != nil {
 		return err
 	}

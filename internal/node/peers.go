@@ -1,6 +1,7 @@
 package node
 
 import (
+	"context"
 	"fmt"
 
 	"k8s.io/apimachinery/pkg/fields"
@@ -22,12 +23,15 @@ import (
 )
 
 // newKeeper joins the node's snapshots to other nodes and to the bucket, if it has either.
-func newKeeper(cfg Config, sources snapshot.Sources, builds snapshot.Builds, layers *layer.Store) (*snapshot.Keeper, error) {
+func newKeeper(ctx context.Context, cfg Config, sources snapshot.Sources, builds snapshot.Builds, layers *layer.Store) (*snapshot.Keeper, error) {
 	live, err := kube.NewClient(cfg.Kube)
 	if err != nil {
 		return nil, err
 	}
 	keeper := snapshot.Config{Dir: cfg.path(snapshotsDir), Node: cfg.Name, Client: live, Sources: sources, Builds: builds, Layers: layers}
+	if keeper.History, err = snapshot.OpenHistory(ctx, cfg.path(checkpointsDir)); err != nil {
+		return nil, err
+	}
 	if keeper.Peers, err = newPeers(cfg, live); err != nil {
 		return nil, err
 	}

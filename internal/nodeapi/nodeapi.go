@@ -141,11 +141,16 @@ func (d *Dialer) oneRequest() http.RoundTripper {
 
 // get passes the body of a node's answer to read, or returns a *statusError.
 func (d *Dialer) get(ctx context.Context, transport http.RoundTripper, node string, target *url.URL, read func(io.Reader) error) error {
+	return d.send(ctx, transport, node, http.MethodGet, target, nil, read)
+}
+
+// send is get for any method.
+func (d *Dialer) send(ctx context.Context, transport http.RoundTripper, node, method string, target *url.URL, body io.Reader, read func(io.Reader) error) error {
 	address, err := d.address(ctx, node)
 	if err != nil {
 		return err
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "https://"+address+target.String(), nil)
+	request, err := http.NewRequestWithContext(ctx, method, "https://"+address+target.String(), body)
 	if err != nil {
 		return err
 	}

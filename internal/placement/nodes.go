@@ -41,6 +41,11 @@ func (nodes Nodes) Open(except string) (names []string) {
 	return names
 }
 
+// IsReady reports whether a node exists and is ready, though it may be cordoned.
+func (nodes Nodes) IsReady(name string) bool {
+	return slices.ContainsFunc(nodes, func(node corev1.Node) bool { return node.Name == name && kube.NodeReady(&node) })
+}
+
 // Has reports whether the node exists.
 func (nodes Nodes) Has(name string) bool {
 	return slices.ContainsFunc(nodes, func(node corev1.Node) bool { return node.Name == name })

@@ -107,6 +107,10 @@ func (w *walker) verbs() (rows [][]string) {
 		{"resume", agentsv1.SandboxResumeOptions{}, agentsv1.SandboxResumeOptions{}},
 		{"fork", agentsv1.SandboxForkOptions{}, agentsv1.SandboxForkResult{}},
 		{"snapshot", agentsv1.SandboxSnapshotOptions{}, agentsv1.SandboxSnapshotResult{}},
+		{"history", agentsv1.SandboxHistoryOptions{}, agentsv1.SandboxHistoryResult{}},
+		{"checkpoint", agentsv1.SandboxCheckpointOptions{}, agentsv1.SandboxCheckpointResult{}},
+		{"rollback", agentsv1.SandboxRollbackOptions{}, agentsv1.SandboxRollbackOptions{}},
+		{"diff", agentsv1.SandboxDiffOptions{}, agentsv1.SandboxDiffResult{}},
 	} {
 		rows = append(rows, []string{code("POST sandboxes/NAME/" + verb.name), w.typeName(reflect.TypeOf(verb.body), nil), w.typeName(reflect.TypeOf(verb.reply), nil)})
 	}

@@ -21,6 +21,7 @@ import (
 	"paddock.dev/paddock/internal/compose"
 	"paddock.dev/paddock/internal/controller/build"
 	"paddock.dev/paddock/internal/controller/claim"
+	"paddock.dev/paddock/internal/controller/history"
 	"paddock.dev/paddock/internal/controller/pool"
 	"paddock.dev/paddock/internal/controller/sandbox"
 	"paddock.dev/paddock/internal/controller/snapshot"
@@ -153,7 +154,7 @@ func connect(ctx context.Context, cfg Config) (p parts, err error) {
 	if p.dialer, err = reach.New(ctx, p.mgr, p.nodes); err != nil {
 		return p, err
 	}
-	p.sandboxes = paddock.New(p.direct).WithCache(p.mgr.GetClient(), p.mgr.GetCache()).WithTransport(p.dialer)
+	p.sandboxes = paddock.New(p.direct).WithCache(p.mgr.GetClient(), p.mgr.GetCache()).WithTransport(p.dialer).WithNodes(p.nodes)
 	p.synced = make(chan struct{})
 	return p, nil
 }
@@ -177,7 +178,8 @@ func addControllers(ctx context.Context, p parts, cfg Config) error {
 	errs := []error{
 		sandbox.Setup(mgr, cfg.ClusterDomain),
 		sandbox.SetupIdle(mgr, p.nodes),
-		snapshot.Setup(mgr),
+		snapshot.Setup(mgr, p.sandboxes),
+		history.Setup(mgr, p.nodes),
 		snapshot.SetupBucket(mgr, cfg.Bucket),
 		template.Setup(mgr),
 		build.Setup(mgr, p.direct, p.sandboxes, func(sb *agentsv1.Sandbox) *agentclient.Client { return p.dialer.Agent(reach.RefTo(sb)) }),

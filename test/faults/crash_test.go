@@ -81,11 +81,18 @@ func (u tenant) cutPower() {
 func TestAPowerCut(t *testing.T) {
 	u := newTenant(t)
 	u.apply(fmt.Sprintf(greedy, 16<<20))
-	u.must("create", "running")
+	u.must("create", "running", "--checkpoint-interval", "off")
 	u.must("create", "paused")
+	u.must("create", "resumed")
+	u.must("create", "working", "--checkpoint-interval", "1s")
 	u.awaitCondition("greedy", "Ready", "True")
 	u.sh("greedy", "echo synced >/a/note; sync /a/note /a")
 	unchanged := u.remember("paused")
+	resumedUnchanged, workingUnchanged := u.remember("resumed"), u.remember("working")
+	u.must("pause", "resumed")
+	u.must("resume", "resumed")
+	u.must("checkpoint", "greedy")
+	u.awaitPeriodicCheckpoint("working")
 	u.must("snapshot", "paused", "--name", "kept")
 	pods := strings.Fields(u.field("pods", ".items[*].metadata.uid"))
 	u.must("pause", "paused")
@@ -97,11 +104,15 @@ func TestAPowerCut(t *testing.T) {
 	unchanged()
 	u.must("create", "copy", "--from-snapshot", "kept")
 	u.sh("copy", "test -s /note")
-	for _, name := range []string{"running", "greedy"} {
+	for name, said := range map[string]string{
+		"running": "lost files and processes", "greedy": "lost processes, and files went back to", "resumed": "went back to", "working": "went back to",
+	} {
 		u.awaitCondition(name, "StateLost", "True")
 		u.awaitCondition(name, "Ready", "True")
-		u.awaitOutputOfUp(name+" lost files and processes", 1)
+		u.awaitOutputOfUp(name+" "+said, 1)
 	}
+	resumedUnchanged()
+	workingUnchanged()
 	if note := u.sh("greedy", "cat /a/note"); note != "synced" {
 		t.Errorf("the claim holds %q", note)
 	}
@@ -115,7 +126,7 @@ func TestAPowerCut(t *testing.T) {
 	for _, pod := range pods {
 		u.awaitEmpty(traces(pod)...)
 	}
-	u.awaitEmpty(nodePath("snapshots", "*"), nodePath("images", "tmp", "*"))
+	u.awaitEmpty(nodePath("snapshots", "*"), nodePath("checkpoints", "*"), nodePath("images", "tmp", "*"))
 	if mounts, err := mountinfo.GetMounts(mountinfo.PrefixFilter(nodePath("volumes"))); err != nil || len(mounts) > 0 {
 		t.Errorf("%d mounts are left (%v)", len(mounts), err)
 	}

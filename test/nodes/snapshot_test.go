@@ -1,7 +1,9 @@
 package nodes
 
 import (
+	"bytes"
 	"crypto/tls"
+	"errors"
 	"fmt"
 	"net/http"
 	"os"
@@ -13,6 +15,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
 	paddockclient "paddock.dev/paddock/client"
 	"paddock.dev/paddock/internal/placement"
@@ -151,6 +154,34 @@ func TestAPausedSandboxOutlivesItsNodeInTheBucket(t *testing.T) {
 	u.check(u.resume(c.name))
 	u.counts(c)
 	u.awaitNoTrace(snap)
+}
+
+func TestARunningSandboxOutlivesItsNodeInTheBucket(t *testing.T) {
+	u := newUser(t)
+	doomed := paddock.AddNodesForTest(t, 1)[0]
+	c := u.createCounter("c", doomed, paddockclient.CreateOptions{})
+	u.cli("checkpoint", c.name)
+	prefix := fmt.Sprintf("%s/checkpoints/%s/", u.clusterKey(), u.namespace)
+	awaitInBucket := func(want bool, suffix string) {
+		harness.Eventually(t, func() error {
+			if keys, err := inBucket(nil, "list", prefix); err != nil || bytes.Contains(keys, []byte(suffix)) != want {
+				return errors.Join(err, fmt.Errorf("the bucket has %q", keys))
+			}
+			return nil
+		})
+	}
+	awaitInBucket(true, ".tar")
+	u.check(harness.Lose(doomed))
+
+	harness.Eventually(t, func() error {
+		if sb := u.sandbox(c.name); sb.Status.Recovery == nil || !sb.Is(agentsv1.SandboxConditionReady) || sb.Status.NodeName == doomed.Name {
+			return fmt.Errorf("its status is %+v", sb.Status)
+		}
+		return nil
+	})
+	u.counts(c)
+	u.cli("rm", c.name)
+	awaitInBucket(false, u.namespace)
 }
 
 func TestAServerThatStartsRemovesOnlyLeftoversFromTheBucket(t *testing.T) {

@@ -95,8 +95,11 @@ for (const [name, options, cycle] of [
   test(`${name} without memory keeps files and envs, and no process`, async (t) => {
     const sandbox = await create(t, { ...options, envs: { KEPT: 'yes' } })
     await startCounter(sandbox)
+    const bootID = () => sh(sandbox, 'cat /proc/sys/kernel/random/boot_id')
+    const before = await bootID()
     await cycle(sandbox)
     assert.equal(await hasCounter(sandbox), false)
+    assert.notEqual(await bootID(), before)
     assert.equal(await sh(sandbox, 'echo $KEPT *.py'), 'yes counter.py')
   })
 }

@@ -105,6 +105,8 @@ const (
 	SandboxReasonPodLost = "PodLost"
 	// SandboxReasonSandboxLost means that the Pod's kernel ended, and its files and processes with it.
 	SandboxReasonSandboxLost = "SandboxLost"
+	// SandboxReasonRecovered means that the Sandbox went back to a checkpoint, as status.recovery says.
+	SandboxReasonRecovered = "Recovered"
 	// SandboxReasonProcessesRestarted means that the node started a container's processes afresh.
 	SandboxReasonProcessesRestarted = "ProcessesRestarted"
 )
@@ -164,6 +166,8 @@ type Loss struct {
 	At time.Time
 	// Files is true if files were lost as well as processes.
 	Files bool
+	// Recovery is nil unless it went back to a checkpoint, and so lost only what came after that.
+	Recovery *Recovery
 	// Message is a sentence that says what was lost, and why.
 	Message string
 }
@@ -174,12 +178,17 @@ func (s *Sandbox) Loss() *Loss {
 	if c == nil {
 		return nil
 	}
-	return &Loss{At: c.LastTransitionTime.UTC(), Files: c.Reason != SandboxReasonProcessesRestarted, Message: c.Message}
+	return &Loss{At: c.LastTransitionTime.UTC(), Files: c.Reason != SandboxReasonProcessesRestarted, Recovery: s.Status.Recovery, Message: c.Message}
 }
 
 // Summary is the loss in a few words.
 func (l *Loss) Summary() string {
-	if l.Files {
+	switch {
+	case l.Recovery != nil && l.Recovery.FilesOnly:
+		return "lost processes, and files went back to " + l.Recovery.Time.UTC().Format(time.RFC3339)
+	case l.Recovery != nil:
+		return "went back to " + l.Recovery.Time.UTC().Format(time.RFC3339)
+	case l.Files:
 		return "lost files and processes"
 	}
 	return "lost processes"
@@ -189,6 +198,9 @@ func (l *Loss) Summary() string {
 func (l *Loss) String() string {
 	if l == nil {
 		return ""
+	}
+	if l.Recovery != nil {
+		return fmt.Sprintf("%s after a loss at %s. %s", l.Summary(), l.At.Format(time.RFC3339), l.Message)
 	}
 	return fmt.Sprintf("%s at %s. %s", l.Summary(), l.At.Format(time.RFC3339), l.Message)
 }

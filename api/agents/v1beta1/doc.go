@@ -24,6 +24,10 @@ var (
 			&SandboxPauseOptions{}, &SandboxResumeOptions{},
 			&SandboxForkOptions{}, &SandboxForkResult{},
 			&SandboxSnapshotOptions{}, &SandboxSnapshotResult{},
+			&SandboxHistoryOptions{}, &SandboxHistoryResult{},
+			&SandboxCheckpointOptions{}, &SandboxCheckpointResult{},
+			&SandboxRollbackOptions{},
+			&SandboxDiffOptions{}, &SandboxDiffResult{},
 		)
 		metav1.AddToGroupVersion(scheme, GroupVersion)
 		return nil

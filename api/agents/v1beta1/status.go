@@ -21,7 +21,7 @@ type SandboxStatus struct {
 	// +optional
 	Memory *Memory `json:"memory,omitempty"`
 
-	// lastOperation is the latest start, pause, resume or move, with its result.
+	// lastOperation is the latest start, pause, resume, move or rollback, with its result.
 	// +optional
 	LastOperation *Operation `json:"lastOperation,omitempty"`
 
@@ -32,6 +32,15 @@ type SandboxStatus struct {
 	// origin says what the Sandbox was made from. It is absent for one that was made from an image.
 	// +optional
 	Origin *Origin `json:"origin,omitempty"`
+
+	// checkpointNodes names the Paddock nodes that it has last run on, the latest first. They keep its checkpoints.
+	// +listType=atomic
+	// +optional
+	CheckpointNodes []string `json:"checkpointNodes,omitempty"`
+
+	// recovery says what the Sandbox went back to after its latest loss. It is absent if that was no checkpoint.
+	// +optional
+	Recovery *Recovery `json:"recovery,omitempty"`
 
 	// serviceFQDN is the Service's name in cluster DNS.
 	// +optional
@@ -125,7 +134,8 @@ func (s *Sandbox) Phase() SandboxPhase {
 // Memory says where a Sandbox's memory and files are.
 type Memory struct {
 	// state is Live while only the Pod has them, Saving during a pause or a move, Saved while only the
-	// snapshot of that pause or move has them, and Restoring until a Pod has loaded all of a snapshot.
+	// snapshot of that pause or move has them, Restoring until a Pod has loaded all of a snapshot, and
+	// Recovering while the last checkpoint of a Pod that was deleted is being made a snapshot.
 	State MemoryState `json:"state"`
 
 	// snapshot names the SandboxSnapshot, in every state but Live.
@@ -141,15 +151,16 @@ type Memory struct {
 
 // MemoryState is the state of a Memory.
 //
-// +kubebuilder:validation:Enum=Live;Saving;Saved;Restoring
+// +kubebuilder:validation:Enum=Live;Saving;Saved;Restoring;Recovering
 type MemoryState string
 
 // The states of a Memory.
 const (
-	MemoryLive      MemoryState = "Live"
-	MemorySaving    MemoryState = "Saving"
-	MemorySaved     MemoryState = "Saved"
-	MemoryRestoring MemoryState = "Restoring"
+	MemoryLive       MemoryState = "Live"
+	MemorySaving     MemoryState = "Saving"
+	MemorySaved      MemoryState = "Saved"
+	MemoryRestoring  MemoryState = "Restoring"
+	MemoryRecovering MemoryState = "Recovering"
 )
 
 // SavedIn names the snapshot that is, or is about to be, the only copy of the memory. It is "" if
@@ -161,9 +172,19 @@ func (m *Memory) SavedIn() string {
 	return m.Snapshot
 }
 
+// Recovery is a return to a checkpoint after a loss.
+type Recovery struct {
+	// time is the moment that the Sandbox went back to.
+	Time metav1.Time `json:"time"`
+
+	// filesOnly is true if its processes started afresh.
+	// +optional
+	FilesOnly bool `json:"filesOnly,omitempty"`
+}
+
 // Operation is a change to a Sandbox that takes time and can fail.
 type Operation struct {
-	// type is Start for the first start, and otherwise Pause, Resume or Move.
+	// type is Start for the first start, and otherwise Pause, Resume, Move or Rollback.
 	Type OperationType `json:"type"`
 
 	// snapshot names the SandboxSnapshot that it saves or restores, if any.
@@ -174,7 +195,7 @@ type Operation struct {
 	// +optional
 	AtExpiry bool `json:"atExpiry,omitempty"`
 
-	// result is final for a Pause or a Move. A Start or a Resume that has Failed stays pending, and
+	// result is final for a Pause, a Move or a Rollback. A Start or a Resume that has Failed stays pending, and
 	// succeeds if its cause goes away.
 	Result OperationResult `json:"result"`
 
@@ -189,15 +210,16 @@ type Operation struct {
 
 // OperationType is the type of an Operation.
 //
-// +kubebuilder:validation:Enum=Start;Pause;Resume;Move
+// +kubebuilder:validation:Enum=Start;Pause;Resume;Move;Rollback
 type OperationType string
 
 // The types of Operation.
 const (
-	OperationStart  OperationType = "Start"
-	OperationPause  OperationType = "Pause"
-	OperationResume OperationType = "Resume"
-	OperationMove   OperationType = "Move"
+	OperationStart    OperationType = "Start"
+	OperationPause    OperationType = "Pause"
+	OperationResume   OperationType = "Resume"
+	OperationMove     OperationType = "Move"
+	OperationRollback OperationType = "Rollback"
 )
 
 // OperationResult is the result of an Operation.

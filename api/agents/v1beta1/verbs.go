@@ -7,6 +7,10 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // +kubebuilder:object:root=true
 type SandboxPauseOptions struct {
 	metav1.TypeMeta `json:",inline"`
+
+	// filesOnly saves no memory, so that the processes start afresh at the resume.
+	// +optional
+	FilesOnly bool `json:"filesOnly,omitempty"`
 }
 
 // SandboxResumeOptions is the request and the reply of POST sandboxes/NAME/resume.
@@ -14,6 +18,10 @@ type SandboxPauseOptions struct {
 // +kubebuilder:object:root=true
 type SandboxResumeOptions struct {
 	metav1.TypeMeta `json:",inline"`
+
+	// filesOnly gives up the saved memory, and starts the processes afresh on the saved files.
+	// +optional
+	FilesOnly bool `json:"filesOnly,omitempty"`
 }
 
 // SandboxForkOptions is the request of POST sandboxes/NAME/fork.
@@ -33,6 +41,10 @@ type SandboxForkOptions struct {
 	// pauseAtExpiry pauses each child at the end of its lease, instead of deleting it.
 	// +optional
 	PauseAtExpiry bool `json:"pauseAtExpiry,omitempty"`
+
+	// at is a checkpoint's ID, or a time such as 5m, to copy in place of the present state.
+	// +optional
+	At string `json:"at,omitempty"`
 }
 
 // SandboxForkResult is the reply of POST sandboxes/NAME/fork.
@@ -76,6 +88,14 @@ type SandboxSnapshotOptions struct {
 	// name is the name to give the SandboxSnapshot. Without it, one is generated.
 	// +optional
 	Name string `json:"name,omitempty"`
+
+	// at is a checkpoint's ID, or a time such as 5m, to keep in place of the present state.
+	// +optional
+	At string `json:"at,omitempty"`
+
+	// filesOnly leaves out the memory.
+	// +optional
+	FilesOnly bool `json:"filesOnly,omitempty"`
 }
 
 // SandboxSnapshotResult is the reply of POST sandboxes/NAME/snapshot.

@@ -97,6 +97,11 @@ type NodeSettings struct {
 	// +kubebuilder:validation:Maximum=100
 	SharePercent int32 `json:"sharePercent,omitempty"`
 
+	// checkpointInterval is the most work that a crash may cost a sandbox that does not say, or "off".
+	// +kubebuilder:default="1m"
+	// +kubebuilder:validation:Pattern=`^(off|[1-9][0-9]{0,4}[smh])$`
+	CheckpointInterval string `json:"checkpointInterval,omitempty"`
+
 	// port is the host's port for the node's API. The next one, on loopback, is for its probe.
 	// +kubebuilder:default=10350
 	// +kubebuilder:validation:Minimum=1

@@ -35,8 +35,8 @@ const (
 	// FromSnapshotAnnotation (on a Sandbox) names the snapshot that it first started from, which may be gone.
 	FromSnapshotAnnotation = "paddock.dev/from-snapshot"
 
-	// EndProcessesAnnotation (on a Sandbox) names a snapshot whose processes are to end when the Sandbox
-	// restores it, so that only its files remain. The Pod then has it too, and its node ends them.
+	// EndProcessesAnnotation (on a Sandbox) names a snapshot of which the Sandbox is to get only the
+	// files. The Pod then has it too, and its node starts a new kernel on them.
 	EndProcessesAnnotation = "paddock.dev/end-processes"
 
 	// NameVariableAnnotation (on a Pod) names a variable of its commands that holds the sandbox's name.
@@ -63,7 +63,7 @@ const (
 	// that the Pod no longer needs the snapshot.
 	PodRestored corev1.PodConditionType = "paddock.dev/Restored"
 
-	// PodStateLost is True once a Pod's processes have been started again without their memory.
+	// PodStateLost is True once a Pod's processes have lost their memory, or have gone back to a checkpoint.
 	PodStateLost corev1.PodConditionType = "paddock.dev/StateLost"
 )
 
@@ -73,6 +73,11 @@ const (
 	StateLostReasonRestarted = "Restarted"
 	// StateLostReasonSandboxLost means that the whole sandbox ended, and its root filesystems went with it.
 	StateLostReasonSandboxLost = "SandboxLost"
+	// StateLostReasonRecovered means that the sandbox ended, and went back to the checkpoint whose time
+	// is the condition's lastProbeTime.
+	StateLostReasonRecovered = "Recovered"
+	// StateLostReasonFilesRecovered is that for a sandbox whose processes started afresh.
+	StateLostReasonFilesRecovered = "FilesRecovered"
 )
 
 // Reasons that a Paddock node gives in a Pod's status.reason, with phase Failed.

@@ -21,14 +21,16 @@ func PendingSnapshot(sb *agentsv1.Sandbox) string {
 	return ""
 }
 
-// StartingSnapshot is PendingSnapshot, or else the snapshot that the Sandbox's Pod template names.
+// StartingSnapshot is the target of a rollback, or PendingSnapshot, or else the snapshot that the
+// Sandbox's Pod template names.
 func StartingSnapshot(sb *agentsv1.Sandbox) string {
-	return cmp.Or(PendingSnapshot(sb), sb.Spec.PodTemplate.ObjectMeta.Annotations[SnapshotAnnotation])
+	return cmp.Or(RollingBackTo(sb), PendingSnapshot(sb), sb.Spec.PodTemplate.ObjectMeta.Annotations[SnapshotAnnotation])
 }
 
 // SetPendingSnapshot makes the Sandbox's next Pod start from the named snapshot, on any node.
 func SetPendingSnapshot(sb *agentsv1.Sandbox, name string) {
 	delete(sb.Annotations, MoveAnnotation)
+	delete(sb.Annotations, RollbackAnnotation)
 	metav1.SetMetaDataAnnotation(&sb.ObjectMeta, PendingSnapshotAnnotation, name)
 }
 
@@ -49,7 +51,7 @@ func (s *SandboxSnapshot) NewSandbox() *agentsv1.Sandbox {
 
 // EndsProcesses reports whether sb is to get only the files of the snapshot, and not its processes.
 func (s *SandboxSnapshot) EndsProcesses(sb *agentsv1.Sandbox) bool {
-	return sb.Annotations[EndProcessesAnnotation] == s.Name || s.Annotations[E2BDiskOnlyAnnotation] == "true"
+	return s.Spec.FilesOnly || sb.Annotations[EndProcessesAnnotation] == s.Name || s.Annotations[E2BDiskOnlyAnnotation] == "true"
 }
 
 // NotOnPaddockNode explains why the memory of a Sandbox on an ordinary kubelet cannot be captured.

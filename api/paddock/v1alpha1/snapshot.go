@@ -12,7 +12,7 @@ import (
 
 // SnapshotPurpose says why a snapshot was taken, which decides how long it is kept.
 //
-// +kubebuilder:validation:Enum=Named;Pause;Fork
+// +kubebuilder:validation:Enum=Named;Pause;Fork;Rollback;Recovery
 type SnapshotPurpose string
 
 const (
@@ -22,6 +22,11 @@ const (
 	PurposePause SnapshotPurpose = "Pause"
 	// PurposeFork snapshots go when nothing has them pending. The source keeps running.
 	PurposeFork SnapshotPurpose = "Fork"
+	// PurposeRollback snapshots are what a Sandbox rolls back to. They go when nothing needs them, once
+	// they are ten minutes old. The source keeps running.
+	PurposeRollback SnapshotPurpose = "Rollback"
+	// PurposeRecovery snapshots are the last checkpoint of a Pod that was deleted, and go when nothing has them pending.
+	PurposeRecovery SnapshotPurpose = "Recovery"
 )
 
 const (
@@ -116,7 +121,7 @@ func (s *SandboxSnapshot) Phase() (phase SnapshotPhase, cause string) {
 
 // SandboxSnapshotSpec says what to capture. It cannot change, except that Paddock fills in source once.
 //
-// +kubebuilder:validation:XValidation:rule="self.sandboxName == oldSelf.sandboxName && self.purpose == oldSelf.purpose",message="spec is immutable"
+// +kubebuilder:validation:XValidation:rule="self.sandboxName == oldSelf.sandboxName && self.purpose == oldSelf.purpose && (has(self.filesOnly) && self.filesOnly) == (has(oldSelf.filesOnly) && oldSelf.filesOnly) && has(self.checkpoint) == has(oldSelf.checkpoint)",message="spec is immutable"
 // +kubebuilder:validation:XValidation:rule="!has(oldSelf.source) || has(self.source) && self.source == oldSelf.source",message="source is immutable once set"
 // +kubebuilder:validation:XValidation:rule="has(self.fork) == (self.purpose == 'Fork')",message="fork must be set if, and only if, purpose is Fork"
 type SandboxSnapshotSpec struct {
@@ -135,12 +140,20 @@ type SandboxSnapshotSpec struct {
 	// +optional
 	Fork *ForkSpec `json:"fork,omitempty"`
 
+	// checkpoint takes one of the Sandbox's checkpoints in place of its present state.
+	// +optional
+	Checkpoint *CheckpointSelector `json:"checkpoint,omitempty"`
+
+	// filesOnly leaves out the memory. Whatever starts from the snapshot gets a new kernel and new processes.
+	// +optional
+	FilesOnly bool `json:"filesOnly,omitempty"`
+
 	// source pins the capture to what bore that name at the time. Paddock fills it in.
 	// +optional
 	Source *SnapshotSource `json:"source,omitempty"`
 }
 
-// SnapshotSource identifies what a node captures: a running Pod, or another snapshot.
+// SnapshotSource identifies what a node captures: a running Pod, another snapshot or a checkpoint.
 type SnapshotSource struct {
 	// sandboxUID is the UID of the Sandbox.
 	SandboxUID types.UID `json:"sandboxUID"`
@@ -156,11 +169,19 @@ type SnapshotSource struct {
 	// +optional
 	SnapshotUID types.UID `json:"snapshotUID,omitempty"`
 
+	// checkpointID is that of the checkpoint that spec.checkpoint chose.
+	// +optional
+	CheckpointID string `json:"checkpointID,omitempty"`
+
+	// lostPodUID is the Pod whose last checkpoint a Recovery snapshot is.
+	// +optional
+	LostPodUID types.UID `json:"lostPodUID,omitempty"`
+
 	// confinement is the Sandbox's. Whatever starts from the snapshot is limited in the same directions.
 	// +optional
 	Confinement *agentsv1.Confinement `json:"confinement,omitempty"`
 
-	// origin is what a Sandbox needs to start from the snapshot. Pause snapshots have none.
+	// origin is what a Sandbox needs to start from the snapshot. Pause and Recovery snapshots have none.
 	// +optional
 	Origin *SnapshotOrigin `json:"origin,omitempty"`
 }
@@ -201,6 +222,10 @@ type SandboxSnapshotStatus struct {
 	// +kubebuilder:validation:MaxItems=256
 	// +optional
 	Layers []SnapshotLayer `json:"layers,omitempty"`
+
+	// filesOnly is true if the snapshot has no memory.
+	// +optional
+	FilesOnly bool `json:"filesOnly,omitempty"`
 
 	// runtime identifies the build of gVisor and the agent that can restore the snapshot.
 	// +optional

@@ -8,6 +8,7 @@ export type SandboxObject = KubeObject<
     message?: string
     expiry?: { time?: string; action: string }
     origin?: { sandbox?: string; snapshot?: string }
+    recovery?: { time: string }
     nodeName?: string
     podIPs?: string[]
   }
@@ -18,7 +19,7 @@ export interface Sandbox extends Row {
   /** What the state leaves open, or what has gone wrong. */
   remark: string
   /** State that it lost without anyone asking for that. The controller words the message. */
-  loss?: { at: number; message: string }
+  loss?: { at: number; message: string; wentBackTo?: number }
   /** Why it has no traffic, if a NetworkPolicy that confined it is gone. */
   missingPolicy?: string
   leaseEnd?: number
@@ -39,12 +40,12 @@ export interface Sandbox extends Row {
   text: string
 }
 
-const mishaps = ['PauseFailed', 'MoveFailed']
+const mishaps = ['PauseFailed', 'MoveFailed', 'RollbackFailed']
 
 export function toSandbox(sandbox: SandboxObject): Sandbox {
   const { name, annotations = {}, labels = {} } = sandbox.metadata
   const { podTemplate } = sandbox.spec
-  const { phase = 'Starting', message, expiry, origin } = sandbox.status ?? {}
+  const { phase = 'Starting', message, expiry, origin, recovery } = sandbox.status ?? {}
   const state = sandbox.metadata.deletionTimestamp ? 'Deleting' : phase
   const mishap = sandbox.status?.conditions?.find((c) => c.status === 'True' && mishaps.includes(c.type))
   const lost = is(sandbox, 'StateLost') ? condition(sandbox, 'StateLost') : undefined
@@ -52,7 +53,11 @@ export function toSandbox(sandbox: SandboxObject): Sandbox {
     ...identity(sandbox),
     state,
     remark: message ?? (mishap ? `${mishap.type}: ${mishap.message}` : ''),
-    loss: lost && { at: Date.parse(lost.lastTransitionTime ?? ''), message: lost.message ?? '' },
+    loss: lost && {
+      at: Date.parse(lost.lastTransitionTime ?? ''),
+      message: lost.message ?? '',
+      ...(recovery && { wentBackTo: Date.parse(recovery.time) }),
+    },
     missingPolicy: is(sandbox, 'NetworkPolicyMissing')
       ? condition(sandbox, 'NetworkPolicyMissing')?.message
       : undefined,

@@ -10,13 +10,15 @@ import type { Usage } from '../data/usage.ts'
 import { Facts } from '../ui/facts.tsx'
 import { State } from '../ui/state.tsx'
 import { FileBrowser } from './files.tsx'
+import { Timeline } from './history.tsx'
 import { Shell } from './terminal.tsx'
 import { Tree } from './tree.tsx'
 import { Verbs } from './verbs.tsx'
 
-const tabs = ['Overview', 'Terminal', 'Files'] as const
+const tabs = ['Overview', 'Terminal', 'Files', 'History'] as const
 
-const moment = (time: number) => new Date(time).toLocaleString([], { dateStyle: 'medium', timeStyle: 'short' })
+const moment = (time: number, timeStyle: 'short' | 'medium' = 'short') =>
+  new Date(time).toLocaleString([], { dateStyle: 'medium', timeStyle })
 
 interface Props {
   namespace: string
@@ -38,7 +40,11 @@ export function Detail({ namespace, sandbox, all, usage }: Props) {
         <Verbs namespace={namespace} sandbox={sandbox} />
         {sandbox.loss && (
           <p class="notice bad" role="status">
-            <strong>Lost state on {moment(sandbox.loss.at)}.</strong> {sandbox.loss.message}
+            <strong>
+              Lost state on {moment(sandbox.loss.at)}
+              {sandbox.loss.wentBackTo && `, and went back to ${moment(sandbox.loss.wentBackTo, 'medium')}`}.
+            </strong>{' '}
+            {sandbox.loss.message}
           </p>
         )}
         {sandbox.missingPolicy && (
@@ -63,7 +69,8 @@ export function Detail({ namespace, sandbox, all, usage }: Props) {
       )}
       {running && <Shell namespace={namespace} sandbox={sandbox} shown={tab === 'Terminal'} />}
       {running && tab === 'Files' && <FileBrowser namespace={namespace} sandbox={sandbox.name} />}
-      {!running && tab !== 'Overview' && stopped}
+      {tab === 'History' && <Timeline namespace={namespace} sandbox={sandbox} />}
+      {!running && (tab === 'Terminal' || tab === 'Files') && stopped}
     </section>
   )
 }

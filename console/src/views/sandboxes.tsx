@@ -72,7 +72,8 @@ const warningColumn = (now: number): Column<Sandbox> => ({
   title: 'Warning',
   width: '12rem',
   cell: ({ loss, missingPolicy }) => {
-    const warning = loss ? `Lost state ${span(now - loss.at)} ago` : missingPolicy && 'Network policy missing'
+    const lost = loss && `${loss.wentBackTo ? 'Recovered' : 'Lost state'} ${span(now - loss.at)} ago`
+    const warning = lost ?? (missingPolicy && 'Network policy missing')
     return warning && <span class="state bad">{warning}</span>
   },
 })

@@ -67,6 +67,14 @@ func (s *Service) SetSession(_ context.Context, req *connect.Request[agentv1.Set
 	return connect.NewResponse(&agentv1.SetSessionResponse{}), s.settings.SetSession(req.Msg.GetId(), defaults)
 }
 
+// GetSession returns the request that would set the session as it is.
+func (s *Service) GetSession(context.Context, *connect.Request[agentv1.GetSessionRequest]) (*connect.Response[agentv1.GetSessionResponse], error) {
+	defaults := s.settings.OverSession(session.Defaults{})
+	return connect.NewResponse(&agentv1.GetSessionResponse{
+		Session: &agentv1.SetSessionRequest{Id: s.settings.ID(), Env: defaults.Env, User: defaults.User, WorkingDir: defaults.Dir},
+	}), nil
+}
+
 // EndSession kills every process but those of the command.
 func (s *Service) EndSession(context.Context, *connect.Request[agentv1.EndSessionRequest]) (*connect.Response[agentv1.EndSessionResponse], error) {
 	var spared *spawn.Child

@@ -59,6 +59,10 @@ func conditions(o observed, p plan, fault *cause) []metav1.Condition {
 		lower(agentsv1.SandboxConditionStalled, agentsv1.SandboxReasonNotStalled, "Nothing stands in the way")
 	}
 	switch {
+	case o.rollingBack() && (p.step == turnBack || p.step == abort):
+		set(paddockv1.SandboxConditionRollbackFailed, yes, *p.pauseFailure)
+	case o.rollingBack():
+		lower(paddockv1.SandboxConditionRollbackFailed, paddockv1.SandboxReasonRollbackStarted, "Another rollback has begun")
 	case p.step == turnBack, p.step == abort && o.moving():
 		set(paddockv1.SandboxConditionMoveFailed, yes, *p.pauseFailure)
 	case p.step == abort:
@@ -98,6 +102,10 @@ func readiness(o observed, p plan, fault *cause) (metav1.ConditionStatus, cause)
 		return no, *p.blocked
 	case p.pausing() && o.moving():
 		return no, notReady("Sandbox is moving")
+	case p.pausing() && o.rollingBack():
+		return no, notReady("Sandbox is rolling back")
+	case p.step == turnBack && o.rollingBack(), o.podLeftByFailedRollback():
+		return no, notReady("Sandbox is returning from a rollback that failed")
 	case p.step == turnBack, o.podLeftByFailedMove():
 		return no, notReady("Sandbox is returning from a move that failed")
 	case p.pausing():
@@ -159,6 +167,7 @@ func scheduling(o observed) (metav1.ConditionStatus, cause) {
 func finish(o observed) *cause {
 	switch pod := o.pod(); {
 	case pod == nil, terminating(pod), restoreFailed(pod):
+	case o.onPaddockNode && !hasFinished(pod):
 	case pod.Status.Phase == corev1.PodSucceeded:
 		return &cause{reason: agentsv1.SandboxReasonPodSucceeded, message: "Pod completed successfully"}
 	case pod.Status.Phase == corev1.PodFailed && !recreatesFailedPods(o.sandbox):
@@ -188,6 +197,9 @@ func lossInPod(pod *corev1.Pod) *cause {
 		return nil
 	case lost.Reason == paddockv1.StateLostReasonSandboxLost:
 		return &cause{reason: agentsv1.SandboxReasonSandboxLost, message: sentence(filesLost, lost.Message)}
+	case lost.Reason == paddockv1.StateLostReasonRecovered, lost.Reason == paddockv1.StateLostReasonFilesRecovered:
+		recovery := &agentsv1.Recovery{Time: lost.LastProbeTime, FilesOnly: lost.Reason == paddockv1.StateLostReasonFilesRecovered}
+		return &cause{reason: agentsv1.SandboxReasonRecovered, message: lost.Message, recovery: recovery}
 	default:
 		return &cause{reason: agentsv1.SandboxReasonProcessesRestarted, message: sentence(processesLost, lost.Message)}
 	}

@@ -21,18 +21,18 @@ import (
 
 // judgeConfinement asks the API server before it believes that a policy is missing, since one that
 // was written just before the Sandbox may not be in the cache yet.
-func (r *reconciler) judgeConfinement(ctx context.Context, o observed) (verdict confinement.Verdict, _ error) {
+func (r *reconciler) judgeConfinement(ctx context.Context, o observed, start *paddockv1.SandboxSnapshot) (verdict confinement.Verdict, _ error) {
 	var pod *corev1.Pod
 	if current := o.pod(); current != nil {
 		pod = &corev1.Pod{ObjectMeta: *current.ObjectMeta.DeepCopy()}
 		propagate(pod, o.sandbox)
 	}
 	for _, reader := range []client.Reader{r.client, r.live} {
-		view, err := confinement.Observe(ctx, reader, o.sandbox, o.snapshot)
+		view, err := confinement.Observe(ctx, reader, o.sandbox, start)
 		if err != nil {
 			return verdict, err
 		}
-		if verdict = view.Judge(o.sandbox, pod, o.snapshot); verdict.Missing == "" && verdict.Refusal == nil {
+		if verdict = view.Judge(o.sandbox, pod, start); verdict.Missing == "" && verdict.Refusal == nil {
 			break
 		}
 	}

@@ -27,9 +27,14 @@ type observed struct {
 	onPaddockNode bool
 	service       *corev1.Service
 	claims        map[string]*corev1.PersistentVolumeClaim
-	// snapshot is the one that paddockv1.StartingSnapshot names.
+	// snapshot is the one that is pending, or else that the Pod template names.
 	snapshot *paddockv1.SandboxSnapshot
-	// nodes are read only during a move.
+	// target is that of a rollback which may turn back, and targetVerdict is verdict for a Pod that starts from it.
+	target        *paddockv1.SandboxSnapshot
+	targetVerdict confinement.Verdict
+	// recovery is the one that paddockv1.RecoverySnapshot names.
+	recovery *paddockv1.SandboxSnapshot
+	// nodes are read only during a move, a rollback or a recovery.
 	nodes placement.Nodes
 	// likelyNode is the node that a move which is beginning will most likely end on, or "".
 	likelyNode string
@@ -62,6 +67,8 @@ type cause struct {
 	stall string
 	// routine marks a Pod that is starting with nothing more to say. See statusDelay.
 	routine bool
+	// recovery is set in a loss after which the Sandbox went back to a checkpoint.
+	recovery *agentsv1.Recovery
 }
 
 // decide plans a Sandbox's next step.
@@ -74,6 +81,9 @@ func decide(o observed) plan {
 	p := plan{memory: decideMemory(o), recreations: sb.Status.Recreations}
 	if expiry != nil && expiry.Time != nil && o.now.Before(expiry.Time.Time) {
 		p.wakeIn(expiry.Time.Sub(o.now))
+	}
+	if o.mayTurnBack() && o.target != nil && o.target.Outcome() == nil {
+		p.wakeIn(recoveryRecheck)
 	}
 	p.planSandbox(o)
 	p.planClaims(o)

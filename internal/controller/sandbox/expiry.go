@@ -62,7 +62,7 @@ func (o observed) after(d time.Duration) *metav1.Time {
 func (o observed) podReady() bool {
 	pod := o.pod()
 	return pod != nil && !terminating(pod) && kube.PodCondition(pod, corev1.PodReady).Status == corev1.ConditionTrue &&
-		(o.pending() == "" || startedFrom(pod, o.pending()))
+		(o.pending() == "" || startedFor(pod, o.pending()))
 }
 
 // dueAction returns the action of an expiry whose time has come, or "". e may be nil.

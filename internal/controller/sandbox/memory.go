@@ -6,6 +6,7 @@ import (
 	"maps"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
@@ -29,8 +30,11 @@ const (
 	release
 	// abort: the pause has failed. Clear the annotation and go back to Running.
 	abort
-	// turnBack: a move has failed at its destination. Make its source the destination.
+	// turnBack: a move has failed at its destination, or a rollback after its pause. Have the Sandbox
+	// resume from the pending snapshot, where it was.
 	turnBack
+	// recovering: the Pod that had the memory is gone or going. Make its last checkpoint the pending snapshot.
+	recovering
 )
 
 // memory says where a Sandbox's memory is, and what has become of it.
@@ -56,6 +60,9 @@ func decideMemory(o observed) memory {
 	}
 	pod := o.pod()
 	if pod == nil {
+		if refusal := rollbackRefusal(o); refusal != nil {
+			m.step, m.pauseFailure = turnBack, refusal
+		}
 		return m
 	}
 	if o.onPaddockNode && hasRun(pod) && !terminating(pod) {
@@ -64,7 +71,7 @@ func decideMemory(o observed) memory {
 	m.loss = cmp.Or(lossInPod(pod), m.loss)
 	switch {
 	case o.pending() == "":
-	case startedFrom(pod, o.pending()):
+	case startedFor(pod, o.pending()):
 		// A Pod can have its pages before it has reported its containers, and a move is not over until then.
 		inUse := restored(pod) && pod.Status.Phase != corev1.PodPending
 		if hasRun(pod) && (inUse || kube.PodEnded(pod) || terminating(pod) || m.loss != nil || !o.meantToRun()) {
@@ -73,7 +80,7 @@ func decideMemory(o observed) memory {
 		if m.step == release && terminating(pod) && o.meantToRun() {
 			m.loss = podLost(pod.UID)
 		}
-		if failure := moveFailure(o, pod); failure != nil {
+		if failure := cmp.Or(moveFailure(o, pod), rollbackFailure(o, pod)); failure != nil {
 			m.step, m.pauseFailure = turnBack, failure
 		}
 	case !terminating(pod):
@@ -89,22 +96,31 @@ func afterHolder(o observed, holder types.UID) memory {
 	if o.meantToRun() {
 		loss = podLost(holder)
 	}
+	// What a Sandbox that may recover has lost is not known yet.
+	unlessRecovered := func(loss *cause) *cause {
+		if o.mayRecover() {
+			return nil
+		}
+		return loss
+	}
 	snap, pod := o.snapshot, o.pod()
 	lingers := pod != nil && pod.UID == holder
-	wasRestoring := lingers && startedFrom(pod, o.pending())
+	wasRestoring := lingers && startedFor(pod, o.pending())
 	switch {
+	case o.pending() == "" && o.meantToRun() && o.mayRecover() && !o.hasNoCheckpoint():
+		return memory{step: recovering, holder: holder}
 	case o.pending() == "":
 		return memory{loss: loss}
 	case o.saved(): // The holder's restore failed, which does not use the snapshot up.
 		return memory{loss: loss}
-	case pauseOf(snap, holder) && snap.Captured() && !lingers:
+	case pauseOf(snap, holder) && snap.Captured() && !lingers, snap != nil && snap.Spec.Source != nil && snap.Spec.Source.LostPodUID == holder:
 		return memory{}
 	case pauseOf(snap, holder) && !snap.Failed():
 		return memory{step: saving, holder: holder}
 	case pauseOf(snap, holder), snap == nil && !wasRestoring:
-		return memory{step: abort, holder: holder, loss: podLost(holder), pauseFailure: unavailable("its Pod was deleted before its memory was saved")}
+		return memory{step: abort, holder: holder, loss: unlessRecovered(podLost(holder)), pauseFailure: unavailable("its Pod was deleted before its memory was saved")}
 	}
-	return memory{step: release, holder: holder, loss: loss}
+	return memory{step: release, holder: holder, loss: unlessRecovered(loss)}
 }
 
 // saved reports whether status says that only the snapshot of a pause or a move has the memory.
@@ -116,12 +132,16 @@ func (o observed) saved() bool {
 // pauseStep advances the pause of a live Pod.
 func pauseStep(o observed, pod *corev1.Pod) (step, *cause) {
 	switch snap := o.snapshot; {
+	case rollbackRefusal(o) != nil:
+		return abort, rollbackRefusal(o)
 	case snap == nil && pod.Status.Phase != corev1.PodRunning:
 		return abort, unavailable("its Pod is not running")
 	case snap == nil && !o.onPaddockNode:
 		return abort, unavailable(paddockv1.NotOnPaddockNode(pod.Spec.NodeName))
 	case snap == nil && moveRefusal(o, pod) != nil:
 		return abort, moveRefusal(o, pod)
+	case snap == nil && o.awaitsTarget():
+		return saving, nil
 	case snap == nil:
 		return capture, nil
 	case snap.Failed():
@@ -129,7 +149,7 @@ func pauseStep(o observed, pod *corev1.Pod) (step, *cause) {
 	case !pauseOf(snap, pod.UID):
 		return abort, unavailable(fmt.Sprintf("snapshot %q already exists, and is not a pause of its Pod", snap.Name))
 	// Until status names the snapshot, only an annotation keeps it, and that may be dropped.
-	case snap.Captured() && o.sandbox.Status.Memory.SavedIn() == snap.Name:
+	case snap.Captured() && o.sandbox.Status.Memory.SavedIn() == snap.Name && (!o.mayTurnBack() || o.target.Captured()):
 		return saved, nil
 	}
 	return saving, nil
@@ -140,8 +160,8 @@ func (m memory) status(o observed) *agentsv1.Memory {
 	status := m.whereabouts(o)
 	switch before := o.sandbox.Status.Memory; {
 	case status == nil:
-	case m.step == release && o.snapshot != nil:
-		for _, layer := range o.snapshot.Status.Layers {
+	case m.step == release && o.start() != nil:
+		for _, layer := range o.start().Status.Layers {
 			status.Layers = append(status.Layers, layer.Name)
 		}
 	case before != nil:
@@ -156,16 +176,23 @@ func (m memory) whereabouts(o observed) *agentsv1.Memory {
 	unheld := m.holder == "" || o.pod() != nil && restoreFailed(o.pod())
 	switch {
 	case name == "" || m.step == release || m.step == abort:
-		if o.livePodIs(m.holder) && !kube.PodEnded(o.pod()) {
+		if o.livePodIs(m.holder) && !hasFinished(o.pod()) {
 			return &agentsv1.Memory{State: agentsv1.MemoryLive}
+		} else if m.holder != "" && o.mayRecover() {
+			return &agentsv1.Memory{State: agentsv1.MemoryRecovering, Snapshot: paddockv1.RecoverySnapshot(o.sandbox)}
 		}
 		return nil
 	case m.pausing():
 		return &agentsv1.Memory{State: agentsv1.MemorySaving, Snapshot: name}
-	case unheld && (name == o.sandbox.Status.Memory.SavedIn() || o.snapshot != nil && o.snapshot.Spec.Purpose == paddockv1.PurposePause):
+	case unheld && (name == o.sandbox.Status.Memory.SavedIn() || o.snapshot != nil && isOnlyCopy(o.snapshot)):
 		return &agentsv1.Memory{State: agentsv1.MemorySaved, Snapshot: name}
 	}
 	return &agentsv1.Memory{State: agentsv1.MemoryRestoring, Snapshot: name}
+}
+
+// isOnlyCopy reports whether a snapshot holds the last state of a Pod that is gone.
+func isOnlyCopy(snap *paddockv1.SandboxSnapshot) bool {
+	return snap.Spec.Purpose == paddockv1.PurposePause || snap.Spec.Purpose == paddockv1.PurposeRecovery
 }
 
 func (m memory) pausing() bool {
@@ -190,11 +217,14 @@ func pauseSnapshot(sb *agentsv1.Sandbox, pod *corev1.Pod, destination string) *p
 		Spec: paddockv1.SandboxSnapshotSpec{
 			SandboxName: sb.Name,
 			Purpose:     paddockv1.PurposePause,
+			FilesOnly:   sb.Annotations[paddockv1.FilesOnlyAnnotation] == paddockv1.PendingSnapshot(sb),
 			Source:      &paddockv1.SnapshotSource{SandboxUID: sb.UID, NodeName: pod.Spec.NodeName, PodUID: pod.UID},
 		},
 	}
-	if move, moving := sb.Annotations[paddockv1.MoveAnnotation]; moving {
-		snap.Annotations = map[string]string{paddockv1.MoveAnnotation: move}
+	for _, key := range []string{paddockv1.MoveAnnotation, paddockv1.RollbackAnnotation} {
+		if value, ok := sb.Annotations[key]; ok {
+			metav1.SetMetaDataAnnotation(&snap.ObjectMeta, key, value)
+		}
 	}
 	if destination != "" {
 		snap.AssignTo(destination) // It fetches while this Pod is being ended.
@@ -229,6 +259,13 @@ func wantedAnnotations(o observed, s step) map[string]string {
 	maps.Copy(wanted, o.sandbox.Annotations)
 	if o.sandbox.Suspended() {
 		delete(wanted, paddockv1.NextLeaseAnnotation)
+	}
+	if o.pending() == "" {
+		delete(wanted, paddockv1.RollbackAnnotation)
+	}
+	if s == recovering && o.recovery != nil && o.recovery.Captured() {
+		delete(wanted, paddockv1.MoveAnnotation)
+		wanted[paddockv1.PendingSnapshotAnnotation] = o.recovery.Name
 	}
 	saved, discarded := o.sandbox.Status.Memory.SavedIn(), wanted[paddockv1.DiscardSnapshotAnnotation]
 	// The request must stay for as long as status names the snapshot, or that would be pending again.

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -37,7 +38,7 @@ func (r *reconciler) observe(ctx context.Context, sb *agentsv1.Sandbox) (o obser
 	if o.onPaddockNode, err = r.onPaddockNode(ctx, o.existingPod); err != nil {
 		return o, err
 	}
-	if o.destination() != "" {
+	if o.destination() != "" || o.mayRecover() || o.mayTurnBack() {
 		if o.nodes, err = placement.ListNodes(ctx, r.cache); err != nil {
 			return o, err
 		}
@@ -48,7 +49,20 @@ func (r *reconciler) observe(ctx context.Context, sb *agentsv1.Sandbox) (o obser
 	if err != nil {
 		return o, err
 	}
-	o.verdict, err = r.judgeConfinement(ctx, o)
+	if o.mayRecover() {
+		if o.recovery, err = kube.Find[paddockv1.SandboxSnapshot](ctx, r.client, sb.Namespace, paddockv1.RecoverySnapshot(sb)); err != nil {
+			return o, err
+		}
+	}
+	if o.mayTurnBack() {
+		if o.target, err = r.findSnapshot(ctx, o, paddockv1.RollingBackTo(sb), true); err != nil {
+			return o, err
+		}
+		if o.targetVerdict, err = r.judgeConfinement(ctx, o, o.target); err != nil {
+			return o, err
+		}
+	}
+	o.verdict, err = r.judgeConfinement(ctx, o, o.snapshot)
 	return o, err
 }
 
@@ -102,15 +116,21 @@ func (r *reconciler) onPaddockNode(ctx context.Context, pod *corev1.Pod) (bool, 
 }
 
 func (r *reconciler) snapshot(ctx context.Context, o observed) (*paddockv1.SandboxSnapshot, error) {
-	name := paddockv1.StartingSnapshot(o.sandbox)
-	// A name that cannot be put in a request names nothing.
-	if len(validation.IsDNS1123Subdomain(name)) > 0 || o.pending() == "" && o.existingPod != nil {
+	if o.pending() == "" && o.existingPod != nil {
+		return nil, nil
+	}
+	return r.findSnapshot(ctx, o, cmp.Or(o.pending(), paddockv1.StartingSnapshot(o.sandbox)), !o.livePodIs(o.sandbox.Status.PodUID))
+}
+
+// findSnapshot does not take the cache's word that a snapshot is missing if that would be reported, or
+// taken for a loss.
+func (r *reconciler) findSnapshot(ctx context.Context, o observed, name string, absenceMatters bool) (*paddockv1.SandboxSnapshot, error) {
+	if len(validation.IsDNS1123Subdomain(name)) > 0 { // A name that cannot be put in a request names nothing.
 		return nil, nil
 	}
 	snap, err := kube.Find[paddockv1.SandboxSnapshot](ctx, r.client, o.sandbox.Namespace, name)
-	if snap != nil || err != nil || o.livePodIs(o.sandbox.Status.PodUID) {
+	if snap != nil || err != nil || !absenceMatters {
 		return snap, err
 	}
-	// Absence would be reported, or taken for a loss, so the cache's word is not enough.
 	return kube.Find[paddockv1.SandboxSnapshot](ctx, r.live, o.sandbox.Namespace, name)
 }

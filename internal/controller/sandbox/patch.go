@@ -44,8 +44,9 @@ func statusPatch(sb *agentsv1.Sandbox, status agentsv1.SandboxStatus, m memory) 
 }
 
 var (
-	pendingPath = annotationPath(paddockv1.PendingSnapshotAnnotation)
-	movePath    = annotationPath(paddockv1.MoveAnnotation)
+	pendingPath  = annotationPath(paddockv1.PendingSnapshotAnnotation)
+	movePath     = annotationPath(paddockv1.MoveAnnotation)
+	rollbackPath = annotationPath(paddockv1.RollbackAnnotation)
 )
 
 func annotationPath(key string) string {
@@ -58,13 +59,18 @@ func whilePending(sb *agentsv1.Sandbox, op operation) jsonPatch {
 }
 
 func turnBackPatch(sb *agentsv1.Sandbox, home string) jsonPatch {
+	if target := paddockv1.RollingBackTo(sb); target != "" {
+		return append(whilePending(sb, operation{"test", rollbackPath, target}), operation{"remove", rollbackPath, nil})
+	}
 	return whilePending(sb, operation{"add", movePath, home})
 }
 
 func settlePatch(sb *agentsv1.Sandbox, s step) jsonPatch {
 	patch := whilePending(sb, operation{"remove", pendingPath, nil})
-	if sb.Annotations[paddockv1.MoveAnnotation] != "" {
-		patch = append(patch, operation{"remove", movePath, nil})
+	for _, key := range []string{paddockv1.MoveAnnotation, paddockv1.RollbackAnnotation, paddockv1.FilesOnlyAnnotation} {
+		if sb.Annotations[key] != "" {
+			patch = append(patch, operation{"remove", annotationPath(key), nil})
+		}
 	}
 	if s == abort {
 		patch = append(patch, operation{"add", "/spec/operatingMode", agentsv1.SandboxOperatingModeRunning})

@@ -31,14 +31,16 @@ func (p *plan) planPod(o observed) {
 		p.create = append(p.create, snap)
 	case p.step == saved:
 		p.remove = append(p.remove, pod)
+	case p.step == recovering:
+		p.planRecovery(o)
 	case p.step != free:
 	case pod == nil:
 		p.planNewPod(o)
 	case terminating(pod):
 	case !o.meantToRun():
 		p.remove, p.holder = append(p.remove, pod), ""
-	case o.podLeftByFailedMove():
-		p.remove = append(p.remove, pod)
+	case o.podLeftByFailedMove(), o.podLeftByFailedRollback():
+		p.remove, p.holder = append(p.remove, pod), ""
 	case pod.Status.Phase == corev1.PodFailed && recreatesFailedPods(o.sandbox):
 		p.planRecreation(pod, o.now)
 	default:
@@ -60,7 +62,7 @@ func (p *plan) planNewPod(o observed) {
 	case o.unconfined() != nil:
 		p.block(o.unconfined())
 	case p.blocked == nil:
-		p.create = append(p.create, place(isolate(newPod(o.sandbox, o.snapshot), o.verdict.Confinement), o))
+		p.create = append(p.create, place(isolate(newPod(o.sandbox, o.start()), o.verdict.Confinement), o))
 	}
 }
 
@@ -85,7 +87,7 @@ func recreatesFailedPods(sb *agentsv1.Sandbox) bool {
 // unusable says why no Pod can start from a snapshot, or is nil. The node waits for a capture that
 // is in progress, so that is no obstacle.
 func unusable(o observed, name string) *cause {
-	switch snap := o.snapshot; {
+	switch snap := o.start(); {
 	case snap == nil && name == o.sandbox.Status.Memory.SavedIn():
 		return stalled(agentsv1.SandboxReasonSnapshotNotFound,
 			fmt.Sprintf(`Snapshot %q does not exist. To start afresh, run "paddock resume %s --discard"`, name, o.sandbox.Name))

@@ -13,6 +13,7 @@ import (
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
 	"paddock.dev/paddock/internal/kube"
+	"paddock.dev/paddock/internal/placement"
 )
 
 // newPod returns the Sandbox's next Pod. It starts from snap unless that is nil.
@@ -32,7 +33,15 @@ func newPod(sb *agentsv1.Sandbox, snap *paddockv1.SandboxSnapshot) *corev1.Pod {
 	}
 	if snap != nil {
 		metav1.SetMetaDataAnnotation(&pod.ObjectMeta, paddockv1.SnapshotAnnotation, snap.Name)
-		if snap.EndsProcesses(sb) {
+		rollback := paddockv1.RollingBackTo(sb) != ""
+		if rollback {
+			pod.Annotations[paddockv1.RollbackFromAnnotation] = paddockv1.PendingSnapshot(sb)
+		}
+		if rollback && sb.Annotations[paddockv1.E2BStartedAnnotation] != "" { // The target may have a fork's name.
+			pod.Annotations[paddockv1.NameVariableAnnotation] = paddockv1.E2BSandboxIDVariable
+		}
+		// Memory must not go back behind a volume.
+		if snap.EndsProcesses(sb) || rollback && placement.WritableVolume(&sb.Spec.SandboxBlueprint) != "" {
 			pod.Annotations[paddockv1.EndProcessesAnnotation] = snap.Name
 		}
 	}
@@ -92,7 +101,7 @@ func replace(dst, src map[string]string, before string) string {
 
 // reserved keys are not the template's to change. The snapshot annotation records how a Pod began.
 func reserved(key string) bool {
-	return key == paddockv1.SnapshotAnnotation || key == paddockv1.IsolatedAnnotation || agentsv1.IsReservedKey(key)
+	return key == paddockv1.SnapshotAnnotation || key == paddockv1.RollbackFromAnnotation || key == paddockv1.IsolatedAnnotation || agentsv1.IsReservedKey(key)
 }
 
 // put sets a key, or removes it if the value is empty.
@@ -110,7 +119,7 @@ const holderWeight = 100
 // place says where the next Pod goes if it starts from a snapshot. One from a Named snapshot goes
 // wherever the scheduler likes, since many may follow it and a node fetches only once.
 func place(pod *corev1.Pod, o observed) *corev1.Pod {
-	snap, spec := o.snapshot, &pod.Spec
+	snap, spec := o.start(), &pod.Spec
 	if snap == nil {
 		return pod
 	}
@@ -129,10 +138,12 @@ func place(pod *corev1.Pod, o observed) *corev1.Pod {
 		require(spec, nodeName(corev1.NodeSelectorOpIn, to))
 	case snap.Spec.Purpose == paddockv1.PurposeFork:
 		require(spec, nodeName(corev1.NodeSelectorOpIn, from))
-	case snap.Spec.Purpose == paddockv1.PurposePause:
+	case isOnlyCopy(snap):
 		for _, holder := range snap.Status.Copies {
 			prefer(spec, nodeName(corev1.NodeSelectorOpIn, holder))
 		}
+	case o.rollingBack():
+		prefer(spec, nodeName(corev1.NodeSelectorOpIn, from))
 	}
 	return pod
 }

@@ -3,6 +3,7 @@ package sandbox
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 
@@ -20,17 +21,17 @@ import (
 // unless someone asked for that or StateLost says so, that no snapshot runs twice, and that
 // everything comes to rest once the faults stop.
 func TestPauseProtocol(t *testing.T) {
-	restores := 0
+	restores, recoveries := 0, 0
 	for seed := range uint64(1000) {
 		w := newWorld(t, seed)
 		for range 250 {
 			w.step()
 		}
 		w.checkRest()
-		restores += len(w.ran)
+		restores, recoveries = restores+len(w.ran), recoveries+w.recoveries
 	}
-	if restores < 1000 {
-		t.Errorf("only %d restores happened, so the runs prove little", restores)
+	if restores < 1000 || recoveries < 50 {
+		t.Errorf("only %d restores and %d recoveries happened, so the runs prove little", restores, recoveries)
 	}
 }
 
@@ -52,6 +53,8 @@ type world struct {
 	serial int
 	// ran holds the snapshots that a Pod has run from.
 	ran map[string]bool
+	// recoveries counts those of them that were made of a checkpoint.
+	recoveries int
 	// known says that a client has seen the sandbox Ready since it last started afresh, and
 	// excused that since then it was suspended without a snapshot or reported as StateLost.
 	known, excused bool
@@ -135,6 +138,16 @@ func (w *world) touchPod() { w.pod.ResourceVersion = w.fresh("") }
 
 func (w *world) node() {
 	pod := w.pod
+	if snap := w.snapshots[paddockv1.RecoverySnapshot(w.sandbox)]; snap != nil && snap.Outcome() == nil && w.oneIn(2) {
+		container := w.sandbox.Spec.PodTemplate.Spec.Containers[0]
+		snap.Status.Containers = []paddockv1.SnapshotContainer{{Name: container.Name, Image: container.Image}}
+		if conclude(snap, yes); w.oneIn(3) {
+			w.note("there is no checkpoint")
+			conclude(snap, no)
+			snap.Outcome().Reason = paddockv1.SnapshotReasonCheckpointNotFound
+		}
+		return
+	}
 	if snap := w.snapshots[w.pendingName()]; snap != nil && snap.Outcome() == nil && w.oneIn(2) {
 		if pod == nil || pod.UID != snap.Spec.Source.PodUID || w.fault(5) {
 			w.note("capture fails")
@@ -171,7 +184,7 @@ func (w *world) node() {
 
 func (w *world) collect() {
 	for name := range w.snapshots {
-		if name != w.pendingName() {
+		if !slices.Contains(paddockv1.AwaitedSnapshots(w.sandbox), name) {
 			delete(w.snapshots, name)
 		}
 	}
@@ -196,6 +209,10 @@ func (w *world) reconcile() {
 	o := observed{now: epoch, sandbox: w.cache.sandbox, existingPod: w.cache.pod, onPaddockNode: true}
 	if o.snapshot = w.cache.snapshots[o.pending()]; o.snapshot == nil && !o.livePodIs(o.sandbox.Status.PodUID) {
 		o.snapshot = w.snapshots[o.pending()].DeepCopy()
+	}
+	if o.mayRecover() {
+		ready := corev1.NodeStatus{Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}}
+		o.nodes, o.recovery = []corev1.Node{{Name: "node", Status: ready}}, w.cache.snapshots[paddockv1.RecoverySnapshot(o.sandbox)]
 	}
 	p := decide(o)
 	if !w.apply(p) || w.fault(10) {
@@ -259,7 +276,7 @@ func (w *world) apply(p plan) bool {
 			}
 			w.note("pod created")
 			obj.UID, obj.CreationTimestamp, obj.Status.Phase = types.UID(w.fresh("pod")), metav1.NewTime(epoch), corev1.PodPending
-			w.pod = obj
+			w.pod, obj.Spec.NodeName = obj, "node"
 			w.touchPod()
 			w.refreshPod()
 		}
@@ -275,6 +292,9 @@ func (w *world) record(o observed, p plan, status agentsv1.SandboxStatus) {
 		w.note("ready from '" + from + "'")
 		if from != "" {
 			w.ran[from] = true
+			if strings.HasPrefix(from, "recovery-") {
+				w.recoveries++
+			}
 		} else if w.known && !w.excused {
 			w.failf("the sandbox started afresh without a word")
 		}

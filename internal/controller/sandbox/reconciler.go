@@ -125,7 +125,7 @@ func (r *reconciler) record(ctx context.Context, o observed, status agentsv1.San
 	}
 	if m.step == turnBack {
 		if err := r.client.Patch(ctx, stub(sb), turnBackPatch(sb, o.sourceNode())); err != nil {
-			return fmt.Errorf("turning back from a move: %w", err)
+			return fmt.Errorf("turning back: %w", err)
 		}
 	}
 	return nil

@@ -36,7 +36,7 @@ const (
 	extraPodIndex = "sandbox.extraPod"
 	// nodeIndex finds Pods by their node.
 	nodeIndex = "sandbox.node"
-	// snapshotIndex finds Sandboxes by the snapshot that they start from.
+	// snapshotIndex finds Sandboxes by paddockv1.AwaitedSnapshots.
 	snapshotIndex = "sandbox.startingSnapshot"
 )
 
@@ -50,7 +50,9 @@ func Setup(mgr manager.Manager, clusterDomain string) error {
 			return ""
 		}),
 		kube.Index(mgr, &corev1.Pod{}, nodeIndex, func(pod *corev1.Pod) string { return pod.Spec.NodeName }),
-		kube.Index(mgr, &agentsv1.Sandbox{}, snapshotIndex, paddockv1.StartingSnapshot),
+		mgr.GetFieldIndexer().IndexField(context.Background(), &agentsv1.Sandbox{}, snapshotIndex, func(obj client.Object) []string {
+			return paddockv1.AwaitedSnapshots(obj.(*agentsv1.Sandbox))
+		}),
 	)
 	if err != nil {
 		return err

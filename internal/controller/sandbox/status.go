@@ -32,6 +32,10 @@ func report(o observed, p plan, fault *cause, clusterDomain string) agentsv1.San
 		Conditions: conditions(o, p, fault), PodUID: p.holder, Confinement: &o.verdict.Confinement,
 		Memory: p.status(o), Expiry: o.expiry(), Origin: origin(o, p),
 		Drain: sb.Status.Drain, Eviction: sb.Status.Eviction,
+		CheckpointNodes: checkpointNodes(o, p.memory), Recovery: sb.Status.Recovery,
+	}
+	if p.loss != nil && !followsLostPod(o, p.loss) {
+		status.Recovery = p.loss.recovery
 	}
 	next := &agentsv1.Sandbox{ObjectMeta: sb.ObjectMeta, Status: status}
 	status.Phase, status.Message = phase(o, next)
@@ -93,7 +97,7 @@ func origin(o observed, p plan) *agentsv1.Origin {
 		Snapshot: cmp.Or(sb.Annotations[paddockv1.FromSnapshotAnnotation], sb.Spec.PodTemplate.ObjectMeta.Annotations[paddockv1.SnapshotAnnotation]),
 		Template: sb.Annotations[agentsv1.SandboxTemplateRefAnnotation],
 	}
-	if snap := o.snapshot; snap != nil && snap.Spec.Purpose != paddockv1.PurposePause && p.step != abort {
+	if snap := o.snapshot; snap != nil && !isOnlyCopy(snap) && !o.rollingBack() && p.step != abort {
 		from.Snapshot = snap.Name
 	}
 	if sb.Status.Origin != nil || from == (agentsv1.Origin{}) {
@@ -153,6 +157,8 @@ func currentOperation(o observed, p plan) agentsv1.Operation {
 	op := ptr.Deref(was.LastOperation, agentsv1.Operation{})
 	begun := agentsv1.Operation{Snapshot: o.pending(), Result: agentsv1.OperationInProgress}
 	switch {
+	case o.rollingBack():
+		begun.Type = agentsv1.OperationRollback
 	case p.pausing() && op.Result == agentsv1.OperationInProgress && op.Snapshot == o.pending(),
 		p.step == abort && op.Snapshot == o.pending():
 		return op
@@ -191,6 +197,13 @@ func judge(op agentsv1.Operation, o observed, p plan, next *agentsv1.Sandbox) (s
 		return false, p.pauseFailure
 	case op.Type == agentsv1.OperationPause:
 		return !p.pausing(), nil
+	case op.Type == agentsv1.OperationRollback && p.step == release:
+		if pod := o.pod(); pod == nil || pod.Annotations[paddockv1.RollbackFromAnnotation] != "" {
+			return true, nil
+		} else if c := next.TrueCondition(paddockv1.SandboxConditionRollbackFailed); c != nil {
+			return false, &cause{reason: c.Reason, message: c.Message}
+		}
+		return false, unavailable("the rollback was cancelled")
 	case p.step == release:
 		// A move that turned back is over only now, when the Sandbox runs where it was.
 		if c := next.TrueCondition(paddockv1.SandboxConditionMoveFailed); c != nil {

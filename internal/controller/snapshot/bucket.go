@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -31,6 +32,9 @@ const (
 	removers      = 4
 	// collectDelay lets one look at a namespace's layers follow many deletions.
 	collectDelay = 2 * time.Second
+
+	// checkpointInterval is how often the layers of checkpoints that have been replaced are removed.
+	checkpointInterval = 10 * time.Minute
 
 	// everything, in place of an object's key, asks for a sweep.
 	everything = ""
@@ -63,8 +67,13 @@ func SetupBucket(mgr manager.Manager, url string) error {
 		}).
 		Watches(&agentsv1.Sandbox{}, handler.TypedFuncs[client.Object, string]{
 			DeleteFunc: func(_ context.Context, e event.DeleteEvent, queue keyQueue) {
-				if memory := e.Object.(*agentsv1.Sandbox).Status.Memory; memory != nil && len(memory.Layers) > 0 {
+				if len(e.Object.(*agentsv1.Sandbox).Status.CheckpointNodes) > 0 {
 					queue.AddAfter(layersOf+e.Object.GetNamespace(), collectDelay)
+				}
+			},
+			UpdateFunc: func(_ context.Context, e event.UpdateEvent, queue keyQueue) {
+				if mayRecover(e.ObjectOld.(*agentsv1.Sandbox)) && !mayRecover(e.ObjectNew.(*agentsv1.Sandbox)) {
+					queue.AddAfter(layersOf+e.ObjectNew.GetNamespace(), collectDelay)
 				}
 			},
 		}).
@@ -76,16 +85,11 @@ func SetupBucket(mgr manager.Manager, url string) error {
 		WithOptions(controller.TypedOptions[string]{MaxConcurrentReconciles: removers}).
 		Complete(reconcile.TypedFunc[string](func(ctx context.Context, key string) (reconcile.Result, error) {
 			if namespace, ok := strings.CutPrefix(key, layersOf); ok {
-				more, err := b.CollectLayers(ctx, namespace, func(sure bool) (sets.Set[string], error) {
-					if sure {
-						return neededLayers(ctx, mgr.GetAPIReader(), namespace)
-					}
-					return neededLayers(ctx, mgr.GetCache(), namespace)
-				})
-				if more && err == nil {
-					work.AddAfter(key, collectDelay)
+				again, err := collectNamespace(ctx, b, mgr.GetCache(), mgr.GetAPIReader(), namespace)
+				if err != nil {
+					return reconcile.Result{}, err
 				}
-				return reconcile.Result{}, err
+				return reconcile.Result{RequeueAfter: again}, nil
 			}
 			if key != everything {
 				return reconcile.Result{}, b.Remove(ctx, key)
@@ -99,6 +103,56 @@ func SetupBucket(mgr manager.Manager, url string) error {
 			}
 			return reconcile.Result{RequeueAfter: sweepInterval}, nil
 		}))
+}
+
+// mayRecover is false of a Sandbox that has been told to drop its memory.
+func mayRecover(sb *agentsv1.Sandbox) bool {
+	return sb.Status.Memory != nil || sb.Status.Phase != agentsv1.SandboxSuspended && sb.Status.Phase != agentsv1.SandboxExpired
+}
+
+// collectNamespace removes the checkpoints that no Sandbox can use, and then the layers that nothing
+// needs. It returns when to do so again, or zero.
+func collectNamespace(ctx context.Context, b *bucket.Bucket, cache, live client.Reader, namespace string) (again time.Duration, _ error) {
+	uploads, err := b.Checkpoints(ctx, namespace, "")
+	if err != nil {
+		return 0, err
+	}
+	for _, reader := range []client.Reader{cache, live} {
+		var sandboxes agentsv1.SandboxList
+		if len(uploads) == 0 {
+			break
+		} else if err := reader.List(ctx, &sandboxes, client.InNamespace(namespace), client.UnsafeDisableDeepCopy); err != nil {
+			return 0, fmt.Errorf("listing the owners of checkpoints: %w", err)
+		}
+		users := sets.New[types.UID]()
+		for i := range sandboxes.Items {
+			if sb := &sandboxes.Items[i]; mayRecover(sb) {
+				users.Insert(sb.UID)
+			}
+		}
+		uploads = slices.DeleteFunc(uploads, func(u bucket.Upload) bool { return users.Has(u.Sandbox) })
+	}
+	for _, unused := range uploads {
+		if err := b.RemoveCheckpoint(ctx, unused.Checkpoint); err != nil {
+			return 0, err
+		}
+	}
+	lists := map[bucket.Checkpoint][]string{}
+	more, err := b.CollectLayers(ctx, namespace, func(sure bool) (sets.Set[string], error) {
+		reader := cache
+		if sure {
+			reader = live
+		}
+		ofCheckpoints, listErr := b.CheckpointLayers(ctx, namespace, lists)
+		needed, err := neededLayers(ctx, reader, namespace)
+		return needed.Union(ofCheckpoints), errors.Join(listErr, err)
+	})
+	if more {
+		return collectDelay, err
+	} else if len(lists) > 0 {
+		return checkpointInterval, err
+	}
+	return 0, err
 }
 
 // sweepBucket lists the bucket first: a snapshot is older than its object, so none can be missed.

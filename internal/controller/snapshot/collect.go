@@ -20,7 +20,7 @@ import (
 	"paddock.dev/paddock/internal/kube"
 )
 
-// collect deletes a Pause or Fork snapshot that nothing needs. Its node then removes the files.
+// collect deletes a snapshot that is not Named, once nothing needs it. Its node then removes the files.
 func (r *reconciler) collect(ctx context.Context, snap *paddockv1.SandboxSnapshot) error {
 	if needed, err := r.needed(ctx, snap); needed || err != nil {
 		return err
@@ -40,9 +40,13 @@ func (r *reconciler) needed(ctx context.Context, snap *paddockv1.SandboxSnapshot
 	if snap.Spec.Source == nil {
 		return false, nil
 	}
-	for _, name := range append(childNames(snap), snap.Spec.SandboxName) {
+	users := append(childNames(snap), snap.Spec.SandboxName)
+	for _, owner := range snap.OwnerReferences { // A Sandbox owns the snapshot of the fork that it rolls back to.
+		users = append(users, owner.Name)
+	}
+	for _, name := range users {
 		sb, err := kube.Find[agentsv1.Sandbox](ctx, r.live, snap.Namespace, name)
-		if err != nil || sb != nil && paddockv1.PendingSnapshot(sb) == snap.Name {
+		if err != nil || sb != nil && slices.Contains(paddockv1.AwaitedSnapshots(sb), snap.Name) {
 			return true, err
 		}
 	}
@@ -56,13 +60,12 @@ func (r *reconciler) needed(ctx context.Context, snap *paddockv1.SandboxSnapshot
 // usedIndex finds objects of each kind by UsedBy.
 const usedIndex = "snapshots.used"
 
-// UsedBy names the snapshots that a Sandbox, a SandboxTemplate or a Pod may yet start from. That of a
-// Sandbox's Pod template counts even while it runs, since it may lose its Pod.
+// UsedBy names the snapshots that a Sandbox, a SandboxTemplate or a Pod may yet start from.
 func UsedBy(obj client.Object) []string {
 	var names []string
 	switch obj := obj.(type) {
 	case *agentsv1.Sandbox:
-		names = []string{paddockv1.PendingSnapshot(obj), obj.Spec.PodTemplate.ObjectMeta.Annotations[paddockv1.SnapshotAnnotation]}
+		names = paddockv1.AwaitedSnapshots(obj)
 	case *extensionsv1.SandboxTemplate:
 		names = []string{obj.Spec.PodTemplate.ObjectMeta.Annotations[paddockv1.SnapshotAnnotation]}
 	case *corev1.Pod:

@@ -14,21 +14,38 @@ import (
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	paddockv1 "paddock.dev/paddock/api/paddock/v1alpha1"
+	paddock "paddock.dev/paddock/client"
 	"paddock.dev/paddock/internal/confinement"
 	"paddock.dev/paddock/internal/kube"
 	"paddock.dev/paddock/internal/placement"
 )
+
+// rollbackGrace is how long a Rollback snapshot waits for its use. Its maker deletes it sooner.
+const rollbackGrace = 10 * time.Minute
+
+// Checkpoints finds a Sandbox's checkpoint on its nodes, or fails with a refusal of package client's.
+type Checkpoints interface {
+	FindCheckpoint(context.Context, *agentsv1.Sandbox, paddockv1.CheckpointSelector) (agentsv1.Point, error)
+}
 
 type reconciler struct {
 	// client reads its own writes. cache does not wait for them, and live asks the API server.
 	client      client.Client
 	cache, live client.Reader
 	// admitting is locked by namespace from the count of its snapshots until one more counts.
-	admitting keymutex.KeyMutex
+	admitting   keymutex.KeyMutex
+	checkpoints Checkpoints
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, snap *paddockv1.SandboxSnapshot) (reconcile.Result, error) {
-	return reconcile.Result{}, kube.IgnoreOutdated(r.reconcile(ctx, snap))
+	err := r.reconcile(ctx, snap)
+	if left := time.Until(snap.CreationTimestamp.Add(rollbackGrace)); err == nil && snap.Spec.Purpose == paddockv1.PurposeRollback {
+		if left > 0 {
+			return reconcile.Result{RequeueAfter: left}, nil
+		}
+		err = r.collect(ctx, snap)
+	}
+	return reconcile.Result{}, kube.IgnoreOutdated(err)
 }
 
 func (r *reconciler) reconcile(ctx context.Context, snap *paddockv1.SandboxSnapshot) error {
@@ -43,7 +60,7 @@ func (r *reconciler) reconcile(ctx context.Context, snap *paddockv1.SandboxSnaps
 	switch snap.Spec.Purpose {
 	case paddockv1.PurposeFork:
 		return r.reconcileFork(ctx, snap)
-	case paddockv1.PurposePause:
+	case paddockv1.PurposePause, paddockv1.PurposeRecovery:
 		return r.collect(ctx, snap)
 	}
 	return nil
@@ -54,6 +71,14 @@ func (r *reconciler) pin(ctx context.Context, snap *paddockv1.SandboxSnapshot) e
 	s, err := r.subject(ctx, snap)
 	if err != nil {
 		return err
+	}
+	if s.sandbox != nil && snap.Spec.Checkpoint != nil {
+		s.checkpoint, err = r.checkpoints.FindCheckpoint(ctx, s.sandbox, *snap.Spec.Checkpoint)
+		if cause, refused := paddock.RefusalOf(err); refused {
+			return r.fail(ctx, snap, &refusal{string(cause.Type), cause.Message})
+		} else if err != nil {
+			return err
+		}
 	}
 	source, refused := resolve(snap, s)
 	var lease time.Duration

@@ -31,7 +31,7 @@ const (
 )
 
 // Setup adds the SandboxSnapshot controller to mgr, which must come from kubemanager.New.
-func Setup(mgr manager.Manager) error {
+func Setup(mgr manager.Manager, checkpoints Checkpoints) error {
 	err := errors.Join(
 		setupAssigner(mgr),
 		kube.Index(mgr, &paddockv1.SandboxSnapshot{}, uidIndex, func(snap *paddockv1.SandboxSnapshot) string { return string(snap.UID) }),
@@ -45,7 +45,7 @@ func Setup(mgr manager.Manager) error {
 	if err != nil {
 		return err
 	}
-	r := &reconciler{client: mgr.GetClient(), cache: mgr.GetCache(), live: mgr.GetAPIReader(), admitting: keymutex.NewHashed(workers)}
+	r := &reconciler{client: mgr.GetClient(), cache: mgr.GetCache(), live: mgr.GetAPIReader(), admitting: keymutex.NewHashed(workers), checkpoints: checkpoints}
 	b := builder.ControllerManagedBy(mgr)
 	// The informer is asked for now, or the first snapshot would wait for it.
 	_, err = mgr.GetCache().GetInformer(context.Background(), &corev1.ResourceQuota{})

@@ -19,6 +19,8 @@ type subject struct {
 	pending *paddockv1.SandboxSnapshot
 	// nodes are read only if something is pending.
 	nodes placement.Nodes
+	// checkpoint is the one that the snapshot asks for, if any.
+	checkpoint agentsv1.Point
 }
 
 // refusal is why a capture or a fork cannot be done.
@@ -35,6 +37,8 @@ func resolve(snap *paddockv1.SandboxSnapshot, s subject) (*paddockv1.SnapshotSou
 	switch {
 	case snap.Spec.Purpose == paddockv1.PurposePause:
 		return nil, unavailable("only the Sandbox controller makes Pause snapshots: use the pause verb")
+	case snap.Spec.Purpose == paddockv1.PurposeRecovery:
+		return nil, unavailable("only the Sandbox controller makes Recovery snapshots")
 	case sb == nil || sb.DeletionTimestamp != nil:
 		return nil, unavailable("there is no Sandbox named %q", snap.Spec.SandboxName)
 	}
@@ -53,6 +57,8 @@ func locate(s subject) (*paddockv1.SnapshotSource, *refusal) {
 	sb, pending := s.sandbox, paddockv1.PendingSnapshot(s.sandbox)
 	obstacle := sb.Obstacle()
 	switch {
+	case s.checkpoint.Name != "":
+		return &paddockv1.SnapshotSource{NodeName: s.checkpoint.NodeName, CheckpointID: s.checkpoint.Name}, nil
 	case pending != "" && sb.Condition(agentsv1.SandboxConditionReady) == nil:
 		return nil, nil
 	case s.running() && (pending == "" || s.pod.Annotations[paddockv1.SnapshotAnnotation] == pending):

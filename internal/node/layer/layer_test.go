@@ -88,7 +88,7 @@ func TestAStoreKeepsALayerAsLongAsSomethingLinksToIt(t *testing.T) {
 		want int
 	}{{first, 1}, {second, 0}} {
 		must(t, os.Remove(step.link))
-		s.sweep(t.Context())
+		s.Sweep(t.Context())
 		if left, _ := os.ReadDir(dir); len(s.Holdings()) != step.want || len(left) != step.want {
 			t.Fatalf("it holds %v, and has %v", s.Holdings(), left)
 		}
@@ -100,7 +100,7 @@ func TestAStoreTellsATouchFromDamage(t *testing.T) {
 	s, err := Open(t.TempDir())
 	must(t, errors.Join(err, s.Add("ours", path, false)))
 	must(t, Suspect(path))
-	if s.sweep(t.Context()); s.foundDamage.Load() {
+	if s.Sweep(t.Context()); s.foundDamage.Load() {
 		t.Fatal("a whole layer was taken for damaged")
 	}
 
@@ -111,7 +111,7 @@ func TestAStoreTellsATouchFromDamage(t *testing.T) {
 	if err := s.Recheck("ours", file); !errors.Is(err, ErrDamaged) {
 		t.Errorf("a layer that was at rest: got %v", err)
 	}
-	if s.sweep(t.Context()); !s.foundDamage.Load() || s.Link("ours", filepath.Join(t.TempDir(), filepath.Base(path))) || Verify(path) == nil {
+	if s.Sweep(t.Context()); !s.foundDamage.Load() || s.Link("ours", filepath.Join(t.TempDir(), filepath.Base(path))) || Verify(path) == nil {
 		t.Error("it should report the damage, and no longer offer the layer")
 	}
 }

@@ -134,7 +134,7 @@ func (s *Store) Recheck(namespace string, file *os.File) error {
 // been damaged, and then calls damaged for the sake of the sandboxes that have it.
 func (s *Store) Run(ctx context.Context, damaged func(context.Context)) {
 	for {
-		if s.sweep(ctx); s.foundDamage.Swap(false) {
+		if s.Sweep(ctx); s.foundDamage.Swap(false) {
 			damaged(ctx)
 		}
 		select {
@@ -145,7 +145,8 @@ func (s *Store) Run(ctx context.Context, damaged func(context.Context)) {
 	}
 }
 
-func (s *Store) sweep(ctx context.Context) {
+// Sweep is one pass of Run, for a caller that needs the room now.
+func (s *Store) Sweep(ctx context.Context) {
 	for k, e := range s.entries() {
 		var stat unix.Stat_t
 		unused := func() bool { return unix.Stat(s.path(k), &stat) != nil || stat.Nlink == 1 }

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
@@ -24,6 +25,27 @@ type record struct {
 	snapshot.Contents
 	// RestoredFrom is the purpose of the snapshot that the sandbox came from, if it did.
 	RestoredFrom paddock.SnapshotPurpose `json:"restoredFrom,omitempty"`
+	// FromFiles is true if it has only the files of that, and EndsProcesses if it is to end its processes.
+	FromFiles     bool `json:"fromFiles,omitempty"`
+	EndsProcesses bool `json:"endsProcesses,omitempty"`
+	// Session is what the agent's session was in that, as GetSession gives it.
+	Session []byte `json:"session,omitempty"`
+	// Loss is set if it came from a checkpoint, after a loss.
+	Loss *loss `json:"loss,omitempty"`
+}
+
+// newRecord describes a sandbox that is about to start. That of a cold start still lacks its containers.
+func (w *worker) newRecord(pod *corev1.Pod, from *origin) (r record, err error) {
+	if from != nil {
+		r = record{Contents: from.Contents, RestoredFrom: from.Purpose, FromFiles: from.filesOnly, Loss: from.loss()}
+		r.EndsProcesses = !from.filesOnly && from.Purpose != "" && pod.Annotations[paddock.EndProcessesAnnotation] != ""
+		r.Session, err = readSession(from.Dir)
+	}
+	if from == nil || from.filesOnly {
+		r.Build, r.MemoryBytes = w.node.Runtime.CurrentBuild(), 0
+	}
+	r.FilesOnly, r.Configuration = false, configurationOf(pod)
+	return r, err
 }
 
 func recordPath(dir string) string { return filepath.Join(dir, "sandbox.json") }
@@ -61,7 +83,7 @@ func (l *loop) startAdoption() {
 			}
 			if l.enter(running); l.state.hasRun() && !l.finished() {
 				log.FromContext(ctx).Info("A sandbox ended while the node was down", "err", err)
-				l.lose(reasonUnknown, "the sandbox ended while its node was down")
+				l.lose(reasonUnknown, "the sandbox ended while its node was down", 0)
 			}
 		}
 	})
@@ -97,7 +119,7 @@ func (w *worker) reattach(ctx context.Context) (*sandbox, error) {
 func (l *loop) adopt(s *sandbox, frozenBy types.UID) {
 	l.enter(running)
 	l.install(s)
-	if s.record.RestoredFrom != "" && l.state.restoredFrom == "" {
+	if l.isRestoring() {
 		l.awaitRestore(nil)
 	} else {
 		l.run.limitsDue = true // The last daemon may have died during a save.

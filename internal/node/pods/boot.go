@@ -8,21 +8,16 @@ import (
 	"os"
 	"path/filepath"
 	goruntime "runtime"
-	"slices"
 	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
-	paddock "paddock.dev/paddock/api/paddock/v1alpha1"
 	"paddock.dev/paddock/internal/node/network"
 	"paddock.dev/paddock/internal/node/runtime"
-	"paddock.dev/paddock/internal/node/snapshot"
 )
 
 // fatalError fails the Pod. Any other error of a boot is retried.
@@ -39,28 +34,17 @@ type waitingError struct {
 
 func (e *waitingError) Unwrap() error { return e.error }
 
-// origin is the snapshot that a sandbox is restored from. It stays open, with memory reserved for it,
-// until the last page is loaded.
-type origin struct {
-	*snapshot.Snapshot
-	releaseMemory func()
-}
-
-func (o *origin) close() {
-	o.Close()
-	o.releaseMemory()
-}
-
 func (l *loop) startBoot() {
-	w, ctx, bootCtx := l.worker, l.ctx, l.bootCtx
+	w, ctx, bootCtx, r := l.worker, l.ctx, l.bootCtx, l.recovery
 	l.spawn(func() func(*loop) {
-		s, from, err := w.boot(ctx, bootCtx)
+		s, from, err := w.boot(ctx, bootCtx, r)
 		return func(l *loop) {
 			if l.starting = false; err == nil {
 				if l.install(s); from != nil {
+					l.recovery.cause, l.recovery.latest = nil, from.attempt
 					l.awaitRestore(from)
 				}
-			} else if bootCtx.Err() == nil {
+			} else if bootCtx.Err() == nil && !l.recoveryFailed(err) {
 				l.bootFailed(err)
 			}
 		}
@@ -79,9 +63,9 @@ func (l *loop) bootFailed(err error) {
 	l.retry.fail(l.now)
 }
 
-// boot starts a sandbox for the Pod, from its snapshot if it has one. The sandbox's agents are
-// listening when it returns, and no command has been started.
-func (w *worker) boot(ctx, wanted context.Context) (_ *sandbox, _ *origin, err error) {
+// boot starts a sandbox for the Pod, from a checkpoint or its snapshot if it has one. The sandbox's
+// agents are listening when it returns, and no command has been started.
+func (w *worker) boot(ctx, wanted context.Context, r recovery) (_ *sandbox, _ *origin, err error) {
 	if err := w.node.Memory.Check(ctx); err != nil {
 		return nil, nil, &waitingError{reason: reasonMemoryPressure, error: err}
 	}
@@ -93,7 +77,9 @@ func (w *worker) boot(ctx, wanted context.Context) (_ *sandbox, _ *origin, err e
 	var from *origin
 	defer func() {
 		if err != nil && from != nil {
-			from.close()
+			if from.close(); from.forget != nil {
+				from.forget()
+			}
 		}
 		if err != nil && ctx.Err() == nil {
 			err = errors.Join(err, w.clear())
@@ -110,8 +96,8 @@ func (w *worker) boot(ctx, wanted context.Context) (_ *sandbox, _ *origin, err e
 	if err := w.prepareVolumes(wanted); err != nil {
 		return nil, nil, err
 	}
-	if from, err = w.openOrigin(wanted, pod); err != nil {
-		return nil, nil, restoreFailed(pod, err)
+	if from, err = w.openOrigin(wanted, pod, r); err != nil {
+		return nil, nil, err
 	}
 	record, images, err := w.pull(wanted, pod, from)
 	if err != nil {
@@ -127,9 +113,6 @@ func (w *worker) boot(ctx, wanted context.Context) (_ *sandbox, _ *origin, err e
 	spec.Build, spec.NetworkNamespace = record.Build, attachment.Path
 
 	handle, err := w.start(wanted, pod, spec, from, began)
-	if err != nil && from != nil {
-		err = restoreFailed(pod, err)
-	}
 	if err != nil {
 		return nil, nil, err
 	}
@@ -144,17 +127,25 @@ func (w *worker) start(ctx context.Context, pod *corev1.Pod, spec *runtime.Spec,
 	w.do(func(l *loop) { l.starting = true })
 	var checkpoint *runtime.Checkpoint
 	if from != nil {
-		release, err := w.node.Memory.Reserve(ctx, from.MemoryBytes)
-		if err != nil {
-			return nil, err
+		need := from.MemoryBytes
+		if from.filesOnly {
+			need = 0
 		}
-		from.releaseMemory, checkpoint = release, &runtime.Checkpoint{Dir: from.Dir}
+		release, err := w.node.Memory.Reserve(ctx, need)
+		if err != nil && from.cause != nil {
+			return nil, &waitingError{reason: reasonMemoryPressure, error: err}
+		} else if err != nil {
+			return nil, restoreFailed(pod, err)
+		}
+		from.releaseMemory, checkpoint = release, &runtime.Checkpoint{Dir: from.Dir, FilesOnly: from.filesOnly}
 	}
 	defer w.node.startSlots.acquire(ctx, pod)()
 	prepared := time.Now()
 	handle, err := w.node.Runtime.Start(ctx, spec, checkpoint)
 	if err == nil {
 		log.FromContext(ctx).Info("Started a sandbox", "restored", from != nil, "preparing", prepared.Sub(began), "runsc", time.Since(prepared))
+	} else if from != nil {
+		err = from.failed(pod, err)
 	}
 	return handle, err
 }
@@ -165,60 +156,6 @@ func (w *worker) clear() error {
 		return os.MkdirAll(w.dir, 0o700)
 	}
 	return errors.Join(os.RemoveAll(recordPath(w.dir)), w.node.Runtime.Remove(string(w.uid), w.dir))
-}
-
-// openOrigin returns nil for a cold start.
-func (w *worker) openOrigin(ctx context.Context, pod *corev1.Pod) (*origin, error) {
-	name := pod.Annotations[paddock.SnapshotAnnotation]
-	// A Pod that lost its memory has said so. It goes back to a named snapshot, which serves as its
-	// image, but never to the moment of an old pause or fork.
-	if earlier := w.current().state.restoredFrom; name == "" || earlier != "" && earlier != paddock.PurposeNamed {
-		return nil, nil
-	}
-	saved, err := w.node.Snapshots.Open(ctx, types.NamespacedName{Namespace: pod.Namespace, Name: name})
-	if err != nil {
-		return nil, err
-	}
-	if w.node.Runtime.Has(saved.Build) {
-		err = errors.Join(matches(pod, saved.Containers), w.node.Network.CheckConfined(pod.UID, saved.Confinement))
-	} else {
-		err = fmt.Errorf("this node lacks the gVisor build %s that took it", saved.Build)
-	}
-	if err != nil {
-		saved.Close()
-		return nil, err
-	}
-	return &origin{saved, func() {}}, nil
-}
-
-// matches checks that a Pod has the containers of a snapshot. runsc compares their users and mounts.
-func matches(pod *corev1.Pod, saved []paddock.SnapshotContainer) error {
-	var have, want []string
-	for _, c := range startOrder(pod) {
-		have = append(have, c.Name+"="+c.Image)
-	}
-	for _, c := range saved {
-		want = append(want, c.Name+"="+c.Image)
-	}
-	if !slices.Equal(have, want) {
-		return fmt.Errorf("it holds the containers %v, and the Pod has %v", want, have)
-	}
-	return nil
-}
-
-func restoreFailed(pod *corev1.Pod, err error) error {
-	name := pod.Annotations[paddock.SnapshotAnnotation]
-	err = fmt.Errorf("snapshot %q cannot be restored: %w", name, err)
-	if replacedAtOnce(pod) {
-		return &waitingError{reason: paddock.PodReasonRestoreFailed, error: err}
-	}
-	return &fatalError{paddock.PodReasonRestoreFailed, err}
-}
-
-// replacedAtOnce reports whether failing the Pod would only bring another like it, with no pause between.
-func replacedAtOnce(pod *corev1.Pod) bool {
-	owner := metav1.GetControllerOfNoCopy(pod)
-	return owner != nil && slices.Contains([]string{"ReplicaSet", "ReplicationController", "StatefulSet"}, owner.Kind)
 }
 
 func (w *worker) prepareVolumes(ctx context.Context) error {
@@ -262,12 +199,15 @@ func newStartSlots() startSlots {
 	return startSlots{make(chan struct{}, goruntime.NumCPU()+1), make(chan struct{}, goruntime.NumCPU()+1)}
 }
 
-// acquire waits for a slot, or for ctx to end.
 func (s startSlots) acquire(ctx context.Context, pod *corev1.Pod) (release func()) {
-	slots := s.requested
 	if isPoolMember(pod) {
-		slots = s.pooled
+		return acquire(ctx, s.pooled)
 	}
+	return acquire(ctx, s.requested)
+}
+
+// acquire waits for a slot, or for ctx to end. The slot is free again after maxSlotTime at most.
+func acquire(ctx context.Context, slots chan struct{}) (release func()) {
 	select {
 	case <-ctx.Done():
 		return func() {}

@@ -9,12 +9,11 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sys/unix"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	paddock "paddock.dev/paddock/api/paddock/v1alpha1"
 	"paddock.dev/paddock/internal/agent/gen/processpb"
 	"paddock.dev/paddock/internal/node/runtime"
 	"paddock.dev/paddock/internal/node/snapshot"
@@ -62,36 +61,41 @@ type capture struct {
 	to       runtime.Checkpoint
 	pause    bool
 	// move is true if the sandbox's calls get time to finish.
-	move   bool
-	drain  drain
+	move  bool
+	drain drain
+	// moment is when its save began. It has all that was done before.
+	moment time.Time
 	result chan error // has room for the one answer
 }
 
 // Capture implements snapshot.Sources. It waits for a sandbox that is starting.
-func (m *Manager) Capture(ctx context.Context, object *paddock.SandboxSnapshot, dir string) (snapshot.Contents, error) {
-	w := m.worker(object.Spec.Source.PodUID)
-	if w == nil || !isSource(w.current().pod, object) {
-		return snapshot.Contents{}, snapshot.ErrSourceUnavailable
+func (m *Manager) Capture(ctx context.Context, request snapshot.Request, dir string) (contents snapshot.Contents, moment time.Time, _ error) {
+	w := m.worker(request.Pod)
+	if w == nil {
+		return contents, moment, snapshot.ErrSourceUnavailable
+	}
+	// Permission to take a snapshot was checked against the Sandbox's name, so it must reach no other's Pod.
+	if owner, _ := ownerOf(w.current().pod); owner != request.Owner {
+		return contents, moment, snapshot.ErrSourceUnavailable
 	}
 	s, err := w.awaitRunning(ctx)
 	if err != nil {
-		return snapshot.Contents{}, err
+		return contents, moment, err
 	}
+	s.captureBegan.Store(time.Now().UnixNano())
 	size, err := s.Footprint()
 	if err != nil {
-		return snapshot.Contents{}, fmt.Errorf("measuring the sandbox: %w", err)
+		return contents, moment, fmt.Errorf("measuring the sandbox: %w", err)
 	}
-	changed := size.MemoryBytes + size.DiskBytes
-	to := runtime.Checkpoint{Dir: dir, MergeBytes: m.node.Space.Spare(dir, object.Namespace, changed, s.LayerBytes()-changed)}
-	release, err := m.node.Space.Reserve(ctx, dir, object.Namespace, changed+to.MergeBytes)
+	to, release, err := s.reserve(ctx, request, dir, size)
 	if err != nil {
-		return snapshot.Contents{}, err
+		return contents, moment, err
 	}
 	defer release()
 
-	s.unshared.Store(object.UID)
-	c := &capture{snapshot: object.UID, to: to, pause: object.Spec.Purpose == paddock.PurposePause, result: make(chan error, 1)}
-	_, c.move = object.Annotations[paddock.MoveAnnotation]
+	s.refreshSession(ctx)
+	s.unshared.Store(request.ID)
+	c := &capture{snapshot: request.ID, to: to, pause: request.Pause, move: request.Move, result: make(chan error, 1)}
 	w.do(func(l *loop) {
 		if l.sandbox == s {
 			l.run.captures = append(l.run.captures, c)
@@ -104,13 +108,33 @@ func (m *Manager) Capture(ctx context.Context, object *paddock.SandboxSnapshot, 
 	case <-w.done:
 		err = snapshot.ErrSourceUnavailable
 	}
-	if err != nil {
-		return snapshot.Contents{}, fmt.Errorf("saving the sandbox: %w", err)
+	if err == nil {
+		err = writeSession(dir, *s.session.Load())
 	}
-	contents := s.record.Contents
+	if err != nil {
+		return contents, moment, fmt.Errorf("saving the sandbox: %w", err)
+	}
+	contents = s.record.Contents
 	after, _ := s.Footprint() // The checkpoint is sound even if the sandbox has just ended.
-	contents.MemoryBytes = max(size.MemoryBytes, after.SavedMemoryBytes)
-	return contents, nil
+	contents.MemoryBytes, contents.FilesOnly = max(size.MemoryBytes, after.SavedMemoryBytes), request.FilesOnly
+	return contents, c.moment, nil
+}
+
+// reserve sets room aside for a capture.
+func (s *sandbox) reserve(ctx context.Context, request snapshot.Request, dir string, size runtime.Footprint) (_ runtime.Checkpoint, release func(), _ error) {
+	guard, own := s.w.node.Space, size.MemoryBytes+size.DiskBytes
+	changed := own
+	if request.FilesOnly {
+		changed = size.DiskBytes
+	}
+	for request.Optional && guard.Spare(dir, request.Namespace, 0, changed) < changed {
+		if !guard.MakeRoomFor(dir, request.Namespace, 2*changed, false) {
+			return runtime.Checkpoint{}, nil, fmt.Errorf("%w: the namespace is too near its share of the node's disk", unix.ENOSPC)
+		}
+	}
+	to := runtime.Checkpoint{Dir: dir, FilesOnly: request.FilesOnly, MergeBytes: guard.Spare(dir, request.Namespace, changed, s.LayerBytes()-own)}
+	release, err := guard.Reserve(ctx, dir, request.Namespace, changed+to.MergeBytes)
+	return to, release, err
 }
 
 // Release implements snapshot.Sources. An unresponsive sandbox is thawed whenever it goes on, and does
@@ -130,14 +154,6 @@ func (l *loop) unpause(snapshot types.UID) {
 	if l.pausedBy == snapshot && !l.deleted {
 		l.pausedBy = ""
 	}
-}
-
-// isSource keeps a snapshot from reaching any Pod but that of the Sandbox which it names, since
-// permission to take it was checked against that name.
-func isSource(pod *corev1.Pod, object *paddock.SandboxSnapshot) bool {
-	owner := metav1.GetControllerOfNoCopy(pod)
-	return pod.Namespace == object.Namespace && owner != nil &&
-		owner.Name == object.Spec.SandboxName && owner.UID == object.Spec.Source.SandboxUID
 }
 
 // awaitRunning takes a sandbox that is frozen for a pause as it is: a container of it that is waiting
@@ -184,7 +200,7 @@ func (l *loop) driveKernel() {
 		l.pausedBy = c.snapshot
 		l.changeFreeze()
 	default:
-		l.saving, l.freezeSeq = true, l.freezeSeq+1
+		l.saving, l.freezeSeq, c.moment = true, l.freezeSeq+1, time.Now()
 		l.callKernel(func() error { defer s.limit(); return s.Save(s.alive, c.to) }, func(l *loop, err error) {
 			l.saving = false
 			l.answerCapture(c, err)

@@ -12,10 +12,8 @@ import (
 	"connectrpc.com/connect"
 	"golang.org/x/sys/unix"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 
-	paddock "paddock.dev/paddock/api/paddock/v1alpha1"
 	agentclient "paddock.dev/paddock/internal/agent/client"
 	"paddock.dev/paddock/internal/agent/gen/agentv1"
 	"paddock.dev/paddock/internal/kube"
@@ -49,15 +47,17 @@ func (c *container) runOnce(wanted context.Context, status corev1.ContainerStatu
 			return corev1.ContainerStateTerminated{}, err
 		}
 		began = restored
-		if seen := status.LastTerminationState.Terminated != nil; latest == nil || latest.GetEnded() && seen {
+		seen := status.LastTerminationState.Terminated != nil
+		startsAnew := latest == nil || latest.GetEnded() && seen
+		if pod := c.w.current().pod; (latest == nil || !startsAnew) && c.spec.Name == pod.Spec.Containers[0].Name {
+			if err := finishRestore(wanted, c.agent, pod, c.record); err != nil {
+				c.w.warn("Failed", err.Error())
+			}
+		}
+		if startsAnew {
 			began = fresh
 			if latest, err = c.start(wanted, argv, latest.GetNumber()+1, seen); err != nil {
 				return corev1.ContainerStateTerminated{}, err
-			}
-		}
-		if pod := c.w.current().pod; began == restored && c.spec.Name == pod.Spec.Containers[0].Name {
-			if err := finishRestore(wanted, c.agent, pod, c.record.RestoredFrom); err != nil {
-				c.w.warn("Failed", err.Error())
 			}
 		}
 		if latest.GetEnded() {
@@ -206,38 +206,4 @@ func call[Request, Reply any](ctx context.Context, c *container, method func(con
 		return nil, err
 	}
 	return reply.Msg, nil
-}
-
-// finishRestore does what a Pod's annotations ask of the processes that its first container has just
-// restored, before the Pod is Ready. It uses only calls that the agent of every snapshot has.
-func finishRestore(ctx context.Context, agent *agentclient.Client, pod *corev1.Pod, from paddock.SnapshotPurpose) error {
-	unanswered := func(err error) bool { return !connect.IsWireError(err) }
-	return kube.Retry(ctx, kube.Backoff, unanswered, func(ctx context.Context) error {
-		if pod.Annotations[paddock.EndProcessesAnnotation] != "" {
-			if _, err := agent.Container.EndSession(ctx, connect.NewRequest(&agentv1.EndSessionRequest{})); err != nil {
-				return fmt.Errorf("ending the snapshot's processes: %w", err)
-			}
-		}
-		if session := renamedSession(pod, from); session != nil {
-			if _, err := agent.Container.SetSession(ctx, connect.NewRequest(session)); err != nil {
-				return fmt.Errorf("setting the sandbox's name: %w", err)
-			}
-		}
-		return nil
-	})
-}
-
-// renamedSession returns what gives a copy its own name in place of its source's, or nil.
-func renamedSession(pod *corev1.Pod, from paddock.SnapshotPurpose) *agentv1.SetSessionRequest {
-	variable := pod.Annotations[paddock.NameVariableAnnotation]
-	if variable == "" || from != paddock.PurposeFork && from != paddock.PurposeNamed {
-		return nil
-	}
-	session := &agentv1.SetSessionRequest{Env: map[string]string{variable: pod.Name}, Merge: true}
-	// A Pod that loses its memory goes back to a Named snapshot, and must then lack the session's ID,
-	// since that is how the loss is noticed. Whoever creates such a sandbox sets the ID.
-	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil && from == paddock.PurposeFork {
-		session.Id = string(owner.UID)
-	}
-	return session
 }

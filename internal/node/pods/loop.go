@@ -43,7 +43,8 @@ type loop struct {
 	// killAt is the end of the grace period, or zero before that has begun.
 	killAt time.Time
 	// run goes with view.sandbox.
-	run run
+	run      run
+	recovery recovery
 }
 
 // task runs outside the loop, and returns the change that the loop is to make afterwards.

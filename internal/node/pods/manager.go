@@ -14,8 +14,10 @@ import (
 	"net/netip"
 	"os"
 	"path/filepath"
+	goruntime "runtime"
 	"slices"
 	"sync"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -59,6 +61,8 @@ type Node struct {
 	Memory    *memory.Guard
 
 	startSlots startSlots
+	// checkpointSlots spreads out the periodic checkpoints of sandboxes that started together.
+	checkpointSlots chan struct{}
 }
 
 // Images is what workers need of an image.Store.
@@ -82,9 +86,11 @@ type DNS struct {
 	Domain string
 }
 
-// Defaults bound the containers that set no limit of their own.
+// Defaults apply to the Pods that do not say otherwise.
 type Defaults struct {
 	MemoryBytes, DiskBytes int64
+	// CheckpointInterval is zero for none.
+	CheckpointInterval time.Duration
 }
 
 // Manager keeps a worker for each Pod of a node.
@@ -99,7 +105,7 @@ type Manager struct {
 
 // NewManager returns a Manager that has no Pods yet.
 func NewManager(node *Node) *Manager {
-	node.startSlots = newStartSlots()
+	node.startSlots, node.checkpointSlots = newStartSlots(), make(chan struct{}, goruntime.NumCPU()/2+1)
 	return &Manager{node: node, workers: map[types.UID]*worker{}, byName: map[types.NamespacedName]*worker{}}
 }
 

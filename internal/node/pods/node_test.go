@@ -94,7 +94,9 @@ func (n *testNode) startDaemon() {
 	}
 	testenv.Must(n.T, os.MkdirAll(node.Dir, 0o700))
 	pods := NewManager(node)
-	keeper, err := snapshot.NewKeeper(snapshot.Config{Dir: filepath.Join(n.dir, "snapshots"), Node: "node", Client: n.snapshots, Sources: pods})
+	history, err := snapshot.OpenHistory(n.Context(), filepath.Join(n.dir, "checkpoints"))
+	testenv.Must(n.T, err)
+	keeper, err := snapshot.NewKeeper(snapshot.Config{Dir: filepath.Join(n.dir, "snapshots"), History: history, Node: "node", Client: n.snapshots, Sources: pods})
 	testenv.Must(n.T, err)
 	node.Snapshots = keeper
 	ctx, cancel := context.WithCancel(context.WithoutCancel(n.Context()))

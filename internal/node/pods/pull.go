@@ -25,8 +25,8 @@ func (w *worker) pull(ctx context.Context, pod *corev1.Pod, from *origin) (r rec
 	if err := space.Check(w.dir, 0); err != nil { // Or new sandboxes, a little each, would use up the reserve.
 		return r, nil, err
 	}
-	if r.Build = w.node.Runtime.CurrentBuild(); from != nil {
-		r = record{from.Contents, from.Purpose}
+	if r, err = w.newRecord(pod, from); err != nil {
+		return r, nil, from.failed(pod, err)
 	}
 	for i, c := range startOrder(pod) {
 		var img *image.Image
@@ -37,7 +37,7 @@ func (w *worker) pull(ctx context.Context, pod *corev1.Pod, from *origin) (r rec
 		} else if img, err = w.node.Images.Get(r.Containers[i].ImageID); err != nil {
 			saved := r.Containers[i]
 			if img, err = w.ensureImage(ctx, pod, c.Name, cmp.Or(saved.Reference, saved.Image), c.ImagePullPolicy); err == nil && img.ID != saved.ImageID {
-				err = restoreFailed(pod, fmt.Errorf("it needs %s as image %s, and this node has %s", saved.Image, saved.ImageID, img.ID))
+				err = from.failed(pod, fmt.Errorf("it needs %s as image %s, and this node has %s", saved.Image, saved.ImageID, img.ID))
 			}
 		}
 		if err != nil {

@@ -28,12 +28,13 @@ var (
 )
 
 // sandbox is one sandbox of a Pod, which has another only if it loses this one. The loop and its tasks
-// share it, so no field changes but the atomic one.
+// share it, so no field changes but the atomic ones.
 type sandbox struct {
 	runtime.Sandbox
 	w          *worker
 	record     record
 	ip         netip.Addr
+	began      time.Time    // when this daemon started or adopted it
 	containers []*container // in startOrder
 
 	// alive ends when the sandbox does, or the daemon. Every task of the sandbox ends with it.
@@ -42,11 +43,17 @@ type sandbox struct {
 
 	// unshared has the UID of a snapshot from its save until it is shared or given up. A trim would undo that save.
 	unshared atomic.Value
+	// captureBegan is when the last capture was asked for, in nanoseconds since 1970.
+	captureBegan atomic.Int64
+	// refusals counts the checkpoints in a row whose memory could not be saved.
+	refusals atomic.Int32
+	// session is the last that the first agent has reported.
+	session atomic.Pointer[[]byte]
 }
 
 // run is what the loop keeps about its current sandbox.
 type run struct {
-	began time.Time
+	schedule schedule
 	// startCtx ends when containers are no longer to be started or probed.
 	startCtx     context.Context
 	cancelStarts context.CancelFunc
@@ -71,7 +78,8 @@ type command struct {
 }
 
 func (w *worker) newSandbox(ctx context.Context, handle runtime.Sandbox, record record, images []*image.Image, ip netip.Addr) *sandbox {
-	s := &sandbox{Sandbox: handle, w: w, record: record, ip: ip}
+	s := &sandbox{Sandbox: handle, w: w, record: record, ip: ip, began: time.Now()}
+	s.session.Store(&record.Session)
 	s.alive, s.end = context.WithCancelCause(ctx)
 	pod := w.current().pod
 	for i, spec := range startOrder(pod) {
@@ -85,13 +93,16 @@ func (w *worker) newSandbox(ctx context.Context, handle runtime.Sandbox, record 
 
 // install makes s the Pod's sandbox.
 func (l *loop) install(s *sandbox) {
-	l.sandbox, l.run = s, run{began: l.now, commands: map[*container]*command{}}
+	l.sandbox, l.run = s, run{schedule: schedule{looked: l.now}, commands: map[*container]*command{}}
 	l.run.startCtx, l.run.cancelStarts = context.WithCancel(s.alive)
 	for _, c := range s.containers {
 		l.run.commands[c] = &command{}
 		l.state.edit(c.spec.Name, func(status *corev1.ContainerStatus) {
 			status.ImageID, status.ContainerID = c.image.ID, fmt.Sprintf("paddock://%s/%s", l.uid, c.spec.Name)
 		})
+	}
+	if lost := s.record.Loss; lost != nil && !lost.At.Before(&l.state.lost.At) {
+		l.state.lost, l.unreported = *lost, true
 	}
 	l.state.ip = s.ip.String()
 	l.state.waitFor("", startingReason(l.pod), "")
@@ -105,15 +116,24 @@ func (l *loop) install(s *sandbox) {
 func (l *loop) awaitRestore(from *origin) {
 	s := l.sandbox
 	l.spawn(func() func(*loop) {
-		err := s.AwaitRestore(s.alive)
+		var err error
+		if s.record.FromFiles {
+			s.trim() // It has yet to give up any damaged layer.
+		} else {
+			err = s.AwaitRestore(s.alive)
+		}
 		if from != nil {
-			if err == nil {
+			if err == nil && !from.filesOnly {
 				err = from.Recheck()
 			}
 			from.close()
 		}
 		if err == nil {
-			return func(l *loop) { l.state.restoredFrom, l.run.limitsDue = s.record.RestoredFrom, true }
+			return func(l *loop) {
+				if l.run.limitsDue = true; l.isRestoring() {
+					l.state.restoredFrom = cmp.Or(s.record.RestoredFrom, paddock.PurposeRecovery)
+				}
+			}
 		}
 		if !errors.Is(err, runtime.ErrGone) { // Otherwise Wait knows the cause.
 			s.end(err)
@@ -130,6 +150,7 @@ func (l *loop) supervise() {
 	}
 	if s.alive.Err() == nil {
 		l.startContainers()
+		l.checkpointIfDue()
 		l.driveKernel()
 		return
 	}
@@ -142,7 +163,7 @@ func (l *loop) supervise() {
 		if errors.Is(cause, runtime.ErrOutOfMemory) {
 			reason = reasonOutOfMemory
 		}
-		if l.lose(reason, cause.Error()); l.now.Sub(l.run.began) > backoffReset {
+		if ran := l.now.Sub(s.began); l.lose(reason, cause.Error(), ran) || ran > backoffReset {
 			l.retry = backoff{}
 		} else {
 			l.retry.fail(l.now)
@@ -150,19 +171,6 @@ func (l *loop) supervise() {
 	}
 	l.sandbox, l.run, l.freezer = nil, run{}, freezer{}
 	l.state.diskPressure = false
-}
-
-// lose records that the sandbox is gone, and its memory with it.
-func (l *loop) lose(reason, message string) {
-	if l.pod.Annotations[paddock.SnapshotAnnotation] != "" && l.state.restoredFrom == "" {
-		// In one step: a Pod that had merely ended would be taken to have used its snapshot up.
-		l.state.reason, l.state.message = paddock.PodReasonRestoreFailed, restoreFailed(l.pod, errors.New(message)).Error()
-		l.state.abandon(l.now)
-	} else {
-		l.warn("SandboxLost", message)
-		l.state.loseSandbox(l.pod, corev1.ContainerStateTerminated{ExitCode: exitKilled, Reason: reason, Message: message, FinishedAt: seconds(l.now)})
-	}
-	l.unreported = true
 }
 
 // startContainers watches each command that runs, and starts those whose turn it is.

@@ -78,7 +78,7 @@ func stateFromStatus(pod *corev1.Pod, now time.Time) state {
 		case c.Type == paddock.PodRestored:
 			s.restoredFrom = paddock.SnapshotPurpose(c.Reason)
 		case c.Type == paddock.PodStateLost:
-			s.lost = loss{c.Reason, c.Message, c.LastTransitionTime}
+			s.lost = loss{c.Reason, c.Message, c.LastTransitionTime, c.LastProbeTime}
 		}
 	}
 	return s
@@ -174,13 +174,24 @@ func (s *state) exit(name string, end corev1.ContainerStateTerminated, again boo
 // loseSandbox records that the sandbox has ended under its containers. If any of them restarts, a
 // new one starts from the beginning, init containers included.
 func (s *state) loseSandbox(pod *corev1.Pod, end corev1.ContainerStateTerminated) {
+	s.endContainers(pod, end, func(c *corev1.Container) bool { return restarts(pod, c, end.ExitCode) })
+	s.lost = loss{Reason: paddock.StateLostReasonSandboxLost, Message: end.Message, At: end.FinishedAt}
+}
+
+// awaitRecovery is loseSandbox for one that goes back to a checkpoint, whatever its restart policy. The
+// loss is reported once it is known how far.
+func (s *state) awaitRecovery(pod *corev1.Pod, end corev1.ContainerStateTerminated) {
+	s.endContainers(pod, end, func(*corev1.Container) bool { return true })
+	s.waitFor("", reasonCreating, "Going back to a checkpoint, since "+end.Message)
+}
+
+func (s *state) endContainers(pod *corev1.Pod, end corev1.ContainerStateTerminated, runsAgain func(*corev1.Container) bool) {
 	for _, c := range startOrder(pod) {
-		again := restarts(pod, c, end.ExitCode)
+		again := runsAgain(c)
 		if status := s.containers[c.Name].State; status.Running != nil || status.Waiting != nil && !again {
 			s.exit(c.Name, end, again, 0)
 		}
 	}
-	s.lost = loss{paddock.StateLostReasonSandboxLost, end.Message, end.FinishedAt}
 	if isFinal(s.phase(pod)) {
 		return
 	}
@@ -265,29 +276,33 @@ func seconds(t time.Time) metav1.Time { return metav1.NewTime(t.Truncate(time.Se
 
 // loss is how a Pod last lost its memory. The zero value means that it has not.
 type loss struct {
-	reason, message string
-	at              metav1.Time
+	Reason  string      `json:"reason"`
+	Message string      `json:"message"`
+	At      metav1.Time `json:"at"`
+	// WentBackTo is the time of its checkpoint, if it had one.
+	WentBackTo metav1.Time `json:"wentBackTo"`
 }
 
 // loseProcesses records that a running container is to start again. One that has run only briefly
 // since the whole sandbox was lost has probably failed because of that, and must not hide it.
 func (s *state) loseProcesses(name string, end corev1.ContainerStateTerminated) {
 	running := s.containers[name].State.Running
-	if running == nil || s.lost.reason == paddock.StateLostReasonSandboxLost && end.FinishedAt.Sub(running.StartedAt.Time) < backoffReset {
+	lostWhole := s.lost.Reason != "" && s.lost.Reason != paddock.StateLostReasonRestarted
+	if running == nil || lostWhole && end.FinishedAt.Sub(running.StartedAt.Time) < backoffReset {
 		return
 	}
-	s.lost = loss{paddock.StateLostReasonRestarted, describeEnd(name, end), end.FinishedAt}
+	s.lost = loss{Reason: paddock.StateLostReasonRestarted, Message: describeEnd(name, end), At: end.FinishedAt}
 }
 
 // report sets the condition. Its time is that of the latest loss, though it was True before.
 func (l loss) report(status *corev1.PodStatus, now time.Time) {
-	if l.reason == "" {
+	if l.Reason == "" {
 		return
 	}
-	setCondition(status, corev1.PodCondition{Type: paddock.PodStateLost, Reason: l.reason, Message: l.message}, true, now)
+	setCondition(status, corev1.PodCondition{Type: paddock.PodStateLost, Reason: l.Reason, Message: l.Message, LastProbeTime: l.WentBackTo}, true, now)
 	for i := range status.Conditions {
 		if status.Conditions[i].Type == paddock.PodStateLost {
-			status.Conditions[i].LastTransitionTime = l.at
+			status.Conditions[i].LastTransitionTime = l.At
 		}
 	}
 }

@@ -156,7 +156,7 @@ func TestWhichLossIsReported(t *testing.T) {
 		{sandboxLost, time.Second, sandboxLost},
 		{sandboxLost, time.Hour, restarted},
 	} {
-		s := state{containers: map[string]corev1.ContainerStatus{}, lost: loss{reason: tc.before, at: seconds(began)}}
+		s := state{containers: map[string]corev1.ContainerStatus{}, lost: loss{Reason: tc.before, At: seconds(began)}}
 		s.start("a", began)
 		var status corev1.PodStatus
 		s.lost.report(&status, began)

@@ -28,6 +28,11 @@ type Runtime interface {
 	// Has reports whether a build is on this machine. Only the build that saved a checkpoint restores it.
 	Has(build string) bool
 
+	// HasFiles reports whether any build can start from the files of the checkpoint in dir alone.
+	HasFiles(dir string) bool
+	// Diff compares the files of two checkpoints.
+	Diff(ctx context.Context, request DiffRequest) (DiffResult, error)
+
 	// ExpectStart is a hint that Start will soon be called.
 	ExpectStart()
 	// Start returns once the agent of each container is listening. Unless from is nil, the sandbox is
@@ -46,6 +51,9 @@ type Checkpoint struct {
 	Dir string
 	// MergeBytes is how much a save may write, besides the Footprint, to do without earlier layers.
 	MergeBytes int64
+	// FilesOnly saves no memory, or starts a new kernel on the saved files. Such a start does not wait
+	// for a layer to be checked, and ends if it needs a damaged part.
+	FilesOnly bool
 }
 
 // Sandbox is a handle on a running sandbox. Calls of Freeze, Thaw, Save and Limit must not overlap.
@@ -65,6 +73,9 @@ type Sandbox interface {
 	// Save writes a checkpoint, without syncing it. The sandbox carries on as it was, frozen or not,
 	// whatever the outcome. The kernel goes on saving if ctx ends.
 	Save(ctx context.Context, to Checkpoint) error
+	// HasChanged reports whether anything but the agents has run since the last checkpoint that was shared.
+	// It fails with errors.ErrUnsupported on a build that saves everything each time.
+	HasChanged(ctx context.Context) (bool, error)
 	// Share tells the sandbox that its last checkpoint is durable. The next one then holds only what has
 	// changed since, and links to the same layers for the rest.
 	Share(ctx context.Context, saved Checkpoint) error

@@ -10,8 +10,10 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 
+	"paddock.dev/paddock/internal/node/diff"
 	"paddock.dev/paddock/internal/node/network"
 	"paddock.dev/paddock/internal/node/pods"
+	"paddock.dev/paddock/internal/node/snapshot"
 	"paddock.dev/paddock/internal/nodeapi"
 	"paddock.dev/paddock/internal/overload"
 )
@@ -22,12 +24,14 @@ type handler func(http.ResponseWriter, *http.Request) error
 type server struct {
 	node    string
 	pods    *pods.Manager
+	history *snapshot.History
+	differ  *diff.Differ
 	network *network.Network
 }
 
 // Handler serves the Pods of a node.
-func Handler(node string, manager *pods.Manager, network *network.Network) http.Handler {
-	s := &server{node: node, pods: manager, network: network}
+func Handler(node string, manager *pods.Manager, history *snapshot.History, differ *diff.Differ, network *network.Network) http.Handler {
+	s := &server{node: node, pods: manager, history: history, differ: differ, network: network}
 	mux := http.NewServeMux()
 	for route, handle := range map[string]handler{
 		"GET /containerLogs/{namespace}/{pod}/{container}": s.logs,
@@ -38,6 +42,11 @@ func Handler(node string, manager *pods.Manager, network *network.Network) http.
 		"GET /metrics/resource":                            s.resourceMetrics,
 		nodeapi.TunnelRoute:                                s.call(tunnel),
 		nodeapi.IdleRoute:                                  s.idle,
+		nodeapi.HistoriesRoute:                             s.histories,
+		nodeapi.HistoryRoute:                               s.checkpoints,
+		nodeapi.RemoveHistoryRoute:                         s.removeHistory,
+		nodeapi.CheckpointRoute:                            s.checkpoint,
+		nodeapi.DiffRoute:                                  s.diff,
 		nodeapi.PolicyRoute:                                s.awaitPolicy,
 	} {
 		mux.HandleFunc(route, func(w http.ResponseWriter, r *http.Request) {
@@ -91,7 +100,7 @@ func attach(http.ResponseWriter, *http.Request) error {
 
 func statusOf(err error) int {
 	switch {
-	case errors.Is(err, pods.ErrNotFound):
+	case errors.Is(err, pods.ErrNotFound), errors.Is(err, snapshot.ErrNoCheckpoint):
 		return http.StatusNotFound
 	case errors.Is(err, nodeapi.ErrNotRunning):
 		return http.StatusConflict

@@ -61,9 +61,14 @@ func (k *Keeper) capture(ctx context.Context, e *entry, object *paddock.SandboxS
 		k.sendAhead(ctx, e, object)
 	}
 	f, err = k.captureInto(ctx, object, dir)
+	var recording sync.WaitGroup
+	if err == nil && pod != "" {
+		recording.Go(k.recordCapture(ctx, object, f))
+	}
 	if e.finish(f, err); err == nil { // Forks and moves start from the page cache while the disk catches up.
 		err = f.commit()
 	}
+	recording.Wait()
 	var sharing sync.WaitGroup
 	sharing.Go(func() {
 		defer unlock()
@@ -74,22 +79,41 @@ func (k *Keeper) capture(ctx context.Context, e *entry, object *paddock.SandboxS
 	return f, sharing.Wait, err
 }
 
+func requestFor(object *paddock.SandboxSnapshot) Request {
+	return Request{
+		Owner: ownerOf(object), Pod: object.Spec.Source.PodUID, ID: object.UID,
+		Pause: object.Spec.Purpose == paddock.PurposePause, Move: isMove(object), FilesOnly: object.Spec.FilesOnly,
+	}
+}
+
 func (k *Keeper) captureInto(ctx context.Context, object *paddock.SandboxSnapshot, dir string) (*files, error) {
-	if err := errors.Join(os.RemoveAll(dir), os.Mkdir(dir, 0o700)); err != nil {
+	if err := makeEmpty(dir); err != nil {
 		return nil, err
 	}
-	if object.Spec.Source.SnapshotUID != "" {
+	switch source := object.Spec.Source; {
+	case source.SnapshotUID != "":
 		return k.copy(ctx, object, dir)
+	case source.CheckpointID != "":
+		return k.History.copy(ownerOf(object), source.CheckpointID, dir)
+	case source.LostPodUID != "":
+		return k.copyLastCheckpoint(ctx, object, dir)
 	}
-	contents, err := k.Sources.Capture(ctx, object, dir)
+	return k.save(ctx, requestFor(object), dir)
+}
+
+func makeEmpty(dir string) error { return errors.Join(os.RemoveAll(dir), os.Mkdir(dir, 0o700)) }
+
+// save captures a running sandbox into an empty directory.
+func (k *Keeper) save(ctx context.Context, request Request, dir string) (*files, error) {
+	contents, moment, err := k.Sources.Capture(ctx, request, dir)
 	if err != nil {
 		return nil, err
 	}
 	f := &files{dir: dir, trusted: time.Now()}
-	if f.manifest, err = describe(dir, contents, time.Now()); err != nil {
+	if f.manifest, err = describe(dir, contents, moment); err != nil {
 		return nil, err
 	}
-	if err := k.addLayers(object.Namespace, f, true); err != nil {
+	if err := k.addLayers(request.Namespace, f, true); err != nil {
 		return nil, err
 	}
 	return f, nil
@@ -108,5 +132,5 @@ func (k *Keeper) copy(ctx context.Context, object *paddock.SandboxSnapshot, dir 
 	if err != nil {
 		return nil, err
 	}
-	return &files{manifest: from.manifest, dir: dir, checksums: from.known(), trusted: time.Now()}, from.link(from.dir, dir)
+	return from.copyTo(dir)
 }

@@ -83,6 +83,15 @@ type files struct {
 
 // openFiles returns a snapshot that has been committed, if it is whole.
 func openFiles(dir string) (*files, error) {
+	f, err := readFiles(dir)
+	if err != nil {
+		return nil, err
+	}
+	return f, f.verify()
+}
+
+// readFiles is openFiles, but checks only the manifest.
+func readFiles(dir string) (*files, error) {
 	text, err := os.ReadFile(filepath.Join(dir, manifestFile))
 	if errors.Is(err, os.ErrNotExist) {
 		return nil, errAbsent
@@ -103,7 +112,7 @@ func openFiles(dir string) (*files, error) {
 	if known, ok := f.checksums[manifestFile]; ok && known.CRC != checksumOf(text) {
 		return nil, altered(manifestFile, checksumOf(text), known.CRC)
 	}
-	return f, f.verify()
+	return f, nil
 }
 
 var errAltered = errors.New("has been altered")

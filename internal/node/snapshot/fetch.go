@@ -59,6 +59,10 @@ func (k *Keeper) fetchFrom(ctx context.Context, from remote, object *paddock.San
 	if err != nil || k.Builds.Has(f.Build) {
 		return f, err
 	}
+	if object.Spec.Purpose == paddock.PurposeRecovery && !object.Captured() { // No object names a checkpoint's build.
+		f.Build, f.FilesOnly, f.MemoryBytes = k.Builds.CurrentBuild(), true, 0
+		return f, nil
+	}
 	k.importing.Lock()
 	defer k.importing.Unlock()
 	if k.Builds.Has(f.Build) {
@@ -78,19 +82,23 @@ func (k *Keeper) remotes(object *paddock.SandboxSnapshot) (remotes []remote) {
 		}
 	}
 	if k.Bucket != nil && object.Status.UploadedAt != nil {
-		get := func(key func(name string) string) getter {
-			return func(ctx context.Context, name string, read func(io.Reader) error) error {
-				return k.Bucket.Get(ctx, key(name), read)
-			}
-		}
-		remotes = append(remotes, remote{
-			name:     "the bucket",
-			getFiles: get(func(string) string { return bucket.SnapshotKey(object.UID) }),
-			getBuild: get(bucket.BuildKey),
-			getLayer: get(func(name string) string { return bucket.LayersOf(object.Namespace) + name }),
-		})
+		remotes = append(remotes, k.inBucket(object.Namespace, bucket.SnapshotKey(object.UID)))
 	}
 	return remotes
+}
+
+func (k *Keeper) inBucket(namespace, archive string) remote {
+	get := func(key func(name string) string) getter {
+		return func(ctx context.Context, name string, read func(io.Reader) error) error {
+			return k.Bucket.Get(ctx, key(name), read)
+		}
+	}
+	return remote{
+		name:     "the bucket",
+		getFiles: get(func(string) string { return archive }),
+		getBuild: get(bucket.BuildKey),
+		getLayer: get(func(name string) string { return bucket.LayersOf(namespace) + name }),
+	}
 }
 
 func (k *Keeper) peer(object *paddock.SandboxSnapshot, node string, files nodeapi.Part) remote {

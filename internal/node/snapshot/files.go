@@ -42,6 +42,10 @@ type Contents struct {
 	// MemoryBytes is about what a restored sandbox takes of its node's memory once it has written to all of
 	// its own, or 0 if that is not known.
 	MemoryBytes int64 `json:"memoryBytes,omitempty"`
+	// FilesOnly is true if there is no memory.
+	FilesOnly bool `json:"filesOnly,omitempty"`
+	// Configuration is a hash of how the containers' commands were started, or "" if that is not known.
+	Configuration string `json:"configuration,omitempty"`
 }
 
 type manifest struct {
@@ -52,9 +56,19 @@ type manifest struct {
 	Files map[string]int64 `json:"files"`
 	// Layers does so for its layers, which other snapshots and sandboxes may have too.
 	Layers map[string]int64 `json:"layers,omitempty"`
+	// Checkpoint is set in a checkpoint, and in a snapshot that was made of one.
+	Checkpoint *Checkpoint `json:"checkpoint,omitempty"`
 }
 
 func (m *manifest) sizeBytes() int64 { return sum(m.Files) + sum(m.Layers) }
+
+// moment is the time to report for a return to a checkpoint. The start of a Pod that recovered has an older state.
+func (m *manifest) moment() time.Time {
+	if m.Checkpoint.StartedFrom == paddock.PurposeRecovery {
+		return m.CapturedAt
+	}
+	return m.Checkpoint.Time
+}
 
 func sum(sizes map[string]int64) (total int64) {
 	for _, size := range sizes {
@@ -84,7 +98,9 @@ func describe(dir string, contents Contents, capturedAt time.Time) (*manifest, e
 			m.Files[entry.Name()] = info.Size()
 		}
 	}
-	if len(m.Layers) > 0 {
+	if m.FilesOnly {
+		m.Format, m.MemoryBytes = format, 0
+	} else if len(m.Layers) > 0 {
 		m.Format, m.MemoryBytes = format, m.MemoryBytes+kernelGrowth*sum(m.Files)
 	}
 	return m, nil
@@ -137,4 +153,11 @@ func (m *manifest) link(from, to string) (err error) {
 		err = errors.Join(err, os.Link(filepath.Join(from, name), filepath.Join(to, name)))
 	}
 	return err
+}
+
+// copyTo returns a copy of a snapshot in an empty directory. It has yet to be committed.
+func (f *files) copyTo(dir string) (*files, error) {
+	sums := f.known()
+	delete(sums, manifestFile)
+	return &files{manifest: new(*f.manifest), dir: dir, checksums: sums, trusted: time.Now()}, f.link(f.dir, dir)
 }

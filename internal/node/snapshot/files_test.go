@@ -216,7 +216,7 @@ func TestATransferToAFullDiskLeavesNothing(t *testing.T) {
 }
 
 func TestAFailedAttemptStillSaysWhatTheSnapshotNeeds(t *testing.T) {
-	k, err := NewKeeper(Config{Dir: t.TempDir()})
+	k, err := NewKeeper(Config{History: &History{}, Dir: t.TempDir()})
 	must(t, err)
 	ended, cancel := context.WithCancel(t.Context())
 	cancel()

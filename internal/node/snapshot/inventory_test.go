@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
@@ -31,18 +32,21 @@ func TestSharedFilesAreHeldOnce(t *testing.T) {
 // uncommittable captures a sandbox, and leaves a directory where the manifest has to go.
 type uncommittable struct{}
 
-func (uncommittable) Release(_, _ types.UID)     {}
-func (uncommittable) Share(types.UID, string)    {}
-func (uncommittable) LayerBytes(types.UID) int64 { return 0 }
+func (uncommittable) Release(_, _ types.UID)        {}
+func (uncommittable) Retention(types.UID) Retention { return Retention{} }
+func (uncommittable) Share(types.UID, string)       {}
+func (uncommittable) LayerBytes(types.UID) int64    { return 0 }
 
-func (uncommittable) Capture(_ context.Context, _ *paddock.SandboxSnapshot, dir string) (Contents, error) {
-	return Contents{}, os.Mkdir(filepath.Join(dir, manifestFile+partialSuffix), 0o700)
+func (uncommittable) Capture(_ context.Context, _ Request, dir string) (Contents, time.Time, error) {
+	return Contents{}, time.Now(), os.Mkdir(filepath.Join(dir, manifestFile+partialSuffix), 0o700)
 }
 
 func TestASnapshotWhoseCommitFailedHoldsNothing(t *testing.T) {
 	scheme := runtime.NewScheme()
 	must(t, paddock.AddToScheme(scheme))
-	k, err := NewKeeper(Config{Dir: t.TempDir(), Sources: uncommittable{}, Client: fake.NewClientBuilder().WithScheme(scheme).Build()})
+	history, err := OpenHistory(t.Context(), t.TempDir())
+	must(t, err)
+	k, err := NewKeeper(Config{Dir: t.TempDir(), History: history, Sources: uncommittable{}, Client: fake.NewClientBuilder().WithScheme(scheme).Build()})
 	must(t, err)
 	e := &entry{object: &paddock.SandboxSnapshot{Name: "s", UID: "u"}, written: make(chan struct{})}
 	e.object.Spec.Source = &paddock.SnapshotSource{}

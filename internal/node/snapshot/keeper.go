@@ -1,5 +1,6 @@
 // Package snapshot keeps the SandboxSnapshots of one node: it captures those that are the node's to
 // take, fetches those that are assigned to it, serves both to other nodes, and uploads to a bucket.
+// It also keeps the checkpoints of the node's sandboxes, which are snapshots that have no object.
 package snapshot
 
 import (
@@ -14,10 +15,12 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/sync/semaphore"
 	"golang.org/x/sys/unix"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
@@ -36,11 +39,36 @@ var ErrSourceUnavailable = errors.New("the sandbox is not running")
 
 var errDeleted = errors.New("the snapshot has been deleted")
 
+// Request asks for a capture of a Pod.
+type Request struct {
+	Owner
+	Pod types.UID
+	// ID is the snapshot's UID, or else is unique.
+	ID types.UID
+	// Pause freezes the sandbox first, and leaves it so until Release. Move also lets its calls finish.
+	Pause, Move bool
+	FilesOnly   bool
+	// Optional refuses the capture unless the disk has ample room for it.
+	Optional bool
+}
+
+// Owner identifies a Sandbox.
+type Owner struct {
+	Namespace string    `json:"namespace"`
+	Name      string    `json:"name"`
+	UID       types.UID `json:"uid"`
+}
+
+func ownerOf(object *paddock.SandboxSnapshot) Owner {
+	return Owner{object.Namespace, object.Spec.SandboxName, object.Spec.Source.SandboxUID}
+}
+
 // Sources are the sandboxes of this node.
 type Sources interface {
-	// Capture writes a checkpoint of the snapshot's source into dir. The source of a pause is frozen
-	// first, and stays so until Release.
-	Capture(ctx context.Context, snapshot *paddock.SandboxSnapshot, dir string) (Contents, error)
+	// Capture saves a sandbox into dir.
+	Capture(ctx context.Context, request Request, dir string) (_ Contents, moment time.Time, _ error)
+	// Retention says which checkpoints a Pod's sandbox is to have.
+	Retention(pod types.UID) Retention
 	// Share lets a sandbox build on the checkpoint in dir, which is its last one and is durable.
 	Share(pod types.UID, dir string)
 	// LayerBytes is about the size of the layers of a sandbox's next checkpoint, or 0 if that has none.
@@ -51,6 +79,7 @@ type Sources interface {
 
 // Builds are the builds of gVisor on this node.
 type Builds interface {
+	CurrentBuild() string
 	Has(id string) bool
 	Export(id string, w io.Writer) error
 	Import(id string, r io.Reader) error
@@ -64,6 +93,7 @@ type Config struct {
 	Sources Sources
 	Builds  Builds
 	Layers  *layer.Store
+	History *History
 	// Peers and Bucket may each be nil.
 	Peers  *nodeapi.Peers
 	Bucket *bucket.Bucket
@@ -80,6 +110,8 @@ type Keeper struct {
 	// capturing is locked by the UID of a Pod, fetchingLayers by a layer's namespace and name, and
 	// uploadingLayers by a namespace.
 	capturing, fetchingLayers, uploadingLayers keyedLocks
+	// uploads has the Sandboxes whose newest checkpoint the bucket may lack. It is nil without a bucket.
+	uploads workqueue.TypedRateLimitingInterface[Owner]
 	// serving counts the parts that are being sent to other nodes.
 	serving atomic.Int32
 
@@ -91,14 +123,18 @@ type Keeper struct {
 
 // NewKeeper returns a Keeper that knows no snapshot yet.
 func NewKeeper(cfg Config) (*Keeper, error) {
-	return &Keeper{
+	k := &Keeper{
 		Config:     cfg,
 		byUID:      map[types.UID]*entry{},
 		byName:     map[types.NamespacedName]*entry{},
 		arrival:    make(chan struct{}),
 		swept:      make(chan struct{}),
 		background: semaphore.NewWeighted(backgroundJobs),
-	}, os.MkdirAll(cfg.Dir, 0o700)
+	}
+	if cfg.Bucket != nil {
+		k.uploads = newUploadQueue()
+	}
+	return k, os.MkdirAll(cfg.Dir, 0o700)
 }
 
 // Observe takes note of a snapshot, and captures or fetches it if that has not been done.
@@ -216,6 +252,17 @@ func (k *Keeper) IsWanted(ctx context.Context, uid types.UID) bool {
 	return e != nil && !e.object.Failed()
 }
 
+// HasPauseOf reports whether a pause has saved a Pod, which must then not run again. In doubt, it says yes.
+func (k *Keeper) HasPauseOf(ctx context.Context, pod types.UID) bool {
+	return await(ctx, k.swept) != nil || slices.ContainsFunc(k.entries(), func(e *entry) bool {
+		if spec := e.object.Spec; spec.Purpose != paddock.PurposePause || spec.Source.PodUID != pod || e.object.Failed() {
+			return false
+		}
+		_, err := os.Stat(filepath.Join(k.path(e.object.UID), manifestFile))
+		return err == nil
+	})
+}
+
 // Wait returns when the work begun under contexts that have now ended has stopped.
 func (k *Keeper) Wait() { k.work.Wait() }
 
@@ -304,7 +351,7 @@ func (k *Keeper) Contents() (all []Contents) {
 	for _, e := range k.entries() {
 		all = append(all, e.contents())
 	}
-	return all
+	return append(all, k.History.contents()...)
 }
 
 // UnlessFetching runs a clean-up of builds, but not during a fetch, whose build Contents may not know.
@@ -323,7 +370,7 @@ func (k *Keeper) Holdings() (all []space.Holding) {
 			all = append(all, space.Holding{ID: f.identity(), Namespace: e.object.Namespace, Bytes: sum(f.Files)})
 		}
 	}
-	return all
+	return append(all, k.History.holdings()...)
 }
 
 // identity is the same for all snapshots that share their files, whichever of them still exist.

@@ -33,7 +33,7 @@ func (k *Keeper) Open(ctx context.Context, name types.NamespacedName) (*Snapshot
 	}
 	s, err := f.open(e.object.Spec.Purpose)
 	if err == nil {
-		s.Confinement = e.object.Confinement()
+		s.UID, s.Confinement = e.object.UID, e.object.Confinement()
 		// A sandbox checks each block that it uses. To read the rest helps only if a good copy can be had.
 		if k.Bucket != nil || len(holders(e.object, k.Node)) > 0 {
 			s.recheckLayer = func(file *os.File) error { return k.Layers.Recheck(name.Namespace, file) }
@@ -92,7 +92,10 @@ type Snapshot struct {
 	Contents
 	// Dir holds the checkpoint.
 	Dir     string
+	UID     types.UID
 	Purpose paddock.SnapshotPurpose
+	// Checkpoint is nil unless it is a checkpoint, or was made of one.
+	Checkpoint *Checkpoint
 	// Confinement is that of the source, or nil if there is no record of it.
 	Confinement *agentsv1.Confinement
 
@@ -100,10 +103,11 @@ type Snapshot struct {
 	// held are the files that the sandbox reads, even once a good copy has taken their place in Dir.
 	held         map[string]*os.File
 	recheckLayer func(*os.File) error
+	release      func() // may be nil
 }
 
 func (f *files) open(purpose paddock.SnapshotPurpose) (*Snapshot, error) {
-	s := &Snapshot{Contents: f.Contents, Dir: f.dir, Purpose: purpose, files: f, held: map[string]*os.File{}}
+	s := &Snapshot{Contents: f.Contents, Dir: f.dir, Purpose: purpose, Checkpoint: f.Checkpoint, files: f, held: map[string]*os.File{}}
 	s.recheckLayer = func(*os.File) error { return nil }
 	for _, name := range f.allNames() {
 		file, err := os.Open(filepath.Join(f.dir, name))
@@ -116,10 +120,16 @@ func (f *files) open(purpose paddock.SnapshotPurpose) (*Snapshot, error) {
 	return s, nil
 }
 
+// Moment is the time that a sandbox goes back to by starting from this checkpoint.
+func (s *Snapshot) Moment() time.Time { return s.files.moment() }
+
 // Close lets go of the files, whose space a deletion does not free until then.
 func (s *Snapshot) Close() {
 	for _, file := range s.held {
 		_ = file.Close()
+	}
+	if s.release != nil {
+		s.release()
 	}
 }
 

@@ -23,13 +23,15 @@ func setOutcome(status *paddock.SandboxSnapshotStatus, node string, f *files, er
 	switch {
 	case errors.Is(err, ErrSourceUnavailable):
 		ready.Reason, ready.Message = paddock.SnapshotReasonSourceUnavailable, err.Error()
+	case errors.Is(err, ErrNoCheckpoint):
+		ready.Reason, ready.Message = paddock.SnapshotReasonCheckpointNotFound, err.Error()
 	case err != nil:
 		ready.Reason, ready.Message = paddock.SnapshotReasonCaptureFailed, err.Error()
 	default:
 		ready.Status, ready.Reason, ready.Message = metav1.ConditionTrue, paddock.SnapshotReasonCaptured, "The snapshot is on disk"
 		status.CapturedAt = &metav1.Time{Time: f.CapturedAt}
 		status.SizeBytes, status.Runtime, status.Containers = f.sizeBytes(), f.Build, f.Containers
-		status.Layers = nil
+		status.FilesOnly, status.Layers = f.FilesOnly, nil
 		for _, name := range f.layerNames() {
 			status.Layers = append(status.Layers, paddock.SnapshotLayer{Name: name, SizeBytes: f.Layers[name]})
 		}

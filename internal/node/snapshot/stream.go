@@ -121,7 +121,7 @@ func compareChecksums(archive *tar.Reader, found map[string]uint32) error {
 
 // checkNames keeps another machine's manifest from naming any path but those of a snapshot.
 func (m *manifest) checkNames() error {
-	plain := regexp.MustCompile(`^\w+(\.img)?$`)
+	plain := regexp.MustCompile(`^\w+(\.img|\.pb)?$`)
 	for _, name := range append(m.names(), m.Build) {
 		if !plain.MatchString(name) {
 			return fmt.Errorf("its manifest has the name %q", name)

@@ -39,8 +39,8 @@ func (k *Keeper) sync(ctx context.Context, e *entry) {
 	default:
 		object = k.take(ctx, e, object)
 	}
-	if object == nil || object.Spec.Purpose == paddock.PurposeFork {
-		return // A fork's snapshot goes once its children run, and they would only lose by more work.
+	if object == nil || object.Spec.Purpose == paddock.PurposeFork || object.Spec.Purpose == paddock.PurposeRollback {
+		return // Such a snapshot goes once its Pods run, and they would only lose by more work.
 	}
 	if !sleep(ctx, backgroundDelay) {
 		return

@@ -30,8 +30,11 @@ import (
 const verbTimeout = 10 * time.Minute
 
 // VerbPatterns match the subresources that Verbs serves.
-func VerbPatterns() []string {
-	return []string{verbPattern("pause"), verbPattern("resume"), verbPattern("fork"), verbPattern("snapshot")}
+func VerbPatterns() (patterns []string) {
+	for _, verb := range []string{"pause", "resume", "fork", "snapshot", "history", "checkpoint", "rollback", "diff"} {
+		patterns = append(patterns, verbPattern(verb))
+	}
+	return patterns
 }
 
 func verbPattern(verb string) string {
@@ -41,27 +44,27 @@ func verbPattern(verb string) string {
 // Verbs carries out the sandbox verbs for the callers that reviewer allows.
 func Verbs(sandboxes *paddock.Client, reviewer *auth.Reviewer) http.Handler {
 	mux := http.NewServeMux()
-	route(mux, reviewer, "pause", func(ctx context.Context, _ http.Header, key client.ObjectKey, opts *agentsv1.SandboxPauseOptions) (any, error) {
-		return opts, sandboxes.Pause(ctx, key)
+	route(mux, reviewer, "pause", func(ctx context.Context, c call, opts *agentsv1.SandboxPauseOptions) (any, error) {
+		return opts, sandboxes.Pause(ctx, c.key, paddock.When(opts.FilesOnly, paddock.FilesOnly))
 	})
-	route(mux, reviewer, "resume", func(ctx context.Context, _ http.Header, key client.ObjectKey, opts *agentsv1.SandboxResumeOptions) (any, error) {
-		_, err := sandboxes.Resume(ctx, key)
+	route(mux, reviewer, "resume", func(ctx context.Context, c call, opts *agentsv1.SandboxResumeOptions) (any, error) {
+		_, err := sandboxes.Resume(ctx, c.key, paddock.When(opts.FilesOnly, paddock.FilesOnly))
 		return opts, err
 	})
-	route(mux, reviewer, "fork", func(ctx context.Context, header http.Header, key client.ObjectKey, opts *agentsv1.SandboxForkOptions) (any, error) {
-		fork := paddock.ForkOptions{Count: opts.Count, Lease: time.Duration(opts.TTLSeconds) * time.Second, OnExpiry: paddockv1.ForkExpiryShutdownTime}
+	route(mux, reviewer, "fork", func(ctx context.Context, c call, opts *agentsv1.SandboxForkOptions) (any, error) {
+		fork := paddock.ForkOptions{Count: opts.Count, Lease: time.Duration(opts.TTLSeconds) * time.Second, OnExpiry: paddockv1.ForkExpiryShutdownTime, At: opts.At}
 		if opts.PauseAtExpiry {
 			fork.OnExpiry = paddockv1.ForkExpiryPause
 		}
 		if fork.Lease > paddockv1.MaxForkLease { // agent-sandbox's clients expect a longer lease to be capped.
 			fork.Lease = paddockv1.MaxForkLease
-			header.Add("Warning", fmt.Sprintf(`299 - "ttlSeconds is over the maximum, so each child's lease is %s"`, fork.Lease))
+			c.header.Add("Warning", fmt.Sprintf(`299 - "ttlSeconds is over the maximum, so each child's lease is %s"`, fork.Lease))
 		}
-		children, err := sandboxes.Fork(ctx, key, fork)
+		children, err := sandboxes.Fork(ctx, c.key, fork)
 		return &agentsv1.SandboxForkResult{APIVersion: agentsv1.GroupVersion.String(), Kind: "SandboxForkResult", Children: children}, err
 	})
-	route(mux, reviewer, "snapshot", func(ctx context.Context, _ http.Header, key client.ObjectKey, opts *agentsv1.SandboxSnapshotOptions) (any, error) {
-		snap, err := sandboxes.Snapshot(ctx, key, paddock.SnapshotOptions{Name: opts.Name})
+	route(mux, reviewer, "snapshot", func(ctx context.Context, c call, opts *agentsv1.SandboxSnapshotOptions) (any, error) {
+		snap, err := sandboxes.Snapshot(ctx, c.key, paddock.SnapshotOptions{Name: opts.Name, At: opts.At, FilesOnly: opts.FilesOnly})
 		if err != nil {
 			return nil, err
 		}
@@ -71,14 +74,44 @@ func Verbs(sandboxes *paddock.Client, reviewer *auth.Reviewer) http.Handler {
 			CreationTimestamp: ptr.Deref(snap.Status.CapturedAt, snap.CreationTimestamp),
 		}, nil
 	})
+	routeHistory(mux, sandboxes, reviewer)
 	return mux
+}
+
+func routeHistory(mux *http.ServeMux, sandboxes *paddock.Client, reviewer *auth.Reviewer) {
+	route(mux, reviewer, "history", func(ctx context.Context, c call, _ *agentsv1.SandboxHistoryOptions) (any, error) {
+		return sandboxes.History(ctx, c.key)
+	})
+	route(mux, reviewer, "checkpoint", func(ctx context.Context, c call, _ *agentsv1.SandboxCheckpointOptions) (any, error) {
+		taken, err := sandboxes.Checkpoint(ctx, c.key)
+		return &agentsv1.SandboxCheckpointResult{APIVersion: agentsv1.GroupVersion.String(), Kind: "SandboxCheckpointResult", Checkpoint: taken}, err
+	})
+	route(mux, reviewer, "rollback", func(ctx context.Context, c call, opts *agentsv1.SandboxRollbackOptions) (any, error) {
+		_, err := sandboxes.Rollback(ctx, c.key, paddock.RollbackOptions{To: opts.To, FilesOnly: opts.FilesOnly})
+		return opts, err
+	})
+	route(mux, reviewer, "diff", func(ctx context.Context, c call, opts *agentsv1.SandboxDiffOptions) (any, error) {
+		if opts.ToSandbox != "" {
+			if err := admit(c.request, reviewer, "diff", client.ObjectKey{Namespace: c.key.Namespace, Name: opts.ToSandbox}); err != nil {
+				return nil, err
+			}
+		}
+		return sandboxes.Diff(ctx, c.key, *opts)
+	})
+}
+
+// call is a request for a verb, with the headers of its reply.
+type call struct {
+	key     client.ObjectKey
+	request *http.Request
+	header  http.Header
 }
 
 // route serves POST sandboxes/NAME/verb, whose body is a T.
 func route[T any, P interface {
 	*T
 	runtime.Object
-}](mux *http.ServeMux, reviewer *auth.Reviewer, verb string, do func(context.Context, http.Header, client.ObjectKey, P) (any, error)) {
+}](mux *http.ServeMux, reviewer *auth.Reviewer, verb string, do func(context.Context, call, P) (any, error)) {
 	mux.Handle(verbPattern(verb), telemetry.Timed("sandboxes/"+verb, httpjson.Handler(func(w http.ResponseWriter, req *http.Request) error {
 		key := client.ObjectKey{Namespace: req.PathValue("namespace"), Name: req.PathValue("name")}
 		opts := P(new(T))
@@ -90,7 +123,7 @@ func route[T any, P interface {
 		}
 		ctx, cancel := context.WithTimeout(req.Context(), verbTimeout)
 		defer cancel()
-		result, err := do(ctx, w.Header(), key, opts)
+		result, err := do(ctx, call{key, req, w.Header()}, opts)
 		if err != nil {
 			return err
 		}

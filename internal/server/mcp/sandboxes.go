@@ -91,8 +91,9 @@ func (t tools) resume(ctx context.Context, namespace string, in sandboxInput) (s
 
 type forkInput struct {
 	sandboxInput
-	Count      int `json:"count,omitempty" jsonschema:"How many copies, up to 32. Default 1"`
-	TTLSeconds int `json:"ttl_seconds,omitempty" jsonschema:"Delete each copy once it has gone unused for this long, up to 86400. Default: pause it after 3600"`
+	Count      int    `json:"count,omitempty" jsonschema:"How many copies, up to 32. Default 1"`
+	TTLSeconds int    `json:"ttl_seconds,omitempty" jsonschema:"Delete each copy once it has gone unused for this long, up to 86400. Default: pause it after 3600"`
+	At         string `json:"at,omitempty" jsonschema:"A checkpoint from history, or a time ago such as 5m. Default: the present state"`
 }
 
 type forkOutput struct {
@@ -112,7 +113,7 @@ func (t tools) fork(ctx context.Context, namespace string, in forkInput) (out fo
 	if err != nil {
 		return out, err
 	}
-	opts := paddock.ForkOptions{Count: int32(count), Lease: lease.Duration, FirstLease: min(lease.First, paddockv1.MaxForkLease)}
+	opts := paddock.ForkOptions{Count: int32(count), Lease: lease.Duration, FirstLease: min(lease.First, paddockv1.MaxForkLease), At: in.At}
 	if lease.Pause {
 		opts.OnExpiry = paddockv1.ForkExpiryPause
 	}
@@ -183,7 +184,7 @@ func (t tools) create(ctx context.Context, namespace string, in createInput) (sa
 // lossNotice is part of every result about a sandbox. The tools keep no state, so they cannot know
 // whether a model has seen it before.
 type lossNotice struct {
-	StateLost string `json:"state_lost,omitempty" jsonschema:"What the sandbox lost unexpectedly, and when. Work from before that time may have to be done again"`
+	StateLost string `json:"state_lost,omitempty" jsonschema:"What the sandbox lost unexpectedly, and when. Work from before that time, or since the time that it went back to, may have to be done again"`
 }
 
 func noticeOf(sb *agentsv1.Sandbox) lossNotice { return lossNotice{sb.Loss().String()} }

@@ -14,6 +14,7 @@ import (
 type snapshotInput struct {
 	sandboxInput
 	Name string `json:"name,omitempty" jsonschema:"The snapshot's name, of lower-case letters, digits and hyphens. Default: a generated name"`
+	At   string `json:"at,omitempty" jsonschema:"A checkpoint from history, or a time ago such as 5m. Default: the present state"`
 }
 
 type snapshotRef struct {
@@ -25,7 +26,7 @@ func (t tools) snapshot(ctx context.Context, namespace string, in snapshotInput)
 	if err != nil {
 		return snapshotRef{}, err
 	}
-	taken, err := t.verbs.Snapshot(ctx, client.ObjectKeyFromObject(sb), paddock.SnapshotOptions{Name: in.Name})
+	taken, err := t.verbs.Snapshot(ctx, client.ObjectKeyFromObject(sb), paddock.SnapshotOptions{Name: in.Name, At: in.At})
 	if err != nil {
 		return snapshotRef{}, err
 	}

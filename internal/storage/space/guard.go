@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"time"
 
@@ -26,9 +27,16 @@ const (
 
 // Guard keeps each namespace to its share of the disk. Make one with NewGuard.
 type Guard struct {
+	// GiveUp, unless it is nil, frees some of what a namespace can do without, and reports whether there was
+	// any. It is urgent before a Pod is stalled or a reservation is refused. It must be set before Run.
+	GiveUp func(namespace string, urgent bool) bool
+	// CouldGiveUp, which goes with GiveUp, returns the most that that can free in all.
+	CouldGiveUp func(namespace string, urgent bool) int64
+
 	dir string
 
 	mu       sync.Mutex
+	measure  func() []Holding // nil until Run
 	sums     map[string]usage
 	reserved int64
 	released chan struct{} // closed and replaced when a reservation ends
@@ -42,21 +50,23 @@ func NewGuard(dir string) *Guard { return &Guard{dir: dir, released: make(chan s
 func (g *Guard) Run(ctx context.Context, measure func() []Holding, stall func(map[types.UID]bool)) {
 	ballast := ballast{path: filepath.Join(g.dir, ballastFile)}
 	defer ballast.drop() // The next start needs room.
+	g.mu.Lock()
+	g.measure = measure
+	g.mu.Unlock()
 	var before sizes
 	for {
 		began, wait := time.Now(), maxInterval
-		holdings := measure()
+		holdings, sums := g.count()
 		if free, err := Free(g.dir); err != nil {
 			log.FromContext(ctx).Error(err, "Measuring the disk")
 		} else {
 			ballast.adjust(ctx, free)
-			sums := tally(holdings)
-			g.mu.Lock()
-			g.sums = sums
-			g.mu.Unlock()
-			var stalled map[types.UID]bool
-			stalled, before = decide(free, holdings, sums, before)
+			stalled, after := decide(free, holdings, sums, before)
+			if slices.ContainsFunc(holdings, func(h Holding) bool { return stalled[h.Writer] && g.makeRoom(h.Namespace, true) }) {
+				continue
+			}
 			stall(stalled)
+			before = after
 			wait = min(max(time.Duration((free-Reserve)/(bytesPerSecond/1000))*time.Millisecond, minInterval), maxInterval)
 		}
 		select {
@@ -65,6 +75,39 @@ func (g *Guard) Run(ctx context.Context, measure func() []Holding, stall func(ma
 		case <-time.After(max(wait, min(4*time.Since(began), maxInterval))): // A full node must not take a core.
 		}
 	}
+}
+
+// count measures the holdings anew.
+func (g *Guard) count() (holdings []Holding, _ map[string]usage) {
+	g.mu.Lock()
+	measure := g.measure
+	g.mu.Unlock()
+	if measure != nil {
+		holdings = measure()
+	}
+	sums := tally(holdings)
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.sums = sums
+	return holdings, sums
+}
+
+// MakeRoomFor calls GiveUp, unless a write of need bytes could not fit anyway. It reports whether anything was freed.
+func (g *Guard) MakeRoomFor(dir, namespace string, need int64, urgent bool) bool {
+	if g.GiveUp == nil {
+		return false
+	}
+	most := g.CouldGiveUp(namespace, urgent)
+	return g.Spare(dir, namespace, need-most, 1) > 0 && g.makeRoom(namespace, urgent)
+}
+
+// makeRoom calls GiveUp, and takes note of what that has freed.
+func (g *Guard) makeRoom(namespace string, urgent bool) bool {
+	freed := g.GiveUp != nil && g.GiveUp(namespace, urgent)
+	if freed {
+		g.count()
+	}
+	return freed
 }
 
 // Reserve sets room aside in dir for a write that cannot be stopped once it has begun, until done is
@@ -84,6 +127,8 @@ func (g *Guard) Reserve(ctx context.Context, dir, namespace string, need int64) 
 		switch {
 		case err == nil:
 			return func() { g.release(need) }, nil
+		case alone && g.MakeRoomFor(dir, namespace, need, true):
+			continue
 		case alone:
 			return nil, err
 		}

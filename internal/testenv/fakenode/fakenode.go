@@ -47,7 +47,9 @@ func Start(t testing.TB, env *testenv.Env) *Node {
 	testenv.Must(t, env.Client.Create(t.Context(), &corev1.Node{
 		Name:        n.Name,
 		Labels:      map[string]string{paddockv1.NodeLabel: "true"},
-		Annotations: map[string]string{paddockv1.ForkLimitAnnotation: ForkLimit}}))
+		Annotations: map[string]string{paddockv1.ForkLimitAnnotation: ForkLimit},
+		Status:      corev1.NodeStatus{Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}},
+	}))
 	everything := handler.EnqueueRequestsFromMapFunc(func(context.Context, client.Object) []reconcile.Request {
 		return []reconcile.Request{{}}
 	})
@@ -112,7 +114,9 @@ func (n *Node) capture(ctx context.Context, snap *paddockv1.SandboxSnapshot) err
 		return nil
 	}
 	outcome := metav1.Condition{Type: paddockv1.SnapshotConditionReady, Status: metav1.ConditionTrue, Reason: paddockv1.SnapshotReasonCaptured}
-	if n.FailCaptures.Load() {
+	if snap.Spec.Purpose == paddockv1.PurposeRecovery {
+		outcome.Status, outcome.Reason, outcome.Message = metav1.ConditionFalse, paddockv1.SnapshotReasonCheckpointNotFound, "this node keeps none"
+	} else if n.FailCaptures.Load() {
 		outcome.Status, outcome.Reason, outcome.Message = metav1.ConditionFalse, paddockv1.SnapshotReasonCaptureFailed, "no space left on device"
 	}
 	meta.SetStatusCondition(&snap.Status.Conditions, outcome)

@@ -1,7 +1,7 @@
 // Package dirpack encodes the files of a directory that nothing is using, so that a kernel saves and
 // restores them as one string. As objects, each would take 5 µs to save and as long to restore.
 //
-// Only the build that wrote a listing reads it, and a snapshot's checksums cover it.
+// Package filetree stores listings for later builds to read, so the encoding must not change.
 package dirpack
 
 import (
@@ -75,7 +75,7 @@ func (b *Builder) numbers(numbers ...uint64) {
 func (b *Builder) Listing() Listing { return Listing{string(b.data), b.heapBytes} }
 
 // Entries yields them in the order that they were added. Each is good until the next, but its strings
-// are copies, so that one file never keeps a whole listing in memory.
+// are copies, so that one file never keeps a whole listing in memory. A malformed listing ends early.
 func (l Listing) Entries() iter.Seq[*Entry] {
 	return func(yield func(*Entry) bool) {
 		var e Entry
@@ -85,35 +85,45 @@ func (l Listing) Entries() iter.Seq[*Entry] {
 			e.After, e.Ino = r.number(), r.number()
 			e.Mode, e.UID, e.GID, e.Links = uint32(r.number()), uint32(r.number()), uint32(r.number()), uint32(r.number())
 			e.Size, e.Children.HeapBytes, e.Extents = r.number(), int64(r.number()), e.Extents[:0]
-			for range r.number() {
+			for range min(r.number(), uint64(len(r))) {
 				e.Extents = append(e.Extents, Extent{r.number(), r.number(), r.number()})
 			}
 			e.Name, e.Target, e.Children.Data = r.text(), r.text(), r.text()
-			if !yield(&e) {
+			if r == nil || !yield(&e) {
 				return
 			}
 		}
 	}
 }
 
-// reader is what is left of a listing.
+// reader is what is left of a listing, or nil if that is malformed.
 type reader []byte
+
+func (r *reader) skip(size int) {
+	if size > 0 {
+		*r = (*r)[size:]
+	} else {
+		*r = nil
+	}
+}
 
 func (r *reader) number() uint64 {
 	n, size := binary.Uvarint(*r)
-	*r = (*r)[size:]
+	r.skip(size)
 	return n
 }
 
 func (r *reader) signed() int64 {
 	n, size := binary.Varint(*r)
-	*r = (*r)[size:]
+	r.skip(size)
 	return n
 }
 
-func (r *reader) text() string {
-	size := r.number()
-	text := string((*r)[:size])
-	*r = (*r)[size:]
+func (r *reader) text() (text string) {
+	if size := r.number(); size <= uint64(len(*r)) {
+		text, *r = string((*r)[:size]), (*r)[size:]
+	} else {
+		*r = nil
+	}
 	return text
 }

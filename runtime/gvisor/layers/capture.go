@@ -28,9 +28,16 @@ type Capture struct {
 	name     string
 }
 
-// Begin starts a capture that writes its layer to an empty file. Besides what has changed, it may write
-// up to mergeBytes of earlier layers.
-func (s *Stack) Begin(layerFD int, mergeBytes int64) (*Capture, error) {
+// Options describe a capture.
+type Options struct {
+	// MergeBytes is how much of earlier layers it may write, besides what has changed.
+	MergeBytes int64
+	// FilesOnly says that only the tables that are OnDisk will be frozen.
+	FilesOnly bool
+}
+
+// Begin starts a capture that writes its layer to an empty file.
+func (s *Stack) Begin(layerFD int, opts Options) (*Capture, error) {
 	if s.capture != nil {
 		s.capture.Abort()
 	}
@@ -40,12 +47,12 @@ func (s *Stack) Begin(layerFD int, mergeBytes int64) (*Capture, error) {
 	}
 	c := &Capture{stack: s, id: id, out: writer{fd: layerFD}, frozen: map[string]*Table{}}
 	var sizes []layerSize
-	for id, used := range s.census().used {
-		if l := s.layers[id]; l != nil {
+	for id, used := range s.census(opts.FilesOnly).used {
+		if l := s.layers[id]; l != nil && (used > 0 || !opts.FilesOnly) {
 			sizes = append(sizes, layerSize{layerID(id), len(l.slots), used})
 		}
 	}
-	merge := chooseMerge(sizes, int(mergeBytes/blockSize))
+	merge := chooseMerge(sizes, int(opts.MergeBytes/blockSize))
 	if len(sizes)-len(merge) >= layerLimit {
 		return nil, fmt.Errorf("it has %d layers, and merging them needs room: %w", len(sizes), unix.ENOSPC)
 	}
@@ -154,7 +161,7 @@ func (c *Capture) save(t *Table, r *region) error {
 		r.blocks[i] = block{}
 	}
 	for i := range toMove.all() {
-		if err := t.readSaved(buffer[i*blockSize:][:blockSize], r.blocks[i]); err != nil {
+		if err := c.stack.layers[r.blocks[i].layer].readValid(buffer[i*blockSize:][:blockSize], r.blocks[i]); err != nil {
 			return err
 		}
 	}
@@ -212,14 +219,6 @@ func (t *Table) readPrivate(buffer *[regionSize]byte, r *region, blocks bits) (f
 		found |= spanning(run, blockSize)
 	}
 	return found, nil
-}
-
-func (t *Table) readSaved(data []byte, b block) error {
-	err := t.stack.layers[b.layer].read(data, b.slot)
-	for run := range (^b.valid).runs(pageSize) {
-		clear(data[run.Start:run.End])
-	}
-	return err
 }
 
 // holds reports whether the place that b was copied from still has its data. Most blocks that are

@@ -64,7 +64,7 @@ func (s *Stack) Evacuate(damaged string) (worthPausing bool, err error) {
 	if s.capture != nil {
 		s.capture.Abort()
 	}
-	counted, gain, evacuating := s.census(), 0, [256]bool{}
+	counted, gain, evacuating := s.census(false), 0, [256]bool{}
 	for id, l := range s.layers {
 		if l == nil {
 			continue
@@ -124,7 +124,7 @@ func (s *Stack) Punch() {
 // CloseUnused closes the layers that no block refers to. The kernel must be paused, since it may
 // otherwise be reading one, and no region may be frozen.
 func (s *Stack) CloseUnused() {
-	for id, used := range s.census().used {
+	for id, used := range s.census(false).used {
 		if l := s.layers[id]; l != nil && used == 0 {
 			l.close()
 			s.layers[id] = nil

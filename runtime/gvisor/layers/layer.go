@@ -148,6 +148,15 @@ func (l *layer) read(data []byte, first uint32) error {
 	return nil
 }
 
+// readValid reads one block, with zeros for its pages that have been freed.
+func (l *layer) readValid(data []byte, b block) error {
+	err := l.read(data, b.slot)
+	for run := range (^b.valid).runs(pageSize) {
+		clear(data[run.Start:run.End])
+	}
+	return err
+}
+
 // verify checks the blocks of r that have not been used before.
 func (l *layer) verify(r Range) error {
 	for i := r.Start / blockSize; i*blockSize < r.End; i++ {

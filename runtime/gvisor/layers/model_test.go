@@ -174,7 +174,7 @@ func (s *sandbox) checkRange(r Range) {
 func (s *sandbox) capture(adopt bool, meanwhile func()) snapshot {
 	file := must(os.CreateTemp(s.dir, "partial"))
 	defer file.Close()
-	c := must(s.stack.Begin(int(file.Fd()), fileSize))
+	c := must(s.stack.Begin(int(file.Fd()), Options{MergeBytes: fileSize}))
 	s.unmapAll(s.table.Written)
 	c.Freeze("memory", s.table)
 	saved := snapshot{want: slices.Clone(s.want)}
@@ -447,7 +447,7 @@ func TestACaptureThatFailsCostsItsSourceNothing(t *testing.T) {
 	s := filledSandbox(t)
 	full := must(os.OpenFile("/dev/full", os.O_WRONLY, 0))
 	defer full.Close()
-	c := must(s.stack.Begin(int(full.Fd()), 0))
+	c := must(s.stack.Begin(int(full.Fd()), Options{}))
 	c.Freeze("memory", s.table)
 	s.write(5, []byte("during"))
 	if _, _, err := c.Finish(new(bytes.Buffer)); !errors.Is(err, unix.ENOSPC) {

@@ -39,7 +39,7 @@ type Stack struct {
 
 	mu     sync.Mutex
 	tables []*Table
-	// restored has the tables that Restore has read, by their names.
+	// restored has the tables that Restore has read, by their names. One that is never asked for keeps no layer.
 	restored map[string]*Table
 }
 
@@ -52,6 +52,10 @@ func (s *Stack) NewTable(backing Backing, used iter.Seq[Range]) *Table {
 			part.dirty, part.written = true, true
 		}
 	}
+	return s.add(t)
+}
+
+func (s *Stack) add(t *Table) *Table {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.tables = append(s.tables, t)
@@ -65,10 +69,11 @@ func (s *Stack) RestoredTable(name string, backing Backing) (*Table, error) {
 	switch {
 	case t != nil:
 		t.backing = backing
+		return s.add(t), nil
 	case s.restored != nil:
 		return nil, fmt.Errorf("%s has nothing for %q", IndexFile, name)
 	}
-	return t, nil
+	return nil, nil
 }
 
 // Capturing returns the capture that has begun and is not finished, or nil.
@@ -96,8 +101,11 @@ type census struct {
 	saved int
 }
 
-func (s *Stack) census() (c census) {
-	s.forEachRegion(func(_ *Table, r *region) {
+func (s *Stack) census(filesOnly bool) (c census) {
+	s.forEachRegion(func(t *Table, r *region) {
+		if filesOnly && !t.backing.OnDisk {
+			return
+		}
 		for _, b := range r.blocks {
 			c.used[b.layer]++
 			if b.state == saved {

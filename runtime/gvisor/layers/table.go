@@ -143,6 +143,8 @@ type Backing struct {
 	FD int
 	// SeeksData is true if SEEK_DATA finds all of its data, also what is only in the page cache.
 	SeeksData bool
+	// OnDisk is true if it holds a filesystem, and false if it holds memory.
+	OnDisk bool
 }
 
 // Table says where each block of a backing file is. It is safe for concurrent use.
@@ -211,7 +213,7 @@ func (t *Table) parts(r Range) iter.Seq2[*region, Range] {
 }
 
 func (t *Table) forEachRegion(f func(*region)) {
-	for r := range t.parts(Range{0, uint64(len(*t.chunks.Load())) * chunkSize}) {
+	for r := range t.parts(Range{0, t.End()}) {
 		f(r)
 	}
 }

@@ -42,6 +42,8 @@ const (
 	ContainerSignalProcedure = "/paddock.agent.v1.Container/Signal"
 	// ContainerSetSessionProcedure is the fully-qualified name of the Container's SetSession RPC.
 	ContainerSetSessionProcedure = "/paddock.agent.v1.Container/SetSession"
+	// ContainerGetSessionProcedure is the fully-qualified name of the Container's GetSession RPC.
+	ContainerGetSessionProcedure = "/paddock.agent.v1.Container/GetSession"
 	// ContainerEndSessionProcedure is the fully-qualified name of the Container's EndSession RPC.
 	ContainerEndSessionProcedure = "/paddock.agent.v1.Container/EndSession"
 	// ContainerMeasureProcedure is the fully-qualified name of the Container's Measure RPC.
@@ -62,6 +64,8 @@ type ContainerClient interface {
 	// SetSession replaces the defaults that a sandbox's owner gives it at hand-over. They apply to
 	// later processes and file calls, never to the command. Snapshots and Configure keep them.
 	SetSession(context.Context, *connect.Request[SetSessionRequest]) (*connect.Response[SetSessionResponse], error)
+	// GetSession returns what SetSession has set, which a start from files alone sets again.
+	GetSession(context.Context, *connect.Request[GetSessionRequest]) (*connect.Response[GetSessionResponse], error)
 	// EndSession kills every process but those of the command, and returns once they have ended.
 	EndSession(context.Context, *connect.Request[EndSessionRequest]) (*connect.Response[EndSessionResponse], error)
 	// Measure reports the container's size as its processes see it.
@@ -109,6 +113,12 @@ func NewContainerClient(httpClient connect.HTTPClient, baseURL string, opts ...c
 			connect.WithSchema(containerMethods.ByName("SetSession")),
 			connect.WithClientOptions(opts...),
 		),
+		getSession: connect.NewClient[GetSessionRequest, GetSessionResponse](
+			httpClient,
+			baseURL+ContainerGetSessionProcedure,
+			connect.WithSchema(containerMethods.ByName("GetSession")),
+			connect.WithClientOptions(opts...),
+		),
 		endSession: connect.NewClient[EndSessionRequest, EndSessionResponse](
 			httpClient,
 			baseURL+ContainerEndSessionProcedure,
@@ -131,6 +141,7 @@ type containerClient struct {
 	wait       *connect.Client[WaitRequest, WaitResponse]
 	signal     *connect.Client[SignalRequest, SignalResponse]
 	setSession *connect.Client[SetSessionRequest, SetSessionResponse]
+	getSession *connect.Client[GetSessionRequest, GetSessionResponse]
 	endSession *connect.Client[EndSessionRequest, EndSessionResponse]
 	measure    *connect.Client[MeasureRequest, MeasureResponse]
 }
@@ -160,6 +171,11 @@ func (c *containerClient) SetSession(ctx context.Context, req *connect.Request[S
 	return c.setSession.CallUnary(ctx, req)
 }
 
+// GetSession calls paddock.agent.v1.Container.GetSession.
+func (c *containerClient) GetSession(ctx context.Context, req *connect.Request[GetSessionRequest]) (*connect.Response[GetSessionResponse], error) {
+	return c.getSession.CallUnary(ctx, req)
+}
+
 // EndSession calls paddock.agent.v1.Container.EndSession.
 func (c *containerClient) EndSession(ctx context.Context, req *connect.Request[EndSessionRequest]) (*connect.Response[EndSessionResponse], error) {
 	return c.endSession.CallUnary(ctx, req)
@@ -184,6 +200,8 @@ type ContainerHandler interface {
 	// SetSession replaces the defaults that a sandbox's owner gives it at hand-over. They apply to
 	// later processes and file calls, never to the command. Snapshots and Configure keep them.
 	SetSession(context.Context, *connect.Request[SetSessionRequest]) (*connect.Response[SetSessionResponse], error)
+	// GetSession returns what SetSession has set, which a start from files alone sets again.
+	GetSession(context.Context, *connect.Request[GetSessionRequest]) (*connect.Response[GetSessionResponse], error)
 	// EndSession kills every process but those of the command, and returns once they have ended.
 	EndSession(context.Context, *connect.Request[EndSessionRequest]) (*connect.Response[EndSessionResponse], error)
 	// Measure reports the container's size as its processes see it.
@@ -227,6 +245,12 @@ func NewContainerHandler(svc ContainerHandler, opts ...connect.HandlerOption) (s
 		connect.WithSchema(containerMethods.ByName("SetSession")),
 		connect.WithHandlerOptions(opts...),
 	)
+	containerGetSessionHandler := connect.NewUnaryHandler(
+		ContainerGetSessionProcedure,
+		svc.GetSession,
+		connect.WithSchema(containerMethods.ByName("GetSession")),
+		connect.WithHandlerOptions(opts...),
+	)
 	containerEndSessionHandler := connect.NewUnaryHandler(
 		ContainerEndSessionProcedure,
 		svc.EndSession,
@@ -251,6 +275,8 @@ func NewContainerHandler(svc ContainerHandler, opts ...connect.HandlerOption) (s
 			containerSignalHandler.ServeHTTP(w, r)
 		case ContainerSetSessionProcedure:
 			containerSetSessionHandler.ServeHTTP(w, r)
+		case ContainerGetSessionProcedure:
+			containerGetSessionHandler.ServeHTTP(w, r)
 		case ContainerEndSessionProcedure:
 			containerEndSessionHandler.ServeHTTP(w, r)
 		case ContainerMeasureProcedure:
@@ -282,6 +308,10 @@ func (UnimplementedContainerHandler) Signal(context.Context, *connect.Request[Si
 
 func (UnimplementedContainerHandler) SetSession(context.Context, *connect.Request[SetSessionRequest]) (*connect.Response[SetSessionResponse], error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("paddock.agent.v1.Container.SetSession is not implemented"))
+}
+
+func (UnimplementedContainerHandler) GetSession(context.Context, *connect.Request[GetSessionRequest]) (*connect.Response[GetSessionResponse], error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("paddock.agent.v1.Container.GetSession is not implemented"))
 }
 
 func (UnimplementedContainerHandler) EndSession(context.Context, *connect.Request[EndSessionRequest]) (*connect.Response[EndSessionResponse], error) {

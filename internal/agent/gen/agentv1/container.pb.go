@@ -574,6 +574,86 @@ func (*SetSessionResponse) Descriptor() ([]byte, []int) {
 	return file_paddock_agent_v1_container_proto_rawDescGZIP(), []int{10}
 }
 
+type GetSessionRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetSessionRequest) Reset() {
+	*x = GetSessionRequest{}
+	mi := &file_paddock_agent_v1_container_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetSessionRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetSessionRequest) ProtoMessage() {}
+
+func (x *GetSessionRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_paddock_agent_v1_container_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetSessionRequest.ProtoReflect.Descriptor instead.
+func (*GetSessionRequest) Descriptor() ([]byte, []int) {
+	return file_paddock_agent_v1_container_proto_rawDescGZIP(), []int{11}
+}
+
+type GetSessionResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Session       *SetSessionRequest     `protobuf:"bytes,1,opt,name=session,proto3" json:"session,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetSessionResponse) Reset() {
+	*x = GetSessionResponse{}
+	mi := &file_paddock_agent_v1_container_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetSessionResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetSessionResponse) ProtoMessage() {}
+
+func (x *GetSessionResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_paddock_agent_v1_container_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetSessionResponse.ProtoReflect.Descriptor instead.
+func (*GetSessionResponse) Descriptor() ([]byte, []int) {
+	return file_paddock_agent_v1_container_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *GetSessionResponse) GetSession() *SetSessionRequest {
+	if x != nil {
+		return x.Session
+	}
+	return nil
+}
+
 type EndSessionRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -582,7 +662,7 @@ type EndSessionRequest struct {
 
 func (x *EndSessionRequest) Reset() {
 	*x = EndSessionRequest{}
-	mi := &file_paddock_agent_v1_container_proto_msgTypes[11]
+	mi := &file_paddock_agent_v1_container_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -594,7 +674,7 @@ func (x *EndSessionRequest) String() string {
 func (*EndSessionRequest) ProtoMessage() {}
 
 func (x *EndSessionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_paddock_agent_v1_container_proto_msgTypes[11]
+	mi := &file_paddock_agent_v1_container_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -607,7 +687,7 @@ func (x *EndSessionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EndSessionRequest.ProtoReflect.Descriptor instead.
 func (*EndSessionRequest) Descriptor() ([]byte, []int) {
-	return file_paddock_agent_v1_container_proto_rawDescGZIP(), []int{11}
+	return file_paddock_agent_v1_container_proto_rawDescGZIP(), []int{13}
 }
 
 type EndSessionResponse struct {
@@ -618,7 +698,7 @@ type EndSessionResponse struct {
 
 func (x *EndSessionResponse) Reset() {
 	*x = EndSessionResponse{}
-	mi := &file_paddock_agent_v1_container_proto_msgTypes[12]
+	mi := &file_paddock_agent_v1_container_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -630,7 +710,7 @@ func (x *EndSessionResponse) String() string {
 func (*EndSessionResponse) ProtoMessage() {}
 
 func (x *EndSessionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_paddock_agent_v1_container_proto_msgTypes[12]
+	mi := &file_paddock_agent_v1_container_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -643,7 +723,7 @@ func (x *EndSessionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EndSessionResponse.ProtoReflect.Descriptor instead.
 func (*EndSessionResponse) Descriptor() ([]byte, []int) {
-	return file_paddock_agent_v1_container_proto_rawDescGZIP(), []int{12}
+	return file_paddock_agent_v1_container_proto_rawDescGZIP(), []int{14}
 }
 
 type MeasureRequest struct {
@@ -654,7 +734,7 @@ type MeasureRequest struct {
 
 func (x *MeasureRequest) Reset() {
 	*x = MeasureRequest{}
-	mi := &file_paddock_agent_v1_container_proto_msgTypes[13]
+	mi := &file_paddock_agent_v1_container_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -666,7 +746,7 @@ func (x *MeasureRequest) String() string {
 func (*MeasureRequest) ProtoMessage() {}
 
 func (x *MeasureRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_paddock_agent_v1_container_proto_msgTypes[13]
+	mi := &file_paddock_agent_v1_container_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -679,7 +759,7 @@ func (x *MeasureRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MeasureRequest.ProtoReflect.Descriptor instead.
 func (*MeasureRequest) Descriptor() ([]byte, []int) {
-	return file_paddock_agent_v1_container_proto_rawDescGZIP(), []int{13}
+	return file_paddock_agent_v1_container_proto_rawDescGZIP(), []int{15}
 }
 
 type MeasureResponse struct {
@@ -696,7 +776,7 @@ type MeasureResponse struct {
 
 func (x *MeasureResponse) Reset() {
 	*x = MeasureResponse{}
-	mi := &file_paddock_agent_v1_container_proto_msgTypes[14]
+	mi := &file_paddock_agent_v1_container_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -708,7 +788,7 @@ func (x *MeasureResponse) String() string {
 func (*MeasureResponse) ProtoMessage() {}
 
 func (x *MeasureResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_paddock_agent_v1_container_proto_msgTypes[14]
+	mi := &file_paddock_agent_v1_container_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -721,7 +801,7 @@ func (x *MeasureResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MeasureResponse.ProtoReflect.Descriptor instead.
 func (*MeasureResponse) Descriptor() ([]byte, []int) {
-	return file_paddock_agent_v1_container_proto_rawDescGZIP(), []int{14}
+	return file_paddock_agent_v1_container_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *MeasureResponse) GetCpus() uint32 {
@@ -800,6 +880,9 @@ const file_paddock_agent_v1_container_proto_rawDesc = "" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x14\n" +
 	"\x12SetSessionResponse\"\x13\n" +
+	"\x11GetSessionRequest\"S\n" +
+	"\x12GetSessionResponse\x12=\n" +
+	"\asession\x18\x01 \x01(\v2#.paddock.agent.v1.SetSessionRequestR\asession\"\x13\n" +
 	"\x11EndSessionRequest\"\x14\n" +
 	"\x12EndSessionResponse\"\x10\n" +
 	"\x0eMeasureRequest\"\xb0\x01\n" +
@@ -810,7 +893,7 @@ const file_paddock_agent_v1_container_proto_rawDesc = "" +
 	"cacheBytes\x12\x1d\n" +
 	"\n" +
 	"disk_bytes\x18\x04 \x01(\x03R\tdiskBytes\x12&\n" +
-	"\x0fdisk_used_bytes\x18\x05 \x01(\x03R\rdiskUsedBytes2\xbb\x04\n" +
+	"\x0fdisk_used_bytes\x18\x05 \x01(\x03R\rdiskUsedBytes2\x94\x05\n" +
 	"\tContainer\x12T\n" +
 	"\tConfigure\x12\".paddock.agent.v1.ConfigureRequest\x1a#.paddock.agent.v1.ConfigureResponse\x12B\n" +
 	"\x03Run\x12\x1c.paddock.agent.v1.RunRequest\x1a\x1d.paddock.agent.v1.RunResponse\x12E\n" +
@@ -818,6 +901,8 @@ const file_paddock_agent_v1_container_proto_rawDesc = "" +
 	"\x06Signal\x12\x1f.paddock.agent.v1.SignalRequest\x1a .paddock.agent.v1.SignalResponse\x12W\n" +
 	"\n" +
 	"SetSession\x12#.paddock.agent.v1.SetSessionRequest\x1a$.paddock.agent.v1.SetSessionResponse\x12W\n" +
+	"\n" +
+	"GetSession\x12#.paddock.agent.v1.GetSessionRequest\x1a$.paddock.agent.v1.GetSessionResponse\x12W\n" +
 	"\n" +
 	"EndSession\x12#.paddock.agent.v1.EndSessionRequest\x1a$.paddock.agent.v1.EndSessionResponse\x12N\n" +
 	"\aMeasure\x12 .paddock.agent.v1.MeasureRequest\x1a!.paddock.agent.v1.MeasureResponseB0Z.paddock.dev/paddock/internal/agent/gen/agentv1b\x06proto3"
@@ -834,7 +919,7 @@ func file_paddock_agent_v1_container_proto_rawDescGZIP() []byte {
 	return file_paddock_agent_v1_container_proto_rawDescData
 }
 
-var file_paddock_agent_v1_container_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
+var file_paddock_agent_v1_container_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
 var file_paddock_agent_v1_container_proto_goTypes = []any{
 	(*Attempt)(nil),            // 0: paddock.agent.v1.Attempt
 	(*ConfigureRequest)(nil),   // 1: paddock.agent.v1.ConfigureRequest
@@ -847,36 +932,41 @@ var file_paddock_agent_v1_container_proto_goTypes = []any{
 	(*SignalResponse)(nil),     // 8: paddock.agent.v1.SignalResponse
 	(*SetSessionRequest)(nil),  // 9: paddock.agent.v1.SetSessionRequest
 	(*SetSessionResponse)(nil), // 10: paddock.agent.v1.SetSessionResponse
-	(*EndSessionRequest)(nil),  // 11: paddock.agent.v1.EndSessionRequest
-	(*EndSessionResponse)(nil), // 12: paddock.agent.v1.EndSessionResponse
-	(*MeasureRequest)(nil),     // 13: paddock.agent.v1.MeasureRequest
-	(*MeasureResponse)(nil),    // 14: paddock.agent.v1.MeasureResponse
-	nil,                        // 15: paddock.agent.v1.SetSessionRequest.EnvEntry
+	(*GetSessionRequest)(nil),  // 11: paddock.agent.v1.GetSessionRequest
+	(*GetSessionResponse)(nil), // 12: paddock.agent.v1.GetSessionResponse
+	(*EndSessionRequest)(nil),  // 13: paddock.agent.v1.EndSessionRequest
+	(*EndSessionResponse)(nil), // 14: paddock.agent.v1.EndSessionResponse
+	(*MeasureRequest)(nil),     // 15: paddock.agent.v1.MeasureRequest
+	(*MeasureResponse)(nil),    // 16: paddock.agent.v1.MeasureResponse
+	nil,                        // 17: paddock.agent.v1.SetSessionRequest.EnvEntry
 }
 var file_paddock_agent_v1_container_proto_depIdxs = []int32{
 	0,  // 0: paddock.agent.v1.ConfigureResponse.attempt:type_name -> paddock.agent.v1.Attempt
 	0,  // 1: paddock.agent.v1.RunResponse.attempt:type_name -> paddock.agent.v1.Attempt
 	0,  // 2: paddock.agent.v1.WaitResponse.attempt:type_name -> paddock.agent.v1.Attempt
-	15, // 3: paddock.agent.v1.SetSessionRequest.env:type_name -> paddock.agent.v1.SetSessionRequest.EnvEntry
-	1,  // 4: paddock.agent.v1.Container.Configure:input_type -> paddock.agent.v1.ConfigureRequest
-	3,  // 5: paddock.agent.v1.Container.Run:input_type -> paddock.agent.v1.RunRequest
-	5,  // 6: paddock.agent.v1.Container.Wait:input_type -> paddock.agent.v1.WaitRequest
-	7,  // 7: paddock.agent.v1.Container.Signal:input_type -> paddock.agent.v1.SignalRequest
-	9,  // 8: paddock.agent.v1.Container.SetSession:input_type -> paddock.agent.v1.SetSessionRequest
-	11, // 9: paddock.agent.v1.Container.EndSession:input_type -> paddock.agent.v1.EndSessionRequest
-	13, // 10: paddock.agent.v1.Container.Measure:input_type -> paddock.agent.v1.MeasureRequest
-	2,  // 11: paddock.agent.v1.Container.Configure:output_type -> paddock.agent.v1.ConfigureResponse
-	4,  // 12: paddock.agent.v1.Container.Run:output_type -> paddock.agent.v1.RunResponse
-	6,  // 13: paddock.agent.v1.Container.Wait:output_type -> paddock.agent.v1.WaitResponse
-	8,  // 14: paddock.agent.v1.Container.Signal:output_type -> paddock.agent.v1.SignalResponse
-	10, // 15: paddock.agent.v1.Container.SetSession:output_type -> paddock.agent.v1.SetSessionResponse
-	12, // 16: paddock.agent.v1.Container.EndSession:output_type -> paddock.agent.v1.EndSessionResponse
-	14, // 17: paddock.agent.v1.Container.Measure:output_type -> paddock.agent.v1.MeasureResponse
-	11, // [11:18] is the sub-list for method output_type
-	4,  // [4:11] is the sub-list for method input_type
-	4,  // [4:4] is the sub-list for extension type_name
-	4,  // [4:4] is the sub-list for extension extendee
-	0,  // [0:4] is the sub-list for field type_name
+	17, // 3: paddock.agent.v1.SetSessionRequest.env:type_name -> paddock.agent.v1.SetSessionRequest.EnvEntry
+	9,  // 4: paddock.agent.v1.GetSessionResponse.session:type_name -> paddock.agent.v1.SetSessionRequest
+	1,  // 5: paddock.agent.v1.Container.Configure:input_type -> paddock.agent.v1.ConfigureRequest
+	3,  // 6: paddock.agent.v1.Container.Run:input_type -> paddock.agent.v1.RunRequest
+	5,  // 7: paddock.agent.v1.Container.Wait:input_type -> paddock.agent.v1.WaitRequest
+	7,  // 8: paddock.agent.v1.Container.Signal:input_type -> paddock.agent.v1.SignalRequest
+	9,  // 9: paddock.agent.v1.Container.SetSession:input_type -> paddock.agent.v1.SetSessionRequest
+	11, // 10: paddock.agent.v1.Container.GetSession:input_type -> paddock.agent.v1.GetSessionRequest
+	13, // 11: paddock.agent.v1.Container.EndSession:input_type -> paddock.agent.v1.EndSessionRequest
+	15, // 12: paddock.agent.v1.Container.Measure:input_type -> paddock.agent.v1.MeasureRequest
+	2,  // 13: paddock.agent.v1.Container.Configure:output_type -> paddock.agent.v1.ConfigureResponse
+	4,  // 14: paddock.agent.v1.Container.Run:output_type -> paddock.agent.v1.RunResponse
+	6,  // 15: paddock.agent.v1.Container.Wait:output_type -> paddock.agent.v1.WaitResponse
+	8,  // 16: paddock.agent.v1.Container.Signal:output_type -> paddock.agent.v1.SignalResponse
+	10, // 17: paddock.agent.v1.Container.SetSession:output_type -> paddock.agent.v1.SetSessionResponse
+	12, // 18: paddock.agent.v1.Container.GetSession:output_type -> paddock.agent.v1.GetSessionResponse
+	14, // 19: paddock.agent.v1.Container.EndSession:output_type -> paddock.agent.v1.EndSessionResponse
+	16, // 20: paddock.agent.v1.Container.Measure:output_type -> paddock.agent.v1.MeasureResponse
+	13, // [13:21] is the sub-list for method output_type
+	5,  // [5:13] is the sub-list for method input_type
+	5,  // [5:5] is the sub-list for extension type_name
+	5,  // [5:5] is the sub-list for extension extendee
+	0,  // [0:5] is the sub-list for field type_name
 }
 
 func init() { file_paddock_agent_v1_container_proto_init() }
@@ -890,7 +980,7 @@ func file_paddock_agent_v1_container_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_paddock_agent_v1_container_proto_rawDesc), len(file_paddock_agent_v1_container_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   16,
+			NumMessages:   18,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -84,6 +84,14 @@ func (*Runtime) CurrentBuild() string { return "fake" }
 // Has implements runtime.Runtime.
 func (*Runtime) Has(build string) bool { return build == "fake" }
 
+// HasFiles implements runtime.Runtime.
+func (*Runtime) HasFiles(string) bool { return true }
+
+// Diff implements runtime.Runtime.
+func (*Runtime) Diff(context.Context, runtime.DiffRequest) (runtime.DiffResult, error) {
+	return runtime.DiffResult{}, errors.ErrUnsupported
+}
+
 // ExpectStart implements runtime.Runtime.
 func (*Runtime) ExpectStart() {}
 
@@ -93,7 +101,8 @@ func (r *Runtime) Start(ctx context.Context, spec *runtime.Spec, from *runtime.C
 		return nil, err
 	}
 	s := &Sandbox{r: r, dir: r.t.TempDir(), stalls: make(chan struct{}), state: State{Limited: from == nil, Commands: make([]Command, len(spec.Containers))}}
-	if from != nil {
+	s.state.FromFiles = from != nil && from.FilesOnly
+	if from != nil && !from.FilesOnly {
 		text, err := os.ReadFile(filepath.Join(from.Dir, "commands"))
 		if err = cmp.Or(err, json.Unmarshal(text, &s.state.Commands)); err != nil {
 			return nil, err
@@ -142,6 +151,8 @@ type Sandbox struct {
 // State is what a sandbox holds.
 type State struct {
 	Frozen, Limited bool
+	// FromFiles is true if it started from files alone. Changed is for a test to set, and a save clears it.
+	FromFiles, Changed bool
 	// Unhealthy makes the servers on every port answer 500.
 	Unhealthy bool
 	// Commands has the latest run of each container's command. They are all that a checkpoint holds.
@@ -284,6 +295,7 @@ func (h handle) setFrozen(ctx context.Context, op Op, frozen bool) error {
 func (h handle) Save(ctx context.Context, to runtime.Checkpoint) (err error) {
 	h.Edit(func(s *State) { s.Limited = false })
 	failure := h.exclusive(ctx, Save, func(s *State) {
+		s.Changed = false
 		text, _ := json.Marshal(s.Commands)
 		err = os.WriteFile(filepath.Join(to.Dir, "commands"), text, 0o600)
 	})
@@ -318,6 +330,7 @@ func (h handle) Limit() error {
 func (h handle) AwaitRestore(ctx context.Context) error              { return h.r.hook(ctx, AwaitRestore) }
 func (h handle) Freeze(ctx context.Context) error                    { return h.setFrozen(ctx, Freeze, true) }
 func (h handle) Thaw(ctx context.Context) error                      { return h.setFrozen(ctx, Thaw, false) }
+func (h handle) HasChanged(context.Context) (bool, error)            { return h.Edit(nil).Changed, nil }
 func (h handle) StateDir() string                                    { return h.dir }
 func (handle) Share(context.Context, runtime.Checkpoint) error       { return nil }
 func (handle) Trim(context.Context) error                            { return nil }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -17,6 +18,9 @@ import (
 
 // CheckpointFiles are the files of a checkpoint without layers, in the order that the sandbox takes them.
 var CheckpointFiles = []string{"checkpoint.img", "pages_meta.img", "pages.img"}
+
+// filesystemFiles are those of gVisor's own checkpoint of files alone.
+var filesystemFiles = []string{"fscheckpoint.pb", "multitar.img", "pages_meta.img", "pages.img"}
 
 // diskReserve is what a checkpoint must leave free. One that ran into a full disk may be short
 // although gVisor reported success, and whatever shares the disk needs room to go on.
@@ -30,8 +34,13 @@ func (s *sandbox) Save(ctx context.Context, to runtime.Checkpoint) (err error) {
 		return fmt.Errorf("lifting its limits: %w", err)
 	}
 	names, save := CheckpointFiles, s.saveWhole
-	if s.format >= formatLayered {
+	switch {
+	case s.format >= formatLayered && to.FilesOnly:
+		names, save = layeredFiles[:3], s.saveLayers
+	case s.format >= formatLayered:
 		names, save = layeredFiles, s.saveLayers
+	case to.FilesOnly:
+		names, save = filesystemFiles, s.saveFilesystems
 	}
 	var fds []int
 	for _, name := range names {
@@ -58,6 +67,27 @@ func (s *sandbox) saveWhole(ctx context.Context, _ runtime.Checkpoint, fds []int
 		"have_pages_file":                     true,
 		"app_mf_exclude_committed_zero_pages": true,
 	}, fds...)
+}
+
+func (s *sandbox) saveFilesystems(ctx context.Context, _ runtime.Checkpoint, fds []int) error {
+	everything := map[string]any{"paths": []map[string]string{{"path": "all-tmpfs"}}}
+	return s.call(ctx, "FSSave", map[string]any{"paths": []any{everything}}, fds...)
+}
+
+// HasFiles implements runtime.Runtime.
+func (*Host) HasFiles(dir string) bool {
+	return slices.ContainsFunc([]string{fileListFile, filesystemFiles[0]}, func(name string) bool {
+		_, err := os.Stat(filepath.Join(dir, name))
+		return err == nil
+	})
+}
+
+func (s *sandbox) HasChanged(ctx context.Context) (changed bool, _ error) {
+	if s.format < formatLayered {
+		return true, errors.ErrUnsupported
+	}
+	err := s.ask(ctx, "HasChanged", nil, &changed)
+	return changed, err
 }
 
 func checkRoom(dir string) error {

@@ -12,11 +12,14 @@ import (
 	"paddock.dev/paddock/internal/node/runtime"
 )
 
-// newLayerFile holds a layer until the kernel has said its name.
-const newLayerFile = "layer.partial"
+const (
+	// newLayerFile holds a layer until the kernel has said its name.
+	newLayerFile = "layer.partial"
+	fileListFile = "files.img"
+)
 
-// layeredFiles are what a kernel with layers writes, in the order that it takes them.
-var layeredFiles = []string{"checkpoint.img", "layers.img", newLayerFile}
+// layeredFiles are what a kernel with layers writes, in the order that it takes them. The last is its own state.
+var layeredFiles = []string{"layers.img", newLayerFile, fileListFile, "checkpoint.img"}
 
 // layersDir has a link to each layer that a sandbox's kernel has open.
 func layersDir(dir string) string { return filepath.Join(dir, "layers") }
@@ -24,6 +27,7 @@ func layersDir(dir string) string { return filepath.Join(dir, "layers") }
 type layerCall struct {
 	Name       string
 	MergeBytes int64
+	FilesOnly  bool
 }
 
 // layerReply comes from a kernel, which is not trusted.
@@ -37,11 +41,11 @@ func (s *sandbox) saveLayers(ctx context.Context, to runtime.Checkpoint, fds []i
 	s.layers.Lock()
 	defer s.layers.Unlock()
 	var reply layerReply
-	if err := s.ask(ctx, "SaveLayers", layerCall{MergeBytes: to.MergeBytes}, &reply, fds...); err != nil {
+	if err := s.ask(ctx, "SaveLayers", layerCall{MergeBytes: to.MergeBytes, FilesOnly: to.FilesOnly}, &reply, fds...); err != nil {
 		return err
 	}
 	s.savedMemory.Store(max(reply.MemoryBytes, 0))
-	if err := linkLayers(layersDir(s.dir), to.Dir, reply.Needed); err != nil {
+	if err := linkLayers(layersDir(s.dir), to.Dir, reply.Needed, true); err != nil {
 		return err
 	}
 	partial := filepath.Join(to.Dir, newLayerFile)
@@ -54,13 +58,15 @@ func (s *sandbox) saveLayers(ctx context.Context, to runtime.Checkpoint, fds []i
 	return errors.Join(layer.Seal(partial), os.Rename(partial, filepath.Join(to.Dir, reply.Written)))
 }
 
-func linkLayers(from, to string, names []string) error {
+func linkLayers(from, to string, names []string, verify bool) error {
 	for _, name := range names {
 		if !layer.IsName(name) {
 			return fmt.Errorf("%q does not name a layer", name)
 		}
-		if err := layer.Verify(filepath.Join(from, name)); err != nil {
-			return err
+		if verify {
+			if err := layer.Verify(filepath.Join(from, name)); err != nil {
+				return err
+			}
 		}
 		if err := os.Link(filepath.Join(from, name), filepath.Join(to, name)); err != nil {
 			return err
@@ -80,7 +86,7 @@ func takeLayers(from runtime.Checkpoint, dir string) ([]string, error) {
 	if err := errors.Join(err, listErr, os.MkdirAll(layersDir(dir), 0o700)); err != nil {
 		return nil, err
 	}
-	return names, linkLayers(from.Dir, layersDir(dir), names)
+	return names, linkLayers(from.Dir, layersDir(dir), names, !from.FilesOnly)
 }
 
 func (s *sandbox) Share(ctx context.Context, saved runtime.Checkpoint) error {

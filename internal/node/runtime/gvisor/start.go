@@ -29,6 +29,8 @@ func (h *Host) Start(ctx context.Context, spec *runtime.Spec, from *runtime.Chec
 		if _, err := takeLayers(*from, spec.Dir); err != nil {
 			return nil, err
 		}
+	}
+	if hasMemory(from) {
 		defer liftLimitsOnceRead(id, limits)()
 	}
 	ctx, stop := watchProgress(ctx, func() uint64 { return bytesMoved(id) })
@@ -38,7 +40,7 @@ func (h *Host) Start(ctx context.Context, spec *runtime.Spec, from *runtime.Chec
 			return nil, cmp.Or(outOfMemory(id, limits), damageIn(spec.Dir, err.Error()), err)
 		}
 	}
-	if from == nil {
+	if !hasMemory(from) {
 		if err := setLimits(id, limits, cgroupBytes(limits, h.Format(spec.Build), 0), cpuQuota(limits)); err != nil {
 			return nil, err
 		}
@@ -47,6 +49,8 @@ func (h *Host) Start(ctx context.Context, spec *runtime.Spec, from *runtime.Chec
 	h.Total.apply()
 	return h.Attach(id, spec.Dir, spec.Build, limits)
 }
+
+func hasMemory(from *runtime.Checkpoint) bool { return from != nil && !from.FilesOnly }
 
 func (h *Host) startContainer(ctx context.Context, spec sandboxSpec, i int, from *runtime.Checkpoint) error {
 	c := &spec.Containers[i]
@@ -92,7 +96,7 @@ func (h *Host) startContainer(ctx context.Context, spec sandboxSpec, i int, from
 		return context.Cause(ctx)
 	case err != nil:
 		return fmt.Errorf("runsc: %s", stderrTail(messages, err))
-	case from != nil:
+	case hasMemory(from):
 		return nil
 	}
 	return awaitAgent(ctx, messages)
@@ -109,10 +113,13 @@ func (h *Host) arguments(spec sandboxSpec, i int, bundle string, from *runtime.C
 		"--host-settings=ignore",
 		"--panic-log=" + panicLog(spec.ID),
 	}
-	if from == nil {
-		args = append(args, "run")
-	} else {
+	switch {
+	case hasMemory(from):
 		args = append(args, "restore", "--background", "--image-path="+from.Dir)
+	case from != nil && i == 0:
+		args = append(args, "run", "--fs-restore-image-path="+from.Dir)
+	default:
+		args = append(args, "run")
 	}
 	if i == 0 {
 		args = append(args, "--pid-file="+pidFile(spec.ID))

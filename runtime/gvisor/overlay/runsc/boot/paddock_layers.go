@@ -1,9 +1,10 @@
 package boot
 
 import (
-	"errors"
+	"fmt"
 	"os"
 	"sync"
+	"sync/atomic"
 
 	"gvisor.dev/gvisor/pkg/sentry/control/controlapi"
 	"gvisor.dev/gvisor/pkg/sentry/pgalloc"
@@ -11,6 +12,7 @@ import (
 	"gvisor.dev/gvisor/pkg/urpc"
 	"gvisor.dev/gvisor/runsc/boot/sentryapi"
 
+	"paddock.dev/paddock/runtime/gvisor/filetree"
 	"paddock.dev/paddock/runtime/gvisor/layers"
 )
 
@@ -19,14 +21,16 @@ var (
 	layersMu sync.Mutex
 	// punching is held from a release to the end of its punch.
 	punching sync.Mutex
+	// unadopted is true from the start of a capture until one is adopted.
+	unadopted atomic.Bool
 )
 
 // LayerCall is the argument of the calls below.
 type LayerCall struct {
 	urpc.FilePayload
 	Name string
-	// MergeBytes is how much of its earlier layers SaveLayers may write again.
-	MergeBytes int64
+	// Options are for SaveLayers.
+	layers.Options
 }
 
 // LayerReply is their reply.
@@ -39,33 +43,61 @@ type LayerReply struct {
 	MemoryBytes uint64
 }
 
-// SaveLayers writes a snapshot to three files: the kernel's state, the index and a layer. The sandbox
-// stops only for the first.
+// SaveLayers writes a snapshot to four files: the index, a layer, the list of files and the kernel's
+// state. With FilesOnly there is no fourth. The sandbox stops only for the last two.
 func (cm *containerManager) SaveLayers(call *LayerCall, reply *LayerReply) error {
-	if len(call.Files) != 3 {
-		return errors.New("a snapshot needs three files")
+	if n := len(call.Files); call.FilesOnly && n != 3 || !call.FilesOnly && n != 4 {
+		return fmt.Errorf("that snapshot cannot have %d files", n)
 	}
 	layersMu.Lock()
 	defer layersMu.Unlock()
-	capture, err := pgalloc.Layers.Begin(int(call.Files[2].Fd()), call.MergeBytes)
+	capture, err := pgalloc.Layers.Begin(int(call.Files[1].Fd()), call.Options)
 	if err != nil {
 		return err
 	}
-	err = cm.Checkpoint(&controlapi.SaveOpts{
-		FilePayload: urpc.FilePayload{Files: call.Files[:1]},
-		Metadata:    statefile.CompressionLevelNone.ToMetadata(),
-		Resume:      true,
-	}, nil)
-	if err == nil {
+	unadopted.Store(true)
+	files, err := cm.freeze(call)
+	if err == nil && !call.FilesOnly {
 		reply.MemoryBytes, err = cm.l.k.MemoryFile().TotalUsage()
 	}
 	if err == nil {
-		reply.Written, reply.Needed, err = capture.Finish(call.Files[1])
+		err = files.Write(call.Files[2])
+	}
+	if err == nil {
+		reply.Written, reply.Needed, err = capture.Finish(call.Files[0])
 	}
 	if err != nil {
 		capture.Abort()
 	}
 	return err
+}
+
+// freeze is the part of a capture for which the sandbox stops.
+func (cm *containerManager) freeze(call *LayerCall) (files filetree.Filesystems, err error) {
+	k := cm.l.k
+	k.Pause()
+	defer k.Unpause()
+	if call.FilesOnly {
+		err = k.FreezeFiles()
+	} else {
+		err = cm.Checkpoint(&controlapi.SaveOpts{
+			FilePayload: urpc.FilePayload{Files: call.Files[3:]},
+			Metadata:    statefile.CompressionLevelNone.ToMetadata(),
+			Resume:      true,
+		}, nil)
+	}
+	if err != nil {
+		return nil, err
+	}
+	k.ResetActivity()
+	return k.ListFiles(), nil
+}
+
+// HasChanged reports whether the workload has done anything since its restore, or since the last
+// capture that was adopted.
+func (cm *containerManager) HasChanged(_ *struct{}, changed *bool) error {
+	*changed = unadopted.Load() || cm.l.k.HasActivity()
+	return nil
 }
 
 // AdoptLayer is the control call for layers.Stack.Adopt.
@@ -81,6 +113,7 @@ func (*containerManager) AdoptLayer(call *LayerCall, reply *LayerReply) (err err
 	if err = pgalloc.Layers.Adopt(call.Name, file); err != nil {
 		_ = file.Close()
 	}
+	unadopted.Store(err != nil)
 	reply.Needed = pgalloc.Layers.Names()
 	return err
 }

@@ -55,4 +55,5 @@ func (t *Task) hasError(fd int32) bool {
 func (t *Task) endTransfer() {
 	t.Arch().SetReturn(uintptr(t.transferred))
 	t.transferred = 0
+	t.finishCall()
 }

@@ -1,6 +1,7 @@
 package pgalloc
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"io"
@@ -13,6 +14,7 @@ import (
 	"gvisor.dev/gvisor/pkg/hostarch"
 	"gvisor.dev/gvisor/pkg/safemem"
 	"gvisor.dev/gvisor/pkg/sentry/memmap"
+	"gvisor.dev/gvisor/pkg/sentry/usage"
 
 	"paddock.dev/paddock/runtime/gvisor/layers"
 )
@@ -35,7 +37,7 @@ func CheckLayerError(err error) error {
 }
 
 func (f *MemoryFile) backing() layers.Backing {
-	return layers.Backing{FD: f.FD(), SeeksData: f.newHostFileDataSeeker() != nil}
+	return layers.Backing{FD: f.FD(), SeeksData: f.newHostFileDataSeeker() != nil, OnDisk: f.IsDiskBacked()}
 }
 
 // saveToLayers is the rest of SaveTo, unless it returns false. It needs f.mu.
@@ -77,6 +79,33 @@ func (f *MemoryFile) restoreTable() error {
 	table, err := Layers.RestoredTable(f.ResourceID().String(), f.backing())
 	f.table.Store(table)
 	return err
+}
+
+// RestoreRanges gives a new MemoryFile the pages that the restored stack has for it in used, each with
+// one reference. used is in order, and its ranges do not overlap.
+func (f *MemoryFile) RestoreRanges(used []memmap.FileRange, kind usage.MemoryKind) error {
+	if err := f.restoreTable(); err != nil {
+		return err
+	}
+	end := f.Table().End()
+	if len(used) > 0 {
+		end = max(end, used[len(used)-1].End)
+	}
+	if end == 0 {
+		return nil
+	}
+	// To free the rest also takes out of the table what belonged to deleted files that were still open.
+	all, err := f.Allocate(end, AllocOpts{Kind: kind, Mode: AllocateUncommitted})
+	if err != nil || all.Start != 0 {
+		return cmp.Or(err, errors.New("the filesystem is not empty"))
+	}
+	for _, next := range append(used, memmap.FileRange{Start: end, End: end}) {
+		if all.Start < next.Start {
+			f.DecRef(memmap.FileRange{Start: all.Start, End: next.Start})
+		}
+		all.Start = next.End
+	}
+	return nil
 }
 
 // PrepareWrite must come before anything writes to fr in the backing file.

@@ -156,7 +156,8 @@ func (d *dentry) pack() {
 	)
 	dir.childMap = nil
 	for child, next := dir.childList.Front(), (*dentry)(nil); child != nil; child = next {
-		if next = child.Next(); child.describe(&entry) {
+		next = child.Next()
+		if child.describe(&entry); child.canPack(&entry) {
 			listing.Add(&entry, child.objectBytes(&entry))
 			entry.After = 0
 			dir.childList.Remove(child)
@@ -181,30 +182,38 @@ func (dir *directory) isBeingRead() bool {
 	return false
 }
 
-// describe reports whether nothing but its directory refers to a file, and an entry can hold all of
-// it. If so it fills in the entry, apart from After.
-func (d *dentry) describe(e *dirpack.Entry) bool {
+// describe fills in a file's entry, apart from After.
+func (d *dentry) describe(e *dirpack.Entry) {
 	i := d.inode
 	*e = dirpack.Entry{
 		Name: d.name, After: e.After, Ino: i.ino, Extents: e.Extents[:0],
 		Mode: i.mode.Load(), UID: i.uid.Load(), GID: i.gid.Load(), Links: i.nlink.Load(),
 		Born: i.btime.Load(), Accessed: i.atime.Load(), Changed: i.ctime.Load(), Modified: i.mtime.Load(),
 	}
-	if i.refs.ReadRefs() != ownRefs(e) || !i.isPlain() {
-		return false
-	}
 	switch impl := i.impl.(type) {
 	case *directory:
 		e.Size, e.Children = uint64(impl.numChildren.Load()), impl.packed.listing
-		return impl.childList.Empty() && len(impl.packed.deleted) == 0 && len(e.Children.Data) <= dirpack.MaxNestedBytes
 	case *symlink:
 		e.Target = impl.target
-		return e.Links == 1
 	case *regularFile:
 		e.Size = impl.size.Load()
 		for seg := impl.data.FirstSegment(); seg.Ok(); seg = seg.NextSegment() {
 			e.Extents = append(e.Extents, dirpack.Extent{Start: seg.Start(), End: seg.End(), Offset: seg.Value()})
 		}
+	}
+}
+
+// canPack reports whether nothing but its directory refers to a file, and its entry holds all of it.
+func (d *dentry) canPack(e *dirpack.Entry) bool {
+	if d.inode.refs.ReadRefs() != ownRefs(e) || !d.inode.isPlain() {
+		return false
+	}
+	switch impl := d.inode.impl.(type) {
+	case *directory:
+		return impl.childList.Empty() && len(impl.packed.deleted) == 0 && len(e.Children.Data) <= dirpack.MaxNestedBytes
+	case *symlink:
+		return e.Links == 1
+	case *regularFile:
 		return e.Links == 1 && impl.isPlain()
 	}
 	return false
