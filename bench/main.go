@@ -28,6 +28,8 @@ var suites = []suite{
 	{"worked-forks", workedForksSuite},
 	{"worked-move", workedMoveSuite},
 	{"worked-history", workedHistorySuite},
+	{"checkpoint", checkpointSuite},
+	{"checkpoint-cost", checkpointCostSuite},
 	{"programs", programsSuite},
 	{"kubernetes", kubernetesSuite},
 	{"heap", heapSuite},

@@ -83,11 +83,11 @@ func (b *bench) inside(ctx context.Context, sandbox, script string) trial {
 
 // createWorkSandbox makes a sandbox that can run the workloads. The base image has no compiler, so
 // it gets this machine's Go toolchain, by way of a copy at the path toolchain.
-func (b *bench) createWorkSandbox(ctx context.Context, name, toolchain string) error {
+func (b *bench) createWorkSandbox(ctx context.Context, name, toolchain string, flags ...string) error {
 	copyGo := func() (time.Duration, error) {
 		return 0, command("sh", "-ec", `cp -RLT "$(go env GOROOT)" "$0"`, toolchain)
 	}
-	for _, step := range []trial{copyGo, b.program(ctx, "paddock", "create", name), b.program(ctx, "paddock", "cp", toolchain, name+":/opt"), b.inside(ctx, name, prepareWork)} {
+	for _, step := range []trial{copyGo, b.program(ctx, "paddock", append([]string{"create", name}, flags...)...), b.program(ctx, "paddock", "cp", toolchain, name+":/opt"), b.inside(ctx, name, prepareWork)} {
 		if _, err := step(); err != nil {
 			return err
 		}
