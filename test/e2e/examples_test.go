@@ -15,6 +15,7 @@ func TestExamples(t *testing.T) {
 	for name, want := range map[string]string{
 		"client": `exit code 0, \[apple fig pear\]`,
 		"fixes":  `gregorian.patch passes.*no-centuries.patch fails.*only-400.patch fails.*year % 400 == 0\)`,
+		"undo":   `Kept.*\+def total\(prices\): return max.*Undone.*D /root/shop/shop.py.*Undone.*Kept.*return sum.*cheapest.*# Shop`,
 		"pool":   `(: prime 100000 is 1299709.*){2}`,
 		"idle":   `visit 2.*Paused.*visit 3`,
 		"app":    `Built in app-.*(1/1 +Running.*){2}Built in app-`,
