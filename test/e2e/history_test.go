@@ -20,16 +20,15 @@ func (u cliUser) history(sandbox string) []agentsv1.Point {
 	return history.Points
 }
 
-// awaitCheckpointAfter returns the history once it has a checkpoint that is later than a time.
-func (u cliUser) awaitCheckpointAfter(sandbox string, after time.Time) (points []agentsv1.Point) {
+// awaitCheckpointAfter waits until the history has a checkpoint that is later than a time.
+func (u cliUser) awaitCheckpointAfter(sandbox string, after time.Time) {
 	u.Helper()
 	harness.Eventually(u, func() error {
-		if points = u.history(sandbox); len(points) == 0 || !points[len(points)-1].Time.After(after) {
+		if points := u.history(sandbox); len(points) == 0 || !points[len(points)-1].Time.After(after) {
 			return fmt.Errorf("no checkpoint since %s in %v", after, points)
 		}
 		return nil
 	})
-	return points
 }
 
 func TestRollback(t *testing.T) {
@@ -92,7 +91,7 @@ func TestARollbackThatFailsLeavesTheSandboxAsItWas(t *testing.T) {
 	u.counts("box", identity, 2)
 
 	u.sh("box", "head -c 32M /dev/urandom >/root/data")
-	snap := u.snapshot("box", "damaged")
+	snap := u.snapshotBox("damaged")
 	u.sh("box", "rm /root/data")
 	u.must("restart", "box")
 	identity = u.awaitCounter("box")

@@ -23,9 +23,9 @@ func (u cliUser) forkBox() string {
 	return path.Base(u.must("fork", "box", "-o", "name"))
 }
 
-func (u cliUser) snapshot(sandbox, name string) *paddockv1.SandboxSnapshot {
+func (u cliUser) snapshotBox(name string) *paddockv1.SandboxSnapshot {
 	u.Helper()
-	u.must("snapshot", sandbox, "--name", name)
+	u.must("snapshot", "box", "--name", name)
 	snap := &paddockv1.SandboxSnapshot{}
 	u.check(paddock.Client.Get(u.Context(), client.ObjectKey{Namespace: u.namespace, Name: name}, snap))
 	return snap
@@ -75,12 +75,12 @@ func TestSnapshotsAndForksCostWhatChanged(t *testing.T) {
 	u := newCLIUser(t)
 	identity, sum := u.createWorked("box")
 	layers := paddockv1.LayerCounts{}
-	if added := layers.Add(u.snapshot("box", "first")); added < 160*mebibyte {
+	if added := layers.Add(u.snapshotBox("first")); added < 160*mebibyte {
 		t.Errorf("the first snapshot takes only %d bytes", added)
 	}
 	u.awaitShared("box")
 	u.sh("box", "head -c 1M /dev/urandom >/root/more")
-	if added := layers.Add(u.snapshot("box", "second")); added > 12*mebibyte {
+	if added := layers.Add(u.snapshotBox("second")); added > 12*mebibyte {
 		t.Errorf("a change of 1 MiB takes %d bytes", added)
 	}
 	u.prints(`second +Ready +box +Named +[\d.]{1,5}MiB +1\d\d[\d.]*MiB +\w+`, "ls", "snapshot/second", "--no-headers")
@@ -148,7 +148,7 @@ func TestDamageToALayerIsNamed(t *testing.T) {
 			u := newCLIUser(t)
 			u.must("create", "box")
 			u.sh("box", "head -c 64M /dev/urandom >/root/data")
-			snap := u.snapshot("box", "saved")
+			snap := u.snapshotBox("saved")
 			child := u.forkBox()
 			u.must("rm", "box")
 			layer := u.damageLayer(snap, silently)

@@ -62,7 +62,7 @@ func TestThinningBoundsTheDiskAndSparesTheNewest(t *testing.T) {
 func TestLineage(t *testing.T) {
 	var all []Saved
 	for i, pod := range []types.UID{"a", "a", "b", "b", "c"} {
-		all = append(all, Saved{Checkpoint: Checkpoint{ID: fmt.Sprint(i), Pod: pod}})
+		all = append(all, Saved{ID: fmt.Sprint(i), Pod: pod})
 	}
 	for _, test := range []struct {
 		pod          types.UID

@@ -48,7 +48,9 @@ func Start(t testing.TB, env *testenv.Env) *Node {
 		Name:        n.Name,
 		Labels:      map[string]string{paddockv1.NodeLabel: "true"},
 		Annotations: map[string]string{paddockv1.ForkLimitAnnotation: ForkLimit},
-		Status:      corev1.NodeStatus{Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}},
+		// Tests share an API server, and must not move a sandbox to each other's nodes.
+		Spec:   corev1.NodeSpec{Unschedulable: true},
+		Status: corev1.NodeStatus{Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}},
 	}))
 	everything := handler.EnqueueRequestsFromMapFunc(func(context.Context, client.Object) []reconcile.Request {
 		return []reconcile.Request{{}}
