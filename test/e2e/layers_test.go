@@ -98,7 +98,7 @@ func TestSnapshotsAndForksCostWhatChanged(t *testing.T) {
 
 func TestALayerThatIsMostlyUnusedIsReclaimed(t *testing.T) {
 	u := newCLIUser(t)
-	identity := u.createCounter("box", 1)
+	identity := u.createCounter("box", 1, "--checkpoint-interval", "off") // A checkpoint would keep the file.
 	u.sh("box", "head -c 200M /dev/urandom >/root/data")
 	u.must("rm", u.forkBox())
 	u.sh("box", "rm /root/data")

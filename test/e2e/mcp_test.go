@@ -318,6 +318,6 @@ func TestMCPDescribesItsTools(t *testing.T) {
 			t.Errorf("%s lacks a description or an output schema", tool.Name)
 		}
 	}
-	u.equal("read-only tools", fmt.Sprint(readOnly), "[list list_snapshots read_file]")
-	u.equal("destructive tools", fmt.Sprint(destructive), "[delete delete_snapshot run write_file]")
+	u.equal("read-only tools", fmt.Sprint(readOnly), "[diff history list list_snapshots read_file]")
+	u.equal("destructive tools", fmt.Sprint(destructive), "[delete delete_snapshot restart rollback run write_file]")
 }
