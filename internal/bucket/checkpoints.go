@@ -3,9 +3,9 @@ package bucket
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -88,15 +88,19 @@ func (b *Bucket) RemoveCheckpoint(ctx context.Context, c Checkpoint) error {
 // for another call.
 func (b *Bucket) CheckpointLayers(ctx context.Context, namespace string, known map[Checkpoint][]string) (sets.Set[string], error) {
 	uploads, err := b.Checkpoints(ctx, namespace, "")
-	needed := sets.New[string]()
+	if err != nil {
+		return nil, err
+	}
+	needed, present := sets.New[string](), sets.New[Checkpoint]()
 	for _, upload := range uploads {
+		present.Insert(upload.Checkpoint)
 		if _, ok := known[upload.Checkpoint]; !ok {
 			// One that has just been removed fails the collection, whose next try will not list it.
-			err = errors.Join(err, b.Get(ctx, upload.key()+listSuffix, func(r io.Reader) error {
+			err = b.Get(ctx, upload.key()+listSuffix, func(r io.Reader) error {
 				text, err := io.ReadAll(io.LimitReader(r, maxListBytes))
 				known[upload.Checkpoint] = strings.Fields(string(text))
 				return err
-			}))
+			})
 		}
 		if err != nil {
 			delete(known, upload.Checkpoint)
@@ -104,5 +108,6 @@ func (b *Bucket) CheckpointLayers(ctx context.Context, namespace string, known m
 		}
 		needed.Insert(known[upload.Checkpoint]...)
 	}
-	return needed, err
+	maps.DeleteFunc(known, func(c Checkpoint, _ []string) bool { return !present.Has(c) })
+	return needed, nil
 }

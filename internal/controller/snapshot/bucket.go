@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -53,6 +54,7 @@ func SetupBucket(mgr manager.Manager, url string) error {
 		return err
 	}
 	var work keyQueue
+	var known sync.Map // Each namespace's layerLists. The queue gives a namespace to one worker at a time.
 	return builder.TypedControllerManagedBy[string](mgr).Named("snapshot-bucket").
 		Watches(&paddockv1.SandboxSnapshot{}, handler.TypedFuncs[client.Object, string]{
 			DeleteFunc: func(_ context.Context, e event.DeleteEvent, queue keyQueue) {
@@ -85,7 +87,11 @@ func SetupBucket(mgr manager.Manager, url string) error {
 		WithOptions(controller.TypedOptions[string]{MaxConcurrentReconciles: removers}).
 		Complete(reconcile.TypedFunc[string](func(ctx context.Context, key string) (reconcile.Result, error) {
 			if namespace, ok := strings.CutPrefix(key, layersOf); ok {
-				again, err := collectNamespace(ctx, b, mgr.GetCache(), mgr.GetAPIReader(), namespace)
+				lists, _ := known.LoadOrStore(namespace, layerLists{})
+				again, err := collectNamespace(ctx, b, mgr.GetCache(), mgr.GetAPIReader(), namespace, lists.(layerLists))
+				if len(lists.(layerLists)) == 0 {
+					known.Delete(namespace)
+				}
 				if err != nil {
 					return reconcile.Result{}, err
 				}
@@ -110,9 +116,12 @@ func mayRecover(sb *agentsv1.Sandbox) bool {
 	return sb.Status.Memory != nil || sb.Status.Phase != agentsv1.SandboxSuspended && sb.Status.Phase != agentsv1.SandboxExpired
 }
 
+// layerLists has the layers of each checkpoint in the bucket. They never change, so each is read once.
+type layerLists = map[bucket.Checkpoint][]string
+
 // collectNamespace removes the checkpoints that no Sandbox can use, and then the layers that nothing
 // needs. It returns when to do so again, or zero.
-func collectNamespace(ctx context.Context, b *bucket.Bucket, cache, live client.Reader, namespace string) (again time.Duration, _ error) {
+func collectNamespace(ctx context.Context, b *bucket.Bucket, cache, live client.Reader, namespace string, lists layerLists) (again time.Duration, _ error) {
 	uploads, err := b.Checkpoints(ctx, namespace, "")
 	if err != nil {
 		return 0, err
@@ -137,7 +146,6 @@ func collectNamespace(ctx context.Context, b *bucket.Bucket, cache, live client.
 			return 0, err
 		}
 	}
-	lists := map[bucket.Checkpoint][]string{}
 	more, err := b.CollectLayers(ctx, namespace, func(sure bool) (sets.Set[string], error) {
 		reader := cache
 		if sure {

@@ -56,7 +56,9 @@ func (k *Keeper) Checkpoint(ctx context.Context, owner Owner, pod types.UID, rea
 		return "", nil, errors.Join(err, os.RemoveAll(dir))
 	}
 	k.Sources.Share(pod, dir)
-	k.uploadCheckpoint(owner)
+	if reason == agentsv1.CheckpointRequested {
+		k.uploadCheckpoint(owner)
+	}
 	return id, refusal, nil
 }
 
@@ -80,7 +82,6 @@ func (k *Keeper) recordCapture(ctx context.Context, object *paddock.SandboxSnaps
 		if err != nil {
 			log.FromContext(ctx).Error(err, "Keeping a snapshot as a checkpoint", "snapshot", client.ObjectKeyFromObject(object))
 		}
-		k.uploadCheckpoint(info.Owner)
 	}
 }
 
@@ -106,10 +107,7 @@ func (k *Keeper) RecordStart(owner Owner, pod types.UID, from *Snapshot, filesOn
 		Reason: agentsv1.CheckpointStart, Snapshot: from.UID, StartedFrom: from.Purpose, LimitBytes: limitBytes,
 	}
 	finish, err := k.History.link(from.files, info, filesOnly)
-	return info.ID, func() error {
-		defer k.uploadCheckpoint(owner)
-		return finish()
-	}, err
+	return info.ID, finish, err
 }
 
 // ForgetStart reverses RecordStart, for a sandbox that has never had that state.

@@ -13,6 +13,7 @@ import (
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	agentsv1 "paddock.dev/paddock/api/agents/v1beta1"
 	paddock "paddock.dev/paddock/api/paddock/v1alpha1"
 	"paddock.dev/paddock/internal/bucket"
 	"paddock.dev/paddock/internal/kube"
@@ -30,6 +31,8 @@ func newUploadQueue() workqueue.TypedRateLimitingInterface[Owner] {
 }
 
 // uploadCheckpoint has a Sandbox's newest checkpoint put in the bucket. One that is overtaken is skipped.
+// Only those that were asked for are uploaded: each request to the bucket starts a process, and a node cannot
+// afford those of all its sandboxes every minute.
 func (k *Keeper) uploadCheckpoint(owner Owner) {
 	if k.uploads != nil {
 		k.uploads.AddAfter(owner, backgroundDelay)
@@ -43,7 +46,9 @@ func (k *Keeper) UploadCheckpoints(ctx context.Context) {
 	}
 	defer context.AfterFunc(ctx, k.uploads.ShutDown)()
 	for _, owner := range k.History.Owners() { // The last daemon may not have got to them.
-		k.uploads.AddAfter(owner, paddock.DefaultCheckpointInterval/4)
+		if all := k.History.durable(owner); len(all) > 0 && all[len(all)-1].Checkpoint.Reason == agentsv1.CheckpointRequested {
+			k.uploads.AddAfter(owner, paddock.DefaultCheckpointInterval/4)
+		}
 	}
 	var workers sync.WaitGroup
 	for range uploaders {
